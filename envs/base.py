@@ -1,0 +1,127 @@
+"""The PettingZoo bookkeeping that every built-in game shares, so that a game is only its rules."""
+
+from __future__ import annotations
+
+import secrets
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from typing import Any, NotRequired, TypedDict
+
+import numpy as np
+from gymnasium import spaces
+from numpy.typing import NDArray
+from pettingzoo import AECEnv
+
+from ..traces.errors import InputError
+from ..traces.records import Facts
+
+
+class MoveInfo(TypedDict):
+    action: int
+    text: str
+    facts: Facts
+
+
+class Info(TypedDict):
+    """What a seat is told: the value of `env.infos[seat]`."""
+
+    text: str
+    facts: Facts
+    moves: list[MoveInfo]
+    speech: NotRequired[bool]
+    score: NotRequired[float]
+
+
+class Game(AECEnv, ABC):  # type: ignore[misc]
+    """A turn-based game. Only the seat to move has an info, until the end, when all have one."""
+
+    render_mode = "ansi"
+
+    def __init__(self, seats: Sequence[str] = ("player",), *, actions: int, features: int = 0):
+        """Actions are the integers below `actions`; `features` is the length of `encode`."""
+        super().__init__()
+        self.possible_agents = list(seats)
+        self._actions, self._features = actions, features
+        self._spaces: dict[str, tuple[spaces.Dict, spaces.Discrete[np.int64]]] = {}
+
+    @abstractmethod
+    def begin(self, seed: int) -> None:
+        """Set up a new game. All its chance comes from `seed`."""
+
+    @abstractmethod
+    def to_move(self) -> str | None:
+        """The seat whose turn it is, or None when the game is over."""
+
+    @abstractmethod
+    def describe(self, seat: str) -> Info:
+        """What the seat may know. Once the game is over there are no moves."""
+
+    @abstractmethod
+    def advance(self, action: int) -> Mapping[str, float]:
+        """Make a legal move, and return the rewards of the seats that earned any."""
+
+    def encode(self, seat: str) -> Sequence[float]:
+        """What the seat may know, as numbers, for PettingZoo agents that do not read infos."""
+        return ()
+
+    def reset(self, seed: int | None = None, options: dict[str, Any] | None = None) -> None:
+        self.agents = list(self.possible_agents)
+        self.rewards = dict.fromkeys(self.agents, 0.0)
+        self._cumulative_rewards = dict.fromkeys(self.agents, 0.0)
+        self.terminations = dict.fromkeys(self.agents, False)
+        self.truncations = dict.fromkeys(self.agents, False)
+        self.begin(secrets.randbits(32) if seed is None else seed)
+        self._next_turn()
+
+    def step(self, action: int | None) -> None:
+        seat = self.agent_selection
+        if self.terminations[seat]:
+            self._was_dead_step(action)
+            return
+        legal = self._legal(seat)
+        if action is None or action not in legal:
+            raise InputError(f"Action {action!r} is not legal for {seat}. Choose from {legal}.")
+        earned = self.advance(int(action))
+        self._cumulative_rewards[seat] = 0.0
+        self.rewards = {agent: earned.get(agent, 0.0) for agent in self.agents}
+        self._accumulate_rewards()
+        self._next_turn()
+
+    def observe(self, agent: str) -> dict[str, NDArray[Any]]:
+        mask = np.zeros(self._actions, np.int8)
+        mask[self._legal(agent)] = 1
+        return {"observation": np.array(self.encode(agent), np.float32), "action_mask": mask}
+
+    def observation_space(self, agent: str) -> spaces.Dict:
+        return self._spaces_of(agent)[0]
+
+    def action_space(self, agent: str) -> spaces.Discrete[np.int64]:
+        return self._spaces_of(agent)[1]
+
+    def render(self) -> str:
+        return self.describe(self.agent_selection)["text"]
+
+    def close(self) -> None:
+        """A game holds nothing to release."""
+
+    def _legal(self, seat: str) -> list[int]:
+        return [move["action"] for move in self.infos.get(seat, {}).get("moves", ())]
+
+    def _next_turn(self) -> None:
+        seat = self.to_move()
+        self.agent_selection: str = seat or self.agents[0]
+        self.infos: dict[str, Any] = {
+            agent: self.describe(agent) if seat in (agent, None) else {} for agent in self.agents
+        }
+        if seat is None:
+            self.terminations = dict.fromkeys(self.agents, True)
+
+    def _spaces_of(self, seat: str) -> tuple[spaces.Dict, spaces.Discrete[np.int64]]:
+        # Built on first use: cosplay never needs them, and they are slow to build and to copy.
+        if seat not in self._spaces:
+            observation = spaces.Dict(
+                observation=spaces.Box(-np.inf, np.inf, (self._features,), np.float32),
+                action_mask=spaces.Box(0, 1, (self._actions,), np.int8),
+            )
+            self._spaces[seat] = (observation, spaces.Discrete(self._actions))
+        return self._spaces[seat]

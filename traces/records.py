@@ -1,0 +1,159 @@
+"""The frozen records that every folder shares. All of them go to JSON and back unchanged."""
+
+from dataclasses import dataclass, field
+from typing import Literal, TypeAlias
+
+Fact: TypeAlias = bool | int | float | str
+Facts: TypeAlias = dict[str, Fact]
+Action: TypeAlias = int | str
+
+Role: TypeAlias = Literal["action", "selection", "intention", "speech", "curator"]
+"""A job that a model is asked to do. Each role can have its own adapter."""
+
+Decider: TypeAlias = Literal["model", "guard", "forced", "rule", "random", "fallback"]
+"""Who settled a move. `forced` is the only legal one; `fallback` follows an unreadable reply."""
+
+Ending: TypeAlias = Literal["done", "aborted", "inapplicable", "outranked", "game-over"]
+"""Why a skill stopped being the active one."""
+
+
+@dataclass(frozen=True, slots=True)
+class GameSpec:
+    """All that another process needs to build the same game."""
+
+    name: str
+    facts: Literal["paper", "full"] = "full"
+    options: Facts = field(default_factory=dict)
+
+
+@dataclass(frozen=True, slots=True)
+class Move:
+    """A legal move: what to hand the game, how it reads, and what is certain about it."""
+
+    action: Action
+    text: str
+    facts: Facts
+
+
+@dataclass(frozen=True, slots=True)
+class View:
+    """What one seat sees on its turn. With `speech`, the move may carry free text."""
+
+    text: str
+    facts: Facts
+    moves: tuple[Move, ...]
+    speech: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Turn:
+    """What any seat did. A game's seed and its turns are enough to replay it."""
+
+    action: Action
+    words: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Prompt:
+    system: str
+    user: str
+
+
+@dataclass(frozen=True, slots=True)
+class Call:
+    """One question to a model, and its reply."""
+
+    role: Role
+    prompt: Prompt
+    reply: str
+    readable: bool
+    adapter: str | None
+    prompt_tokens: int
+    reply_tokens: int
+
+
+@dataclass(frozen=True, slots=True)
+class Choice:
+    """A move, as an index into the view's moves, and how it came about."""
+
+    move: int
+    by: Decider
+    words: str | None = None
+    skill: str | None = None
+    offered: tuple[str, ...] = ()
+    intention: str | None = None
+    calls: tuple[Call, ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class Step:
+    """One decision of a seat. The reward is all that it earned before its next decision."""
+
+    turn: int
+    view: View
+    choice: Choice
+    reward: float
+
+
+@dataclass(frozen=True, slots=True)
+class Segment:
+    """The steps `start` to `stop`, exclusive, spent on one skill.
+
+    `passed` says whether its contract held, and is None for a skill that ensures nothing.
+    """
+
+    skill: str
+    start: int
+    stop: int
+    ending: Ending
+    passed: bool | None
+
+
+@dataclass(frozen=True, slots=True)
+class Episode:
+    """One game from the agent's seat. A failed episode has an error and no score."""
+
+    game: GameSpec
+    seed: int
+    seat: str
+    score: float | None
+    error: str | None = None
+    steps: tuple[Step, ...] = ()
+    segments: tuple[Segment, ...] = ()
+    turns: tuple[Turn, ...] = ()
+    final_facts: Facts = field(default_factory=dict)
+    opponent_invalid_replies: int = 0
+
+    def facts_at(self, step: int) -> Facts:
+        """The state facts before a step, or at the end for the step after the last."""
+        return self.steps[step].view.facts if step < len(self.steps) else self.final_facts
+
+
+@dataclass(frozen=True, slots=True)
+class Tokens:
+    """The exact tokens behind a reply.
+
+    For a constrained reply, `allowed` holds the tokens that were legal at each position.
+    """
+
+    prompt: tuple[int, ...]
+    reply: tuple[int, ...]
+    allowed: tuple[tuple[int, ...], ...] | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Answer:
+    text: str
+    tokens: Tokens
+    reward: float
+
+
+@dataclass(frozen=True, slots=True)
+class Group:
+    """Several scored answers to one prompt: the unit that GRPO learns from."""
+
+    role: Role
+    prompt: Prompt
+    answers: tuple[Answer, ...]
+    adapter: str | None
+    held_out: bool
