@@ -1,0 +1,90 @@
+"""Turns a game's info into a `View`, or refuses it with the faulty field named."""
+
+import math
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from ..traces.errors import InputError
+from ..traces.records import Facts, Move, View
+
+MAX_MOVES = 2_000
+
+
+class GameError(InputError):
+    """A game breaks the protocol in docs/games.md."""
+
+
+def read_view(info: Any) -> View:
+    """The view of the seat to move."""
+    if not isinstance(info, Mapping):
+        raise GameError(f"info is a {type(info).__name__}. Make it a dict: text, facts and moves.")
+    moves = info.get("moves")
+    if not isinstance(moves, list | tuple) or not moves:
+        raise GameError(
+            'info["moves"] lists no moves for the seat to move. List its legal moves, end the '
+            "game, or wrap an ordinary environment with `from_pettingzoo` or `from_gymnasium`."
+        )
+    if len(moves) > MAX_MOVES:
+        raise GameError(
+            f'info["moves"] has {len(moves)} entries and the limit is {MAX_MOVES}. '
+            "Split the turn into several choices."
+        )
+    text = info.get("text")
+    if not isinstance(text, str):
+        raise GameError(f'info["text"] is {text!r}. Make it a string of what the seat sees.')
+    return View(
+        text,
+        read_facts(info.get("facts", {})),
+        tuple([_read_move(move, index) for index, move in enumerate(moves)]),
+        bool(info.get("speech")),
+    )
+
+
+def read_facts(facts: Any, move: int | None = None) -> Facts:
+    """A copy of state facts, or of one move's, with NumPy scalars made plain."""
+    try:
+        plain: Facts = {**facts}
+    except TypeError:
+        raise GameError(f"{_field(move)} is {facts!r}. Make it a dict of facts.") from None
+    for name, value in plain.items():
+        kind = type(value)
+        if type(name) is not str:
+            raise GameError(f"{_field(move)} has the key {name!r}. Name facts with strings.")
+        if kind is int or kind is bool or kind is str:
+            continue
+        if isinstance(value, np.generic):
+            value = plain[name] = value.item()
+        if not isinstance(value, int | str) and not is_finite(value):
+            raise GameError(
+                f"{_field(move)}[{name!r}] is {value!r}. "
+                "Make each fact a bool, an int, a finite float or a string."
+            )
+    return plain
+
+
+def is_finite(value: Any) -> bool:
+    return isinstance(value, int | float | np.number | np.bool_) and math.isfinite(value)
+
+
+def _read_move(move: Any, index: int) -> Move:
+    try:
+        action, text = move["action"], move["text"]
+    except (KeyError, TypeError, IndexError):
+        raise GameError(
+            f'info["moves"][{index}] is {move!r}. Make it a dict with "action" and "text".'
+        ) from None
+    if type(action) is not int and type(action) is not str:
+        if not isinstance(action, np.integer):
+            raise GameError(
+                f'info["moves"][{index}]["action"] is {action!r}. Make it an int or a string.'
+            )
+        action = int(action)
+    if not isinstance(text, str):
+        raise GameError(f'info["moves"][{index}]["text"] is {text!r}. Make it a string.')
+    return Move(action, text, read_facts(move.get("facts", {}), index))
+
+
+def _field(move: int | None) -> str:
+    return 'info["facts"]' if move is None else f'info["moves"][{move}]["facts"]'

@@ -1,0 +1,115 @@
+"""Finds a game by name: built in, installed as a plug-in, or `file.py:factory`."""
+
+import importlib.util
+import inspect
+import sys
+from collections.abc import Callable
+from functools import cache
+from hashlib import sha256
+from importlib import import_module
+from importlib.metadata import entry_points
+from pathlib import Path
+from typing import Any
+
+from pettingzoo import AECEnv
+
+from ..traces.errors import InputError, unknown
+from ..traces.records import GameSpec
+
+ENTRY_POINT_GROUP = "cosplay.games"
+
+_BUILT_IN = {
+    "2048": "twenty48:Twenty48",
+    "tetris": "tetris:Tetris",
+    "candy-crush": "candy_crush:CandyCrush",
+    "mario": "mario:Mario",
+    "avalon": "avalon:Avalon",
+    "diplomacy": "diplomacy:Diplomacy",
+}
+
+
+def game_names() -> list[str]:
+    """The built-in games, then the installed plug-ins."""
+    plug_ins = entry_points(group=ENTRY_POINT_GROUP).names - _BUILT_IN.keys()
+    return [*_BUILT_IN, *sorted(plug_ins)]
+
+
+def canonical(name: str) -> str:
+    """The one spelling of a game's name, which means the same from any working directory."""
+    file, _, factory = name.rpartition(":")
+    if file.endswith(".py"):
+        return f"{Path(file).expanduser().resolve()}:{factory}"
+    if name.endswith(".py"):
+        raise InputError(f"{name} names no factory. Write it as {name}:FUNCTION.")
+    names = game_names()
+    for known in names:
+        if _fold(known) == _fold(name):
+            return known
+    raise unknown("game", name, [*names, "FILE.py:FACTORY"])
+
+
+def make(spec: GameSpec) -> AECEnv:
+    """A new environment, not yet reset."""
+    factory = _factory(spec.name)
+    options = dict(spec.options)
+    parameters = inspect.signature(factory).parameters
+    if "facts" in parameters:
+        options["facts"] = spec.facts
+    elif spec.facts != "full":
+        raise InputError(f"{spec.name} has only one level of facts. Leave out --facts.")
+    try:
+        inspect.signature(factory).bind(**options)
+    except TypeError as error:
+        known = ", ".join(name for name in parameters if name != "facts") or "none"
+        raise InputError(f"Cannot make {spec.name}: {error}. Its options are: {known}.") from None
+    env = factory(**options)
+    if not isinstance(env, AECEnv):
+        raise InputError(
+            f"{spec.name} returned a {type(env).__name__}. Return a PettingZoo AEC environment; "
+            "`cosplay.envs.from_gymnasium` makes one from a Gymnasium game."
+        )
+    return env
+
+
+@cache
+def _factory(name: str) -> Callable[..., Any]:
+    name = canonical(name)
+    factory: Callable[..., Any]
+    if name in _BUILT_IN:
+        module, _, attribute = _BUILT_IN[name].partition(":")
+        factory = getattr(import_module(f".{module}", __package__), attribute)
+    elif ":" in name:
+        file, _, attribute = name.rpartition(":")
+        factory = _from_file(Path(file), attribute)
+    else:
+        try:
+            factory = entry_points(group=ENTRY_POINT_GROUP)[name].load()
+        except Exception as error:
+            raise InputError(f"The plug-in {name} failed: {error!r}. Reinstall it.") from error
+    return factory
+
+
+def _from_file(path: Path, attribute: str) -> Callable[..., Any]:
+    if not path.is_file():
+        raise InputError(f"There is no file {path}. Check the path before the colon.")
+    module_name = f"cosplay_game_{sha256(bytes(path)).hexdigest()[:12]}"
+    spec = importlib.util.spec_from_file_location(module_name, path)
+    assert spec and spec.loader  # Always so for a path that ends in .py.
+    module = sys.modules[module_name] = importlib.util.module_from_spec(spec)
+    try:
+        spec.loader.exec_module(module)
+    except Exception as error:
+        raise InputError(f"{path} failed to import: {error!r}. Fix that file.") from error
+    factory: Callable[..., Any] | None = getattr(module, attribute, None)
+    if not callable(factory):
+        defined = [
+            name
+            for name, value in vars(module).items()
+            if getattr(value, "__module__", None) == module_name and callable(value)
+        ]
+        raise unknown(f"factory in {path.name},", attribute, defined)
+    return factory
+
+
+def _fold(name: str) -> str:
+    return name.strip().lower().replace("_", "-").replace(" ", "-")

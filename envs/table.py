@@ -1,0 +1,128 @@
+"""A game in progress. Everything outside `envs` plays through a `Table`, whatever the game."""
+
+import copy
+from collections.abc import Iterable
+from dataclasses import dataclass
+from random import Random
+from typing import Self
+
+from ..traces.records import Action, Facts, GameSpec, Turn, View
+from .info import GameError, is_finite, read_facts, read_view
+from .registry import make
+
+MAX_TURNS = 20_000
+
+
+@dataclass(frozen=True, slots=True)
+class Traits:
+    """What a game says about itself, mostly in `env.metadata`. docs/games.md lists the keys."""
+
+    name: str
+    rules: str
+    seats: tuple[str, ...]
+    has_greedy: bool
+    breakdown: tuple[str, ...]
+    starts: int | None
+    step_cost: float
+
+
+class Table:
+    """Drives a PettingZoo AEC environment and checks everything that it says."""
+
+    def __init__(self, spec: GameSpec, seed: int, turns: Iterable[Turn] = ()) -> None:
+        """Start the game, then replay `turns`."""
+        self.spec, self.seed = spec, seed
+        self._env = make(spec)
+        self._env.reset(seed=seed)
+        self.seats: tuple[str, ...] = tuple(self._env.possible_agents)
+        self.turns: list[Turn] = []
+        self.earned = dict.fromkeys(self.seats, 0.0)
+        self.final_facts: dict[str, Facts] = {}
+        self._scores: dict[str, float] = {}
+        self._settle()
+        for turn in turns:
+            self.play(turn)
+
+    @property
+    def traits(self) -> Traits:
+        metadata = getattr(self._env, "metadata", {})
+        return Traits(
+            name=str(metadata.get("name", self.spec.name.rpartition(":")[2])),
+            rules=str(metadata.get("rules", "")),
+            seats=self.seats,
+            has_greedy=hasattr(self._env.unwrapped, "greedy"),
+            breakdown=tuple(metadata.get("breakdown", ())),
+            starts=metadata.get("starts"),
+            step_cost=float(metadata.get("step_cost", 1)),
+        )
+
+    def play(self, turn: Turn) -> None:
+        """Make a move for the seat whose turn it is."""
+        if len(self.turns) >= MAX_TURNS:
+            raise self._fault(
+                f"It has not ended after {MAX_TURNS} turns, which is the limit. "
+                "Set terminations or truncations sooner."
+            )
+        if turn.words:
+            self._env.unwrapped.speak(turn.words)
+        self._env.step(turn.action)
+        self.turns.append(turn)
+        for seat, reward in self._env.rewards.items():
+            if not is_finite(reward):
+                raise self._fault(f"rewards[{seat!r}] is {reward!r}. Make it a finite number.")
+            self.earned[seat] += float(reward)
+        self._settle()
+
+    def score(self, seat: str) -> float:
+        return self._scores.get(seat, self.earned[seat])
+
+    def greedy(self, rng: Random) -> Action:
+        """The game's own simple rule, for baselines and opponents. Agents never see it."""
+        action: Action = self._env.unwrapped.greedy(rng)
+        return action
+
+    def fork(self, future: int | None = None) -> Self:
+        """An independent copy. With `future`, a game that can be reseeded draws anew from here."""
+        try:
+            twin = copy.deepcopy(self, {id(self.view): self.view, id(self.turns): self.turns[:]})
+        except (TypeError, copy.Error, NotImplementedError, RuntimeError):
+            twin = None
+        # Environments built on EzPickle copy without complaint, but come back unstarted.
+        if twin is None or getattr(twin._env, "agents", None) != self._env.agents:
+            twin = type(self)(self.spec, self.seed, self.turns)
+        if future is not None and hasattr(twin._env.unwrapped, "reseed"):
+            twin._env.unwrapped.reseed(future)
+        return twin
+
+    def _settle(self) -> None:
+        """Retire the seats that are finished, then read the view of the one to move."""
+        env = self._env
+        try:
+            for _ in range(len(self.seats) + 1):
+                if not env.agents:
+                    self.over = True
+                    self.view = View("", {}, ())
+                    return
+                self.seat: str = env.agent_selection
+                if not (env.terminations[self.seat] or env.truncations[self.seat]):
+                    self.over = False
+                    self.view = read_view(env.infos.get(self.seat))
+                    if self.view.speech and not hasattr(env.unwrapped, "speak"):
+                        raise GameError('info["speech"] is set. Add a `speak(words)` method.')
+                    return
+                self._retire(self.seat)
+            raise GameError("A finished seat stays in `agents`. Remove it on `step(None)`.")
+        except GameError as error:
+            raise self._fault(str(error)) from None
+
+    def _retire(self, seat: str) -> None:
+        info = self._env.infos.get(seat, {})
+        self.final_facts[seat] = read_facts(info.get("facts", {}))
+        if "score" in info:
+            if not is_finite(info["score"]):
+                raise GameError(f'info["score"] is {info["score"]!r}. Make it a finite number.')
+            self._scores[seat] = float(info["score"])
+        self._env.step(None)
+
+    def _fault(self, problem: str) -> GameError:
+        return GameError(f"The game {self.spec.name} is malformed: {problem}")
