@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import copy
 import secrets
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
-from typing import Any, NotRequired, TypedDict
+from random import Random
+from typing import Any, Literal, NotRequired, Self, TypeAlias, TypedDict
 
 import numpy as np
 from gymnasium import spaces
@@ -14,6 +16,9 @@ from pettingzoo import AECEnv
 
 from ..traces.errors import InputError
 from ..traces.records import Facts
+
+FactLevel: TypeAlias = Literal["paper", "full"]
+"""Which move facts a game states: those that the paper's agents saw, or all that are certain."""
 
 
 class MoveInfo(TypedDict):
@@ -103,6 +108,17 @@ class Game(AECEnv, ABC):  # type: ignore[misc]
 
     def close(self) -> None:
         """A game holds nothing to release."""
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
+        """A deep copy that skips the two slow parts: the infos and a generator's 625 words."""
+        twin = memo[id(self)] = object.__new__(type(self))
+        # An info is replaced on each turn and never edited, so copies can share it.
+        memo.update((id(info), info) for info in getattr(self, "infos", {}).values() if info)
+        for value in vars(self).values():
+            if type(value) is Random and id(value) not in memo:
+                memo[id(value)] = copy.copy(value)
+        twin.__dict__ = copy.deepcopy(vars(self), memo)
+        return twin
 
     def _legal(self, seat: str) -> list[int]:
         return [move["action"] for move in self.infos.get(seat, {}).get("moves", ())]

@@ -1,0 +1,159 @@
+"""The geometry of Tetris, as pure functions over a stack of ten bit columns.
+
+Bit `y` of a column is the cell `y` rows above the floor, so a column's height is its bit length.
+"""
+
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import accumulate, pairwise
+from operator import and_, sub
+from typing import NamedTuple, TypeAlias
+
+COLUMNS, ROWS = 10, 20
+
+Stack: TypeAlias = tuple[int, ...]
+EMPTY: Stack = (0,) * COLUMNS
+
+
+class Shape(NamedTuple):
+    """A piece in one orientation, cropped to its cells.
+
+    `x` and `y` place its lower left corner while its box is at the spawn position.
+    """
+
+    columns: tuple[int, ...]
+    bottoms: tuple[int, ...]
+    x: int
+    y: int
+
+
+class Placement(NamedTuple):
+    """A straight drop, and its effects before any full row is removed."""
+
+    holes_added: int
+    lines: int
+    bumpiness_change: int
+    landing_height: int
+    height_after: int
+    orientation: int
+    column: int
+
+
+def _turns(picture: str, spawn_column: int) -> tuple[Shape, ...]:
+    """The four clockwise turns of a piece, drawn row by row inside its square box."""
+    box = picture.split()
+    cells = [(r, c) for r, row in enumerate(box) for c, mark in enumerate(row) if mark == "#"]
+    shapes = []
+    for _ in range(4):
+        lowest, spanned = max(r for r, _ in cells), sorted({c for _, c in cells})
+        levels = [[lowest - r for r, c in cells if c == column] for column in spanned]
+        columns = tuple(sum(1 << y for y in level) for level in levels)
+        bottoms = tuple(map(min, levels))
+        shapes.append(Shape(columns, bottoms, spawn_column + spanned[0], ROWS - 1 - lowest))
+        cells = [(c, len(box) - 1 - r) for r, c in cells]
+    return tuple(shapes)
+
+
+SHAPES: Mapping[str, tuple[Shape, ...]] = {
+    "I": _turns(".... #### .... ....", 3),
+    "O": _turns("## ##", 4),
+    "T": _turns(".#. ### ...", 4),
+    "S": _turns(".## ##. ...", 4),
+    "Z": _turns("##. .## ...", 4),
+    "J": _turns("#.. ### ...", 4),
+    "L": _turns("..# ### ...", 4),
+}
+_ORIENTATIONS = {"I": 2, "O": 1, "T": 4, "S": 2, "Z": 2, "J": 4, "L": 4}
+
+
+def heights(stack: Stack) -> list[int]:
+    return [column.bit_length() for column in stack]
+
+
+def holes(stack: Stack) -> int:
+    """The empty cells that lie under a filled one."""
+    return sum(column.bit_length() - column.bit_count() for column in stack)
+
+
+def bumpiness(skyline: Sequence[int]) -> int:
+    """The summed differences in height between neighbouring columns."""
+    return sum(abs(left - right) for left, right in pairwise(skyline))
+
+
+def fits(stack: Stack, shape: Shape, x: int, y: int) -> bool:
+    if y < 0 or not 0 <= x <= COLUMNS - len(shape.columns):
+        return False
+    for column, cells in enumerate(shape.columns, x):  # noqa: SIM110 (twice as fast as `all`)
+        if stack[column] >> y & cells:
+            return False
+    return True
+
+
+def drop(stack: Stack, shape: Shape, x: int, y: int) -> int:
+    """The level at which a shape that falls from `y` comes to rest."""
+    y = min(y, max(stack).bit_length())
+    while fits(stack, shape, x, y - 1):
+        y -= 1
+    return y
+
+
+def lock(stack: Stack, shape: Shape, x: int, y: int) -> tuple[Stack, int]:
+    """The stack with the shape added and full rows removed, and the number of those rows."""
+    columns = list(stack)
+    for column, cells in enumerate(shape.columns, x):
+        columns[column] |= cells << y
+    lines = 0
+    while full := _full_rows(columns)[-1]:
+        below = (full & -full) - 1
+        columns = [column & below | column >> 1 & ~below for column in columns]
+        lines += 1
+    return tuple(columns), lines
+
+
+def placements(stack: Stack, piece: str) -> Iterator[Placement]:
+    """Every straight drop from the spawn row, by orientation and then from left to right."""
+    skyline = heights(stack)
+    height = max(skyline)
+    full_before, full_after = _full_rows(stack), _full_rows(stack[::-1])[::-1]
+    for orientation, shape in enumerate(SHAPES[piece][: _ORIENTATIONS[piece]]):
+        if not fits(stack, shape, shape.x, shape.y):
+            continue
+        width = len(shape.columns)
+        for x in range(COLUMNS - width + 1):
+            y = max(map(sub, skyline[x : x + width], shape.bottoms))
+            if y > shape.y:  # It starts below the skyline: blocked, or under an overhang.
+                if not fits(stack, shape, x, shape.y):
+                    continue
+                y = drop(stack, shape, x, shape.y)
+
+            # This is where training spends its time, so one pass over the piece's own columns
+            # measures everything. `was` and `now` are the heights of the column to the left.
+            full = full_before[x] & full_after[x + width]
+            growth, bumps, tallest = 0, 0, height
+            was = now = skyline[x - 1]
+            for column, cells in enumerate(shape.columns, x):
+                filled = stack[column] | cells << y
+                old, new = skyline[column], filled.bit_length()
+                full &= filled
+                growth += new - old
+                if column:
+                    bumps += abs(new - now) - abs(old - was)
+                if new > tallest:
+                    tallest = new
+                was, now = old, new
+            if x + width < COLUMNS:
+                bumps += abs(skyline[x + width] - now) - abs(skyline[x + width] - was)
+            # Whatever the columns grew by, beyond the piece's four cells, is empty.
+            yield Placement(growth - 4, full.bit_count(), bumps, y, tallest, orientation, x)
+
+
+def picture(stack: Stack) -> str:
+    """The rows from the top of the stack down to the floor, under the columns' numbers."""
+    height = max(max(stack).bit_length(), 1)
+    columns = [bin(column)[2:].zfill(height) for column in stack]
+    rows = "\n".join(map("".join, zip(*columns, strict=True)))
+    return "0123456789\n" + rows.replace("0", ".").replace("1", "#")
+
+
+def _full_rows(columns: Sequence[int]) -> list[int]:
+    """At index `n`, a bit for each row that is filled in all of the first `n` columns."""
+    return list(accumulate(columns, and_, initial=-1))
