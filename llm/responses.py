@@ -1,0 +1,140 @@
+"""Reads whatever an OpenAI-compatible server sent as a reply, or as a fault with a cause.
+
+Nothing here trusts the status, or the shape of the body.
+"""
+
+import json
+import re
+from dataclasses import dataclass
+from enum import Enum
+from typing import Any
+
+from .model import Reply
+
+
+class Cause(Enum):
+    """Why a call failed. Each value completes a sentence that begins with the server."""
+
+    KEY = "refused the key"
+    CREDIT = "says that the account has no credit"
+    MODEL = "does not serve the model"
+    URL = "does not answer like an OpenAI-compatible API"
+    UNREACHABLE = "cannot be reached"
+    OVERFLOW = "says that the prompt overflows the model's context"
+    REJECTED = "rejected the request"
+    SLOW = "did not answer in time"
+    PASSING = "is busy or failing"
+
+
+@dataclass(frozen=True, slots=True)
+class Fault:
+    """A failed call. `detail` is in the server's own words, so it may hold the key."""
+
+    cause: Cause
+    detail: str
+    retry_after: float | None = None
+
+
+# Servers disagree on the status for these causes, so their words are the better guide.
+_WORDS = {
+    Cause.CREDIT: r"insufficient_quota|credit balance",
+    Cause.KEY: r"(invalid|incorrect|valid).api.key|api.key.(not valid|expired)",
+    Cause.OVERFLOW: r"(context|maximum model).(length|size|window)|prompt is too long"
+    r"|input token count",
+    Cause.MODEL: r"\bmodels?(\b|_).{0,200}not.(found|exist)|(invalid|unknown|a valid).model",
+}
+_THOUGHT = re.compile(
+    r"<(think|thinking|thought)>.*?(</\1>|\Z)"
+    r"|\A((?!<think>).)*?</think>",  # Some chat templates open the tag in the prompt.
+    re.DOTALL,
+)
+
+
+def read(status: int, text: str, retry_after: str = "") -> Reply | Fault:
+    """What an HTTP response amounts to."""
+    try:
+        body = json.loads(text)
+    except ValueError:
+        if status == 200 and text.lstrip()[:1] in ("", "{", "["):
+            return Fault(Cause.PASSING, "the response was cut off")
+        body = "a web page" if text.lstrip().startswith("<") else text
+
+    if status != 200:
+        return _fault(status, body, retry_after)
+    match body:
+        case {"error": error} | [{"error": error}, *_] if error:
+            return _fault(_status(error), error)
+        case {"choices": [{"error": error}, *_]} if error:
+            return _fault(_status(error), error)
+        case {"choices": [{"finish_reason": "error" | "abort"}, *_]}:
+            return Fault(Cause.PASSING, "generation was interrupted")
+        case {"choices": [{"message": dict(message)} as choice, *_]}:
+            return Reply(
+                _THOUGHT.sub("", _text(message.get("content"))).strip(),
+                prompt_tokens=_count(body.get("usage"), "prompt_tokens"),
+                reply_tokens=_count(body.get("usage"), "completion_tokens"),
+                cut_off=choice.get("finish_reason") == "length",
+            )
+        case {"choices": _}:
+            return Fault(Cause.PASSING, "the response held no message")
+    return Fault(Cause.URL, _words(body))
+
+
+def _text(content: Any) -> str:
+    match content:
+        case str(text) | {"type": "text", "text": str(text)}:
+            return text
+        case list(parts):
+            return "".join(map(_text, parts))
+    return ""
+
+
+def _count(usage: Any, field: str) -> int:
+    count = usage.get(field) if isinstance(usage, dict) else None
+    return count if isinstance(count, int) else 0
+
+
+def _status(error: Any) -> int:
+    """The status that an error inside a 200 should have come with."""
+    match error:
+        case {"code": int(status)} if 400 <= status < 600:
+            return status
+        case {"type": "invalid_request_error"}:
+            return 400
+    return 500
+
+
+def _fault(status: int, body: Any, retry_after: str = "") -> Fault:
+    words = _words(body)
+    wait = float(retry_after) if re.fullmatch(r"\d+(\.\d+)?", retry_after) else None
+    return Fault(_cause(status, words), f"HTTP {status}: {words}".removesuffix(": "), wait)
+
+
+def _cause(status: int, words: str) -> Cause:
+    if status == 402:
+        return Cause.CREDIT
+    for cause, pattern in _WORDS.items():
+        if re.search(pattern, words, re.IGNORECASE):
+            return cause
+    if status == 401:
+        return Cause.KEY
+    if status == 413:
+        return Cause.OVERFLOW
+    if status < 400 or status in (404, 405, 501):
+        return Cause.URL
+    if status >= 500 or status in (408, 409, 429):
+        return Cause.PASSING
+    return Cause.REJECTED
+
+
+def _words(body: Any) -> str:
+    """What an error says, on one line, without any copy of the request that it carries."""
+    match body:
+        case dict():
+            fields = ("param", "loc", "error", "message", "msg", "detail", "type", "code")
+            return _words([body.get(field) for field in fields])
+        case list():
+            return "; ".join(dict.fromkeys(filter(None, map(_words, body))))
+        case str():
+            return " ".join(body.split())
+    return ""

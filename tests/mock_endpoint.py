@@ -1,0 +1,93 @@
+"""An OpenAI-compatible server on loopback, whose answers a test scripts.
+
+with MockEndpoint(lambda body: "left") as server:
+    ...  # Point the code under test at `server.url`, then look at `server.requests`.
+"""
+
+import json
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass, field
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from threading import Thread
+from typing import Any, Self
+
+Body = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Raw:
+    """A whole response. A string is sent as it is, and any other body as JSON."""
+
+    body: object
+    status: int = 200
+    headers: dict[str, str] = field(default_factory=dict)
+
+
+def completion(content: object, finish_reason: str = "stop", **message: object) -> Raw:
+    """A well-formed response, which reports 10 prompt tokens and 2 reply tokens."""
+    message = {"role": "assistant", "content": content, **message}
+    return Raw(
+        {
+            "choices": [{"index": 0, "message": message, "finish_reason": finish_reason}],
+            "usage": {"prompt_tokens": 10, "completion_tokens": 2},
+        }
+    )
+
+
+def offered(body: Body) -> list[str]:
+    """The choices that a request's schema allows, or none for a free reply."""
+    if "response_format" not in body:
+        return []
+    return body["response_format"]["json_schema"]["schema"]["properties"]["choice"]["enum"]
+
+
+class MockEndpoint(ThreadingHTTPServer):
+    """Answers each request's JSON body with `answer(body)`, on a thread of its own.
+
+    `requests` holds the bodies in order of arrival, and `keys` the bearer token of each.
+    """
+
+    request_queue_size = 128
+
+    def __init__(self, answer: Callable[[Body], str | Raw]) -> None:
+        super().__init__(("127.0.0.1", 0), _Handler)
+        self.answer = answer
+        self.url = f"http://127.0.0.1:{self.server_port}/v1"
+        self.requests: list[Body] = []
+        self.keys: list[str] = []
+
+    def __enter__(self) -> Self:
+        Thread(target=self.serve_forever, kwargs={"poll_interval": 0.01}, daemon=True).start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.shutdown()
+        self.server_close()
+
+
+class _Handler(BaseHTTPRequestHandler):
+    server: MockEndpoint
+
+    def do_POST(self) -> None:
+        body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        if self.path != "/v1/chat/completions":
+            self._send(Raw("404 page not found", 404))
+            return
+        self.server.requests.append(body)
+        self.server.keys.append(self.headers.get("Authorization", "").removeprefix("Bearer "))
+        answer = self.server.answer(body)
+        self._send(completion(answer) if isinstance(answer, str) else answer)
+
+    def _send(self, raw: Raw) -> None:
+        content = (raw.body if isinstance(raw.body, str) else json.dumps(raw.body)).encode()
+        headers = {"Content-Type": "application/json", "Content-Length": str(len(content))}
+        with suppress(ConnectionError):  # The client may have stopped waiting.
+            self.send_response(raw.status)
+            for name, value in (headers | raw.headers).items():
+                self.send_header(name, value)
+            self.end_headers()
+            self.wfile.write(content)
+
+    def log_message(self, format: str, *args: object) -> None:
+        """Keep standard error for the code under test."""
