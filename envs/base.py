@@ -42,7 +42,7 @@ class Game(AECEnv, ABC):  # type: ignore[misc]
 
     render_mode = "ansi"
 
-    def __init__(self, seats: Sequence[str] = ("player",), *, actions: int, features: int = 0):
+    def __init__(self, seats: Sequence[str] = ("player",), *, actions: int, features: int = 1):
         """Actions are the integers below `actions`; `features` is the length of `encode`."""
         super().__init__()
         self.possible_agents = list(seats)
@@ -67,7 +67,7 @@ class Game(AECEnv, ABC):  # type: ignore[misc]
 
     def encode(self, seat: str) -> Sequence[float]:
         """What the seat may know, as numbers, for PettingZoo agents that do not read infos."""
-        return ()
+        return (0.0,)  # PettingZoo refuses an empty observation.
 
     def reset(self, seed: int | None = None, options: dict[str, Any] | None = None) -> None:
         self.agents = list(self.possible_agents)
@@ -117,7 +117,7 @@ class Game(AECEnv, ABC):  # type: ignore[misc]
         for value in vars(self).values():
             if type(value) is Random and id(value) not in memo:
                 memo[id(value)] = copy.copy(value)
-        twin.__dict__ = copy.deepcopy(vars(self), memo)
+        twin.__dict__.update(copy.deepcopy(self.__dict__, memo))
         return twin
 
     def _legal(self, seat: str) -> list[int]:
