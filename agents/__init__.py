@@ -1,0 +1,1 @@
+"""The agents' nodes and prompts."""

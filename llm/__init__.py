@@ -1,0 +1,1 @@
+"""One interface to language models, embedded or behind an endpoint, and text embeddings."""

@@ -1,0 +1,1 @@
+"""GRPO for LoRA adapters, from the groups in a run folder."""

@@ -1,0 +1,169 @@
+"""The decision agent, as LangGraph nodes.
+
+The state is small and plain JSON. The game, the model and the trace live in the `Seat`, which is
+the graph's runtime context.
+"""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from random import Random
+from typing import TypedDict
+
+from langgraph.runtime import Runtime
+
+from ..skillbank import pursuit as pursuits
+from ..skillbank.guard import fitting
+from ..skillbank.pursuit import Pursuit
+from ..skillbank.skill import Bank
+from ..skillbank.store import SkillStore
+from ..traces.records import Call, Choice, Decider, Segment
+from ..traces.seeds import derive
+from . import prompts
+from .match import Match
+from .prompts import Question, Situation
+from .voice import Voice
+
+INTENTION_LASTS = 5
+
+
+class DecisionState(TypedDict, total=False):
+    over: bool
+    pursuit: Pursuit | None
+    offered: list[str]
+    intention: str | None
+    intention_step: int
+
+
+@dataclass(frozen=True, slots=True)
+class Agent:
+    """A model guided by a bank. With `guard`, it may only choose moves that fit the active plan."""
+
+    voice: Voice
+    bank: Bank = field(default_factory=Bank)
+    store: SkillStore | None = None
+    guard: bool = False
+
+
+@dataclass(slots=True)
+class Seat:
+    """An agent's place in one match."""
+
+    name: str
+    agent: Agent
+    match: Match
+    segments: list[Segment] = field(default_factory=list)
+    calls: list[Call] = field(default_factory=list)
+
+    @property
+    def step(self) -> int:
+        return self.match.moves_made(self.name)
+
+    def seed(self, purpose: str) -> int:
+        return derive(purpose, self.match.table.seed, self.name, self.step)
+
+    def situation(self, state: DecisionState) -> Situation:
+        bank, pursuit = self.agent.bank, state.get("pursuit")
+        return Situation(
+            self.match.table.traits,
+            self.match.view,
+            self.match.steps(self.name, last=prompts.RECENT_STEPS),
+            bank[pursuit["skill"]] if pursuit else None,
+            pursuits.current_step(bank, pursuit, self.step) if pursuit else None,
+            state.get("intention"),
+        )
+
+    async def ask(self, question: Question) -> int | None:
+        option, calls = await self.agent.voice.choose(question, self.seed(question.role))
+        self.calls += calls
+        return option
+
+
+async def observe(state: DecisionState, runtime: Runtime[Seat]) -> DecisionState:
+    """Wait for the seat's turn, or for the end of the game."""
+    seat = runtime.context
+    await seat.match.wait_for(seat.name)
+    return {"over": seat.match.table.over, "offered": []}
+
+
+async def check_contract(state: DecisionState, runtime: Runtime[Seat]) -> DecisionState:
+    """End the active skill if its time has come, and log whether its effects held."""
+    seat, pursuit = runtime.context, state.get("pursuit")
+    if pursuit:
+        facts = seat.match.facts(seat.name)
+        segment = pursuits.review(seat.agent.bank, pursuit, seat.step, facts, over=state["over"])
+        if segment:
+            seat.segments.append(segment)
+            return {"pursuit": None}
+    return {}
+
+
+async def recall(state: DecisionState, runtime: Runtime[Seat]) -> DecisionState:
+    """Retrieve the best of the skills whose preconditions hold."""
+    seat = runtime.context
+    agent, facts = seat.agent, seat.match.view.facts
+    if agent.store is None:
+        return {"offered": []}
+    query = prompts.retrieval_query(seat.match.table.traits, facts, state.get("intention"))
+    uses = Counter(segment.skill for segment in seat.segments)
+    skills = agent.store.retrieve(agent.bank, query, facts, uses)
+    return {"offered": [skill.name for skill in skills]}
+
+
+async def select_skill(state: DecisionState, runtime: Runtime[Seat]) -> DecisionState:
+    """Take up one of the offered skills.
+
+    Under the guard, priority decides, because that is the order that the gate measured.
+    """
+    seat, offered = runtime.context, state["offered"]
+    agent = seat.agent
+    if not offered:
+        return {}
+    option = None
+    if len(offered) > 1 and not agent.guard:
+        skills = [agent.bank[name] for name in offered]
+        option = await seat.ask(prompts.selection(agent.voice.style, seat.situation(state), skills))
+    facts = seat.match.view.facts
+    return {"pursuit": pursuits.begin(agent.bank, offered[option or 0], seat.step, facts)}
+
+
+async def set_intention(state: DecisionState, runtime: Runtime[Seat]) -> DecisionState:
+    """Have the model name its aim, for a new skill or when the last aim has gone stale."""
+    seat = runtime.context
+    fresh = seat.step - state.get("intention_step", -INTENTION_LASTS) < INTENTION_LASTS
+    if seat.agent.voice.style == "brief" or (fresh and not state["offered"]):
+        return {}
+    prompt = prompts.intention(seat.situation(state))
+    words, call = await seat.agent.voice.write("intention", prompt, seat.seed("intention"))
+    seat.calls.append(call)
+    return {"intention": words or None, "intention_step": seat.step}
+
+
+async def act(state: DecisionState, runtime: Runtime[Seat]) -> DecisionState:
+    """Choose a move and make it."""
+    seat = runtime.context
+    voice, situation = seat.agent.voice, seat.situation(state)
+    move, by = await _decide(seat, situation)
+    words = None
+    if situation.view.speech:
+        prompt = prompts.speech(voice.style, situation, situation.view.moves[move])
+        words, call = await voice.write("speech", prompt, seat.seed("speech"))
+        seat.calls.append(call)
+    skill = situation.skill.name if situation.skill else None
+    offered, calls, seat.calls = tuple(state.get("offered", ())), tuple(seat.calls), []
+    seat.match.play(Choice(move, by, words, skill, offered, situation.intention, calls))
+    return {}
+
+
+async def _decide(seat: Seat, situation: Situation) -> tuple[int, Decider]:
+    moves = situation.view.moves
+    allowed: Sequence[int] = range(len(moves))
+    if seat.agent.guard and situation.step:
+        allowed = fitting(situation.step.move, moves)
+    if len(allowed) == 1:
+        return allowed[0], "guard" if len(moves) > 1 else "forced"
+    style = seat.agent.voice.style
+    option = await seat.ask(prompts.action(style, situation, [moves[index] for index in allowed]))
+    if option is None:
+        return Random(seat.seed("fallback")).choice(allowed), "fallback"
+    return allowed[option], "model"

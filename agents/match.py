@@ -1,0 +1,68 @@
+"""One episode in progress: whose turn it is, the shuffled menu, and the trace so far.
+
+Seats with a plain policy are played in a loop here. The others each run the episode graph, and
+wait for their turn.
+"""
+
+import asyncio
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from random import Random
+from typing import TypeAlias
+
+from ..envs.table import Table
+from ..traces.records import Choice, Facts, Step, Turn, View
+from ..traces.seeds import derive
+
+Policy: TypeAlias = Callable[[View], Choice]
+
+
+class Match:
+    def __init__(self, table: Table, policies: Mapping[str, Policy], seed: int) -> None:
+        self.table, self._policies = table, policies
+        self._rng = Random(derive("menu", seed))
+        self._log: dict[str, list[tuple[int, View, Choice, float]]] = {s: [] for s in table.seats}
+        self._moved = asyncio.Condition()
+        self._deal()
+
+    def play(self, choice: Choice) -> None:
+        """Make the move of the seat whose turn it is."""
+        table = self.table
+        self._log[table.seat].append((len(table.turns), self.view, choice, table.earned[table.seat]))
+        table.play(Turn(self.view.moves[choice.move].action, choice.words))
+        self._deal()
+
+    def play_policies(self, until: Callable[[], bool] = lambda: False) -> None:
+        """Play on for as long as the seat to move has a plain policy."""
+        table = self.table
+        while not table.over and table.seat in self._policies and not until():
+            self.play(self._policies[table.seat](self.view))
+
+    async def wait_for(self, seat: str) -> None:
+        """Return when it is the seat's turn, or the game is over."""
+        self.play_policies()
+        async with self._moved:
+            self._moved.notify_all()
+            await self._moved.wait_for(lambda: self.table.over or self.table.seat == seat)
+
+    def moves_made(self, seat: str) -> int:
+        return len(self._log[seat])
+
+    def facts(self, seat: str) -> Facts:
+        """The seat's state facts, on its turn or at the end."""
+        return self.table.final_facts.get(seat, {}) if self.table.over else self.view.facts
+
+    def steps(self, seat: str, last: int | None = None) -> list[Step]:
+        """The seat's decisions so far, or the `last` few."""
+        log = self._log[seat][-last:] if last else self._log[seat]
+        totals = [*(earned for *_, earned in log), self.table.earned[seat]]
+        return [
+            Step(turn, view, choice, totals[index + 1] - totals[index])
+            for index, (turn, view, choice, _) in enumerate(log)
+        ]
+
+    def _deal(self) -> None:
+        # An engine's own order can be a heuristic, so no agent sees it.
+        moves = list(self.table.view.moves)
+        self._rng.shuffle(moves)
+        self.view = replace(self.table.view, moves=tuple(moves))

@@ -1,0 +1,53 @@
+"""Loads a transformers model onto the best device here, for play and for training alike."""
+
+import os
+from pathlib import Path
+from typing import Any
+
+import torch
+import transformers
+
+from ..traces.errors import InputError
+
+# Families whose layers all take an arbitrary attention mask, which `TokenTree` relies on, and
+# whose logits are a plain product with the output embeddings.
+FAMILIES = ("llama", "mistral", "olmo2", "phi3", "qwen2", "qwen3", "smollm3")
+
+
+def best_device() -> torch.device:
+    if torch.cuda.is_available():
+        return torch.device("cuda")
+    return torch.device("mps" if torch.backends.mps.is_available() else "cpu")
+
+
+def load_weights(name: str) -> tuple[Any, Any]:
+    """The model and its tokenizer, from a Hugging Face name or a folder."""
+    os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
+    transformers.logging.set_verbosity_error()
+    transformers.logging.disable_progress_bar()
+    device = best_device()
+    halve = device.type == "cuda" and torch.cuda.is_bf16_supported()
+    try:
+        config = transformers.AutoConfig.from_pretrained(name, trust_remote_code=False)
+        if config.model_type not in FAMILIES:
+            raise InputError(
+                f"{name} is a {config.model_type} model, and embedded models must be one of: "
+                f"{', '.join(FAMILIES)}. Serve it with vLLM or Ollama and pass --base-url."
+            )
+        tokenizer = transformers.AutoTokenizer.from_pretrained(name)
+        model: Any = transformers.AutoModelForCausalLM.from_pretrained(
+            name, dtype=torch.bfloat16 if halve else torch.float32
+        )
+    except InputError:
+        raise
+    except Exception as error:
+        cause = str(error).strip().partition("\n")[0][:200]
+        fix = (
+            "Check that the folder holds a whole transformers model."
+            if Path(name).is_dir()
+            else "Check the name and your connection to huggingface.co, or pass hf:FOLDER."
+        )
+        raise InputError(f"Cannot load the model {name} ({cause}). {fix}") from error
+    if not tokenizer.chat_template:
+        raise InputError(f"{name} has no chat template. Use an instruction-tuned model.")
+    return model.to(device).eval(), tokenizer

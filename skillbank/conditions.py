@@ -1,0 +1,150 @@
+"""The condition language. Text is parsed, never evaluated, and `str` gives it back.
+
+A condition about a fact that is absent, or of the wrong type, does not hold.
+"""
+
+import json
+import math
+import operator
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, Literal, TypeAlias
+
+from ..traces.errors import InputError
+from ..traces.records import Fact, Facts
+
+MAX_LENGTH = 500
+
+_OPERATORS: dict[str, Callable[[Any, Any], bool]] = {
+    "==": operator.eq,
+    "!=": operator.ne,
+    "<=": operator.le,
+    ">=": operator.ge,
+    "<": operator.lt,
+    ">": operator.gt,
+}
+TRENDS = {
+    "rises": ">",
+    "falls": "<",
+    "does not rise": "<=",
+    "does not fall": ">=",
+    "changes": "!=",
+    "does not change": "==",
+}
+
+_WORD = r"[^\W\d][\w.-]*"
+_QUOTED = r'"(?:[^"\\\x00-\x1f]|\\["\\/bfnrt]|\\u[0-9a-fA-F]{4})*"'
+_NUMBER = r"[-+]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?"
+_CONDITION = re.compile(
+    rf"(?P<fact>{_WORD}|{_QUOTED})"
+    rf"(?:\s*(?P<operator>{'|'.join(_OPERATORS)})\s*(?P<value>{_NUMBER}|{_WORD}|{_QUOTED})"
+    r"|\s+(?P<phrase>[A-Za-z\s]+))"
+)
+
+
+@dataclass(frozen=True, slots=True)
+class Comparison:
+    """`holes <= 3`: a test of one state or one move."""
+
+    fact: str
+    operator: str
+    value: Fact
+
+    def holds(self, facts: Facts) -> bool:
+        return _compare(facts.get(self.fact), self.operator, self.value)
+
+    def cost(self, facts: Facts) -> float:
+        """Among the legal moves, those with the least cost fit the condition."""
+        return 0 if self.holds(facts) else 1
+
+    def __str__(self) -> str:
+        return f"{_spell(self.fact)} {self.operator} {_spell(self.value)}"
+
+
+@dataclass(frozen=True, slots=True)
+class Extreme:
+    """`landing_height is lowest`: a test of a move against the other legal moves."""
+
+    fact: str
+    end: Literal["lowest", "highest"]
+
+    def cost(self, facts: Facts) -> float:
+        value = facts.get(self.fact)
+        if value is None or isinstance(value, str):
+            return math.inf
+        return value if self.end == "lowest" else -value
+
+    def __str__(self) -> str:
+        return f"{_spell(self.fact)} is {self.end}"
+
+
+@dataclass(frozen=True, slots=True)
+class Change:
+    """`holes does not rise`: a test of the two ends of a stretch of play."""
+
+    fact: str
+    trend: str
+
+    def holds(self, before: Facts, after: Facts) -> bool:
+        return _compare(after.get(self.fact), TRENDS[self.trend], before.get(self.fact))
+
+    def __str__(self) -> str:
+        return f"{_spell(self.fact)} {self.trend}"
+
+
+Condition: TypeAlias = Comparison | Extreme | Change
+MoveCondition: TypeAlias = Comparison | Extreme
+Effect: TypeAlias = Comparison | Change
+
+
+def parse(text: str) -> Condition:
+    """Read one condition, or raise `InputError`."""
+    if len(text) > MAX_LENGTH:
+        raise InputError(f"A condition has over {MAX_LENGTH} characters. Shorten it.")
+    if match := _CONDITION.fullmatch(text.strip()):
+        fact = json.loads(match["fact"]) if match["fact"][0] == '"' else match["fact"]
+        if match["operator"]:
+            return _comparison(text, fact, match["operator"], _read_value(match["value"]))
+        phrase = " ".join(match["phrase"].lower().split())
+        if phrase in TRENDS:
+            return Change(fact, phrase)
+        if phrase in ("is lowest", "is highest"):
+            return Extreme(fact, "lowest" if phrase == "is lowest" else "highest")
+    raise InputError(
+        f"Cannot read the condition {text!r}. Write one test, such as 'holes <= 3', "
+        "'piece == T', 'column is lowest' or 'holes does not rise'."
+    )
+
+
+def effect_holds(effect: Effect, before: Facts, after: Facts) -> bool:
+    return effect.holds(before, after) if isinstance(effect, Change) else effect.holds(after)
+
+
+def _comparison(text: str, fact: str, operator: str, value: Fact) -> Comparison:
+    if isinstance(value, float) and math.isinf(value):
+        raise InputError(f"The number in the condition {text!r} is too large. Use a smaller one.")
+    if isinstance(value, str) and operator not in ("==", "!="):
+        raise InputError(f"The condition {text!r} orders text. Use a number, or == or !=.")
+    return Comparison(fact, operator, value)
+
+
+def _compare(left: Fact | None, operator: str, right: Fact | None) -> bool:
+    if left is None or right is None:
+        return False
+    if isinstance(left, str) or isinstance(right, str):
+        return type(left) is type(right) and operator == ("==" if left == right else "!=")
+    return _OPERATORS[operator](left, right)
+
+
+def _read_value(text: str) -> Fact:
+    if text[0] == '"':
+        return str(json.loads(text))
+    if re.fullmatch(_NUMBER, text):
+        return int(text) if text.lstrip("+-").isdigit() else float(text)
+    return {"true": True, "false": False}.get(text.lower(), text)
+
+
+def _spell(value: Fact) -> str:
+    bare = isinstance(value, str) and re.fullmatch(_WORD, value) and _read_value(value) == value
+    return str(value) if bare else json.dumps(value, ensure_ascii=False)

@@ -1,0 +1,130 @@
+"""The gate: old and new bank play the same fresh seeds, and the scores decide.
+
+Candidates are screened on one set of seeds and the winner is confirmed on another, so picking
+the best of many admits no noise. Effort is counted in game steps, never in time, so that a
+verdict is the same on every machine.
+"""
+
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import dataclass
+from statistics import fmean
+from typing import Literal, TypeAlias
+
+from ..traces.statistics import Estimate, estimate, paired
+from .edits import Edit
+from .skill import Bank
+
+FIRST_HEAT = 6
+MAX_SCREENED = 768
+SCREEN_CONFIDENCE = 0.8
+
+
+@dataclass(frozen=True, slots=True)
+class Tally:
+    """One bank's scores by seed, without failed episodes, and the steps that they took."""
+
+    scores: dict[int, float]
+    steps: int
+
+
+Play: TypeAlias = Callable[[Sequence[Bank], Sequence[int]], Awaitable[list[Tally]]]
+"""Plays every bank on every seed."""
+
+Verdict: TypeAlias = Literal["accepted", "rejected", "undecided"]
+
+
+@dataclass(frozen=True, slots=True)
+class Screened:
+    """A candidate's gain in screening. A finalist could not be told apart from the best."""
+
+    edit: Edit
+    gain: float
+    finalist: bool
+    steps_per_episode: float
+
+
+@dataclass(frozen=True, slots=True)
+class Trial:
+    """The gate's ruling on one change, from the bank with conduct `old` to that with `new`."""
+
+    change: str
+    old: str
+    new: str
+    verdict: Verdict
+    gain: Estimate
+    margin: float
+    differences: tuple[float, ...]
+
+
+async def screen(
+    bank: Bank, edits: Sequence[Edit], play: Play, seeds: Sequence[int], budget: float
+) -> list[Screened]:
+    """Race the candidates in growing heats, dropping those that fall behind. Best first."""
+    banks = [bank, *(edit.bank for edit in edits)]
+    scores: list[dict[int, float]] = [{} for _ in banks]
+    steps = [0] * len(banks)
+    running = list(range(1, len(banks)))
+    played, heat = 0, FIRST_HEAT
+
+    def gain(index: int) -> float:
+        return fmean(paired(scores[0], scores[index]) or [0])
+
+    def behind(index: int, leader: int) -> bool:
+        gaps = paired(scores[leader], scores[index])
+        return not gaps or estimate(gaps, SCREEN_CONFIDENCE).below(0)
+
+    while heat >= FIRST_HEAT:
+        field = [0, *running]
+        tallies = await play([banks[index] for index in field], seeds[played : played + heat])
+        for index, tally in zip(field, tallies, strict=True):
+            scores[index] |= tally.scores
+            steps[index] += tally.steps
+        played += heat
+        leader = max(running, key=gain)
+        running = [i for i in running if not behind(i, leader) and not behind(i, 0)]
+        if len(running) < 2:
+            break
+        steps_per_seed = max(sum(steps[index] for index in [0, *running]) / played, 1)
+        affordable = int((budget - sum(steps)) / steps_per_seed)
+        heat = min(played, affordable, MAX_SCREENED - played)
+
+    screened = [
+        Screened(
+            edit,
+            gain(index),
+            finalist=index in running and (edit.shrinks or gain(index) > 0),
+            steps_per_episode=steps[index] / max(len(scores[index]), 1),
+        )
+        for index, edit in enumerate(edits, start=1)
+    ]
+    return sorted(screened, key=lambda entry: (not entry.finalist, -entry.gain))
+
+
+async def confirm(
+    bank: Bank,
+    edit: Edit,
+    play: Play,
+    seeds: Sequence[int],
+    *,
+    confidence: float,
+    margin: float,
+    earlier: Sequence[float] = (),
+) -> Trial | None:
+    """Rule on a change, pooling the `earlier` differences of an undecided trial of it.
+
+    An addition must raise the score, and a cut must not lower it by more than `margin`, a share
+    of the old bank's score. There is no ruling when no pair of episodes finished.
+    """
+    old, new = await play([bank, edit.bank], seeds)
+    fresh = paired(old.scores, new.scores)
+    if not fresh:
+        return None
+    differences = (*earlier, *fresh)
+    gain = estimate(differences, confidence)
+    slack = margin * abs(fmean(old.scores.values()))
+    verdict: Verdict = "undecided"
+    if gain.above(-slack if edit.shrinks else 0) or (edit.shrinks and not any(differences)):
+        verdict = "accepted"
+    elif gain.below(-slack if edit.shrinks else slack) or not any(differences):
+        verdict = "rejected"
+    return Trial(str(edit), bank.conduct(), edit.bank.conduct(), verdict, gain, slack, differences)

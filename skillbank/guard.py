@@ -1,0 +1,23 @@
+"""How well moves fit a plan step. Conditions apply in order, so earlier ones count for more."""
+
+from collections.abc import Sequence
+
+from ..traces.records import Move
+from .conditions import MoveCondition
+
+
+def fitting(conditions: Sequence[MoveCondition], moves: Sequence[Move]) -> list[int]:
+    """The indices of the moves that fit. Never empty: a condition that none meets is skipped."""
+    kept = list(range(len(moves)))
+    for condition in conditions:
+        costs = [condition.cost(moves[index].facts) for index in kept]
+        least = min(costs)
+        kept = [index for index, cost in zip(kept, costs, strict=True) if cost == least]
+    return kept
+
+
+def following(conditions: Sequence[MoveCondition], moves: Sequence[Move]) -> list[float]:
+    """Each move's fit, from 1 for those that the guard keeps down to 0 for the worst."""
+    costs = [tuple(condition.cost(move.facts) for condition in conditions) for move in moves]
+    ranks = {cost: rank for rank, cost in enumerate(sorted(set(costs)))}
+    return [1 - ranks[cost] / max(len(ranks) - 1, 1) for cost in costs]

@@ -1,0 +1,144 @@
+"""Skills and banks. Both are immutable, and one that exists has conditions that make sense."""
+
+from collections.abc import Iterator
+from hashlib import sha256
+from typing import Annotated, Self
+
+from pydantic import BaseModel, ConfigDict, Field, PlainSerializer, PlainValidator, model_validator
+
+from ..traces.errors import InputError
+from ..traces.records import Facts
+from ..traces.statistics import Estimate
+from .conditions import (
+    Change,
+    Comparison,
+    Condition,
+    Effect,
+    Extreme,
+    MoveCondition,
+    effect_holds,
+    parse,
+)
+
+
+def _written_as(*kinds: type[Condition], example: str) -> PlainValidator:
+    def read(value: object) -> Condition:
+        condition = parse(value) if isinstance(value, str) else value
+        if not isinstance(condition, kinds):
+            raise InputError(f"{str(value)!r} does not fit here. Write one like {example}.")
+        return condition
+
+    return PlainValidator(read, json_schema_input_type=str)
+
+
+_AS_TEXT = PlainSerializer(str)
+_OnState = Annotated[Comparison, _written_as(Comparison, example="'holes < 3'"), _AS_TEXT]
+_OnMove = Annotated[
+    MoveCondition,
+    _written_as(Comparison, Extreme, example="'lines > 0' or 'column is lowest'"),
+    _AS_TEXT,
+]
+_OnStretch = Annotated[
+    Effect, _written_as(Comparison, Change, example="'holes < 3' or 'holes falls'"), _AS_TEXT
+]
+
+
+class Record(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+
+class PlanStep(Record):
+    """Advice for `repeat` moves in a row: prose, conditions on the move, or both."""
+
+    say: str = ""
+    move: tuple[_OnMove, ...] = ()
+    repeat: int = Field(1, ge=1)
+
+
+class Citation(Record):
+    """Steps `start` to `stop`, exclusive, of an episode in the run folder."""
+
+    batch: str
+    seed: int
+    start: int
+    stop: int
+
+
+class Evidence(Record):
+    """What has been measured of a skill.
+
+    `gain` is the effect on score of the last change that the gate accepted. `pass_rate` is over
+    `verified_on` held-out segments, and is None while the skill ensures nothing.
+    """
+
+    gain: Estimate | None = None
+    pass_rate: float | None = None
+    verified_on: int = 0
+    segments: tuple[Citation, ...] = ()
+
+
+class Skill(Record):
+    """A plan, with a contract that says when it applies and what it brings about."""
+
+    name: str = Field(pattern=r"^[a-z0-9]+(-[a-z0-9]+)*$", max_length=64)
+    summary: str
+    requires: tuple[_OnState, ...] = ()
+    plan: tuple[PlanStep, ...] = Field(min_length=1)
+    ensures: tuple[_OnStretch, ...] = ()
+    abort: tuple[_OnState, ...] = ()
+    version: int = 1
+    parents: tuple[str, ...] = ()
+    evidence: Evidence = Evidence()
+
+    @property
+    def length(self) -> int:
+        """The number of moves that the plan covers."""
+        return sum(step.repeat for step in self.plan)
+
+    def step_at(self, moves_made: int) -> PlanStep:
+        for step in self.plan:
+            moves_made -= step.repeat
+            if moves_made < 0:
+                break
+        return step
+
+    def aborts(self, facts: Facts) -> bool:
+        return any(condition.holds(facts) for condition in self.abort)
+
+    def applies(self, facts: Facts) -> bool:
+        return all(condition.holds(facts) for condition in self.requires) and not self.aborts(facts)
+
+    def delivered(self, before: Facts, after: Facts) -> bool | None:
+        """Whether every effect held. A skill that ensures nothing neither passes nor fails."""
+        if not self.ensures:
+            return None
+        return all(effect_holds(effect, before, after) for effect in self.ensures)
+
+
+class Bank(Record):
+    """Skills in priority order, highest first."""
+
+    version: int = 0
+    skills: tuple[Skill, ...] = ()
+
+    @model_validator(mode="after")
+    def _names_are_unique(self) -> Self:
+        names = [skill.name for skill in self.skills]
+        for name in names:
+            if names.count(name) > 1:
+                raise InputError(f"Two skills are named {name!r}. Rename one.")
+        return self
+
+    def __getitem__(self, name: str) -> Skill:
+        for skill in self.skills:
+            if skill.name == name:
+                return skill
+        raise KeyError(name)
+
+    def applicable(self, facts: Facts) -> Iterator[Skill]:
+        return (skill for skill in self.skills if skill.applies(facts))
+
+    def conduct(self) -> str:
+        """A digest that is equal for banks that the follower plays alike."""
+        rules = [(skill.requires, skill.plan, skill.abort) for skill in self.skills]
+        return sha256(repr(rules).encode()).hexdigest()[:16]

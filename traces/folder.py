@@ -1,0 +1,86 @@
+"""Where a run keeps each thing. docs/formats.md describes the files."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from datetime import datetime
+from itertools import count
+from pathlib import Path
+from typing import Literal, Self
+
+from filelock import FileLock, Timeout
+
+from .errors import InputError
+from .records import Role
+
+
+@dataclass(frozen=True, slots=True)
+class RunFolder:
+    path: Path
+
+    @classmethod
+    def fresh(cls, name: str) -> Self:
+        """A new folder under `runs/`."""
+        stem = f"{name}-{datetime.now():%Y%m%d-%H%M%S}"
+        for attempt in count(1):
+            path = Path("runs", stem if attempt == 1 else f"{stem}-{attempt}")
+            try:
+                path.mkdir(parents=True)
+            except FileExistsError:
+                if not path.parent.is_dir():
+                    raise InputError("./runs is a file. Name a folder with --out.") from None
+            else:
+                break
+        return cls(path)
+
+    @property
+    def manifest(self) -> Path:
+        return self.path / "run.json"
+
+    @property
+    def results(self) -> Path:
+        return self.path / "results.json"
+
+    @property
+    def checkpoint(self) -> Path:
+        return self.path / "checkpoint.sqlite"
+
+    @property
+    def qdrant(self) -> Path:
+        return self.path / "qdrant"
+
+    def episode(self, batch: str, seed: int) -> Path:
+        return self.path / "episodes" / batch / f"{seed}.json.gz"
+
+    def bank(self, version: int) -> Path:
+        return self.path / "banks" / f"{version:03}.json"
+
+    def groups(self, role: Role, round: int) -> Path:
+        return self.path / "groups" / f"{role}-{round:03}.json.gz"
+
+    def adapter(self, role: Role, version: int) -> Path:
+        return self.path / "adapters" / f"{role}-{version:03}"
+
+    def report(self, round: int, part: Literal["bank", "training", "round"]) -> Path:
+        return self.path / "rounds" / f"{round:03}" / f"{part}.json"
+
+    @contextmanager
+    def claimed(self) -> Iterator[None]:
+        """Hold the folder for this process. Refuses one that is in use or holds other files."""
+        if self.path.exists() and not self.path.is_dir():
+            raise InputError(f"{self.path} is a file. Name a folder with --out.")
+        self.path.mkdir(parents=True, exist_ok=True)
+        visible = (entry for entry in self.path.iterdir() if not entry.name.startswith("."))
+        if not self.manifest.exists() and any(visible):
+            raise InputError(f"{self.path} holds other files. Name a new or empty folder.")
+        lock = FileLock(self.path / ".lock", blocking=False)
+        try:
+            lock.acquire()
+        except Timeout:
+            raise InputError(
+                f"Another process is using {self.path}. Wait for it, or name another folder."
+            ) from None
+        try:
+            yield
+        finally:
+            lock.release()

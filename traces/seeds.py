@@ -1,0 +1,21 @@
+"""Seeds. Those for different purposes never overlap, and nearby run seeds share none by design."""
+
+from hashlib import blake2b
+from typing import Literal, TypeAlias, get_args
+
+Purpose: TypeAlias = Literal["train", "screen", "confirm", "validate", "test"]
+
+# Each purpose owns a band. All stay under 2**32, which some games' generators require.
+_BAND = 2**29
+_LONGEST_RUN = 2**20
+
+
+def derive(*parts: object) -> int:
+    """A seed that depends on its parts alone, in any process."""
+    return int.from_bytes(blake2b(repr(parts).encode(), digest_size=4).digest()) >> 1
+
+
+def seeds_for(purpose: Purpose, *parts: object) -> range:
+    """Episode seeds, to be sliced. They are consecutive, so seats and starts rotate evenly."""
+    first = get_args(Purpose).index(purpose) * _BAND + derive(*parts) % (_BAND - _LONGEST_RUN)
+    return range(first, first + _LONGEST_RUN)
