@@ -7,18 +7,20 @@ import secrets
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from random import Random
-from typing import Any, Literal, NotRequired, Self, TypeAlias, TypedDict
+from typing import Any, Literal, NotRequired, Self, TypeAlias, TypedDict, TypeVar, get_args
 
 import numpy as np
 from gymnasium import spaces
 from numpy.typing import NDArray
 from pettingzoo import AECEnv
 
-from ..traces.errors import InputError
+from ..traces.errors import InputError, unknown
 from ..traces.records import Facts
 
 FactLevel: TypeAlias = Literal["paper", "full"]
 """Which move facts a game states: those that the paper's agents saw, or all that are certain."""
+
+T = TypeVar("T")
 
 
 class MoveInfo(TypedDict):
@@ -75,7 +77,7 @@ class Game(AECEnv, ABC):  # type: ignore[misc]
         self._cumulative_rewards = dict.fromkeys(self.agents, 0.0)
         self.terminations = dict.fromkeys(self.agents, False)
         self.truncations = dict.fromkeys(self.agents, False)
-        self.begin(secrets.randbits(32) if seed is None else seed)
+        self.begin(secrets.randbits(32) if seed is None else int(seed))
         self._next_turn()
 
     def step(self, action: int | None) -> None:
@@ -111,14 +113,12 @@ class Game(AECEnv, ABC):  # type: ignore[misc]
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Self:
         """A deep copy that skips the two slow parts: the infos and a generator's 625 words."""
-        twin = memo[id(self)] = object.__new__(type(self))
         # An info is replaced on each turn and never edited, so copies can share it.
         memo.update((id(info), info) for info in getattr(self, "infos", {}).values() if info)
         for value in vars(self).values():
             if type(value) is Random and id(value) not in memo:
                 memo[id(value)] = copy.copy(value)
-        twin.__dict__.update(copy.deepcopy(self.__dict__, memo))
-        return twin
+        return copy_attributes(self, memo)
 
     def _legal(self, seat: str) -> list[int]:
         return [move["action"] for move in self.infos.get(seat, {}).get("moves", ())]
@@ -141,3 +141,17 @@ class Game(AECEnv, ABC):  # type: ignore[misc]
             )
             self._spaces[seat] = (observation, spaces.Discrete(self._actions))
         return self._spaces[seat]
+
+
+def is_full(level: FactLevel) -> bool:
+    """Whether to state the move facts that go beyond the paper's."""
+    if level not in get_args(FactLevel):
+        raise unknown("level of facts", str(level), get_args(FactLevel))
+    return level == "full"
+
+
+def copy_attributes(original: T, memo: dict[int, Any]) -> T:
+    """A deep copy, attribute by attribute, whatever the class says about copying or pickling."""
+    twin = memo[id(original)] = object.__new__(type(original))
+    twin.__dict__.update(copy.deepcopy(original.__dict__, memo))
+    return twin

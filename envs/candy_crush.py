@@ -7,7 +7,7 @@ from numpy.random import default_rng
 
 from ..traces.records import Facts
 from . import candy_board as board
-from .base import FactLevel, Game, Info, MoveInfo
+from .base import FactLevel, Game, Info, MoveInfo, is_full
 from .candy_board import COLOURS, DOWN, RIGHT, SIZE, Swap
 
 STEPS, MENU = 50, 20
@@ -37,12 +37,12 @@ class CandyCrush(Game):
         "name": "candy-crush",
         "rules": RULES,
         "render_modes": ["ansi"],
-        "step_cost": 1.5,
+        "step_cost": 1.6,
     }
 
     def __init__(self, facts: FactLevel = "full") -> None:
         super().__init__(actions=len(SWAPS), features=SIZE * SIZE)
-        self._full_facts = facts == "full"
+        self._full_facts = is_full(facts)
 
     def begin(self, seed: int) -> None:
         self.reseed(seed)

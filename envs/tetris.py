@@ -5,7 +5,7 @@ from random import Random
 
 from ..traces.records import Facts
 from . import tetris_board as board
-from .base import FactLevel, Game, Info, MoveInfo
+from .base import FactLevel, Game, Info, MoveInfo, is_full
 from .tetris_board import COLUMNS, ROWS, SHAPES, Placement
 
 STEPS, MENU, PREVIEWS, POINTS_PER_LINE = 200, 25, 4, 10
@@ -34,7 +34,7 @@ class Tetris(Game):
 
     def __init__(self, facts: FactLevel = "full") -> None:
         super().__init__(actions=4 * COLUMNS, features=ROWS * COLUMNS + 1 + PREVIEWS)
-        self._full_facts = facts == "full"
+        self._full_facts = is_full(facts)
 
     def begin(self, seed: int) -> None:
         self.reseed(seed)

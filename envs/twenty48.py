@@ -7,7 +7,7 @@ from random import Random
 from typing import TypeAlias
 
 from ..traces.records import Facts
-from .base import FactLevel, Game, Info, MoveInfo
+from .base import FactLevel, Game, Info, MoveInfo, is_full
 
 Line: TypeAlias = tuple[int, ...]
 Grid: TypeAlias = tuple[Line, ...]
@@ -34,12 +34,12 @@ class Twenty48(Game):
         "name": "2048",
         "rules": RULES,
         "render_modes": ["ansi"],
-        "step_cost": 0.35,
+        "step_cost": 0.4,
     }
 
     def __init__(self, facts: FactLevel = "full") -> None:
         super().__init__(actions=len(DIRECTIONS), features=16)
-        self._full_facts = facts == "full"
+        self._full_facts = is_full(facts)
 
     def begin(self, seed: int) -> None:
         self.reseed(seed)
