@@ -1,16 +1,21 @@
 """A game in progress. Everything outside `envs` plays through a `Table`, whatever the game."""
 
 import copy
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from pickle import PickleError
 from random import Random
 from typing import Self
+
+from gymnasium.utils import EzPickle
 
 from ..traces.records import Action, Facts, GameSpec, Turn, View
 from .info import GameError, is_finite, read_facts, read_view
 from .registry import make
 
 MAX_TURNS = 20_000
+
+_PER_SEAT = ("rewards", "terminations", "truncations", "infos")
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,11 +39,13 @@ class Table:
         self.spec, self.seed = spec, seed
         self._env = make(spec)
         self._env.reset(seed=seed)
+        self._check_attributes()
         self.seats: tuple[str, ...] = tuple(self._env.possible_agents)
         self.turns: list[Turn] = []
         self.earned = dict.fromkeys(self.seats, 0.0)
         self.final_facts: dict[str, Facts] = {}
         self._scores: dict[str, float] = {}
+        self._futures: dict[int, int] = {}  # By turn, so that a replay can reseed likewise.
         self._settle()
         for turn in turns:
             self.play(turn)
@@ -50,7 +57,7 @@ class Table:
             name=str(metadata.get("name", self.spec.name.rpartition(":")[2])),
             rules=str(metadata.get("rules", "")),
             seats=self.seats,
-            has_greedy=hasattr(self._env.unwrapped, "greedy"),
+            has_greedy=hasattr(self._env, "greedy"),
             breakdown=tuple(metadata.get("breakdown", ())),
             starts=metadata.get("starts"),
             step_cost=float(metadata.get("step_cost", 1)),
@@ -64,12 +71,14 @@ class Table:
                 "Set terminations or truncations sooner."
             )
         if turn.words:
-            self._env.unwrapped.speak(turn.words)
+            self._env.speak(turn.words)
         self._env.step(turn.action)
         self.turns.append(turn)
         for seat, reward in self._env.rewards.items():
             if not is_finite(reward):
                 raise self._fault(f"rewards[{seat!r}] is {reward!r}. Make it a finite number.")
+            if seat not in self.earned:
+                raise self._fault(f"rewards names {seat!r}. Add that seat to `possible_agents`.")
             self.earned[seat] += float(reward)
         self._settle()
 
@@ -78,21 +87,58 @@ class Table:
 
     def greedy(self, rng: Random) -> Action:
         """The game's own simple rule, for baselines and opponents. Agents never see it."""
-        action: Action = self._env.unwrapped.greedy(rng)
+        action: Action = self._env.greedy(rng)
         return action
 
     def fork(self, future: int | None = None) -> Self:
         """An independent copy. With `future`, a game that can be reseeded draws anew from here."""
-        try:
-            twin = copy.deepcopy(self, {id(self.view): self.view, id(self.turns): self.turns[:]})
-        except (TypeError, copy.Error, NotImplementedError, RuntimeError):
-            twin = None
-        # Environments built on EzPickle copy without complaint, but come back unstarted.
-        if twin is None or getattr(twin._env, "agents", None) != self._env.agents:
-            twin = type(self)(self.spec, self.seed, self.turns)
-        if future is not None and hasattr(twin._env.unwrapped, "reseed"):
-            twin._env.unwrapped.reseed(future)
+        twin = self._copied() or self._replayed()
+        if future is not None:
+            twin._reseed(future)
         return twin
+
+    def _copied(self) -> Self | None:
+        core = self._env.unwrapped
+        if isinstance(core, EzPickle) and not hasattr(core, "__deepcopy__"):
+            return None  # It would copy without complaint, but as a new game.
+        shared = {id(self.spec): self.spec, id(self.view): self.view, id(self.turns): self.turns[:]}
+        try:
+            return copy.deepcopy(self, shared)
+        except (TypeError, ValueError, RuntimeError, copy.Error, PickleError):
+            return None
+
+    def _replayed(self) -> Self:
+        twin = type(self)(self.spec, self.seed)
+        for turn in [*self.turns, None]:
+            if (future := self._futures.get(len(twin.turns))) is not None:
+                twin._reseed(future)
+            if turn is not None:
+                twin.play(turn)
+        if twin.view != self.view:
+            raise self._fault(
+                "It cannot be copied, and replaying it gave a different game. "
+                "Draw all its chance from the seed that `reset` is given."
+            )
+        return twin
+
+    def _reseed(self, future: int) -> None:
+        if hasattr(self._env, "reseed"):
+            self._env.reseed(future)
+            self._futures[len(self.turns)] = future
+
+    def _check_attributes(self) -> None:
+        env = self._env
+        for name in ("possible_agents", "agents", "agent_selection", *_PER_SEAT):
+            if not hasattr(env, name):
+                raise self._fault(
+                    f"It has no `{name}` after `reset`. Set it, or subclass `cosplay.envs.Game`."
+                )
+        if not env.agents or not all(isinstance(seat, str) for seat in env.possible_agents):
+            raise self._fault(f"`agents` is {env.agents!r}. Name one or more seats with strings.")
+        for name in _PER_SEAT:
+            entries = getattr(env, name)
+            if not isinstance(entries, Mapping) or env.agent_selection not in entries:
+                raise self._fault(f"`{name}` is {entries!r}. Make it a dict with a key per seat.")
 
     def _settle(self) -> None:
         """Retire the seats that are finished, then read the view of the one to move."""
@@ -107,7 +153,7 @@ class Table:
                 if not (env.terminations[self.seat] or env.truncations[self.seat]):
                     self.over = False
                     self.view = read_view(env.infos.get(self.seat))
-                    if self.view.speech and not hasattr(env.unwrapped, "speak"):
+                    if self.view.speech and not hasattr(env, "speak"):
                         raise GameError('info["speech"] is set. Add a `speak(words)` method.')
                     return
                 self._retire(self.seat)
@@ -116,7 +162,7 @@ class Table:
             raise self._fault(str(error)) from None
 
     def _retire(self, seat: str) -> None:
-        info = self._env.infos.get(seat, {})
+        info = self._env.infos.get(seat) or {}
         self.final_facts[seat] = read_facts(info.get("facts", {}))
         if "score" in info:
             if not is_finite(info["score"]):
