@@ -28,7 +28,9 @@ class Match:
     def play(self, choice: Choice) -> None:
         """Make the move of the seat whose turn it is."""
         table = self.table
-        self._log[table.seat].append((len(table.turns), self.view, choice, table.earned[table.seat]))
+        self._log[table.seat].append(
+            (len(table.turns), self.view, choice, table.earned[table.seat])
+        )
         table.play(Turn(self.view.moves[choice.move].action, choice.words))
         self._deal()
 

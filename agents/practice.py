@@ -62,7 +62,9 @@ def moments(episodes: Sequence[Episode], count: int, seed: int) -> list[Moment]:
     return rng.sample(pools[False], min(count - len(tests), len(pools[False]))) + tests
 
 
-async def action_group(voice: Voice, moment: Moment, scoring: Scoring, size: int, seed: int) -> Group:
+async def action_group(
+    voice: Voice, moment: Moment, scoring: Scoring, size: int, seed: int
+) -> Group:
     """Ask the guard-off question at a moment of an episode, and score the answers."""
     episode, step = moment.episode, moment.episode.steps[moment.step]
     table = Table(episode.game, episode.seed, episode.turns[: step.turn])

@@ -1,0 +1,5 @@
+"""The `cosplay` command."""
+
+from .app import main
+
+__all__ = ["main"]

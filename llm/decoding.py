@@ -7,7 +7,7 @@ comes from a decoder's own generator, so the company that it keeps does not matt
 
 from collections.abc import Container, Generator, Sequence
 from dataclasses import dataclass
-from os.path import commonprefix
+from itertools import takewhile
 from typing import TypeAlias
 
 import numpy as np
@@ -34,7 +34,8 @@ class _Beam:
 
     def fork(self) -> tuple[Ids, Ids]:
         """The tokens that the options share, and those at which they part."""
-        shared = tuple(commonprefix(self.options))
+        columns = takewhile(lambda tokens: len(set(tokens)) == 1, zip(*self.options, strict=False))
+        shared = tuple(tokens[0] for tokens in columns)
         return shared, tuple(sorted({option[len(shared)] for option in self.options}))
 
 

@@ -5,6 +5,7 @@ the best of many admits no noise. Effort is counted in game steps, never in time
 verdict is the same on every machine.
 """
 
+import math
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
 from statistics import fmean
@@ -16,7 +17,10 @@ from .skill import Bank
 
 FIRST_HEAT = 6
 MAX_SCREENED = 768
-SCREEN_CONFIDENCE = 0.8
+SCREEN_CONFIDENCE = 0.9
+# A finalist must gain this share of what the best does, and a further skill counts for this share
+# of its gain, so that the bank grows only where no change to an old skill does about as well.
+NEARLY = 0.75
 
 
 @dataclass(frozen=True, slots=True)
@@ -88,16 +92,22 @@ async def screen(
         affordable = int((budget - sum(steps)) / steps_per_seed)
         heat = min(played, affordable, MAX_SCREENED - played)
 
-    screened = [
+    worth = {
+        index: gain(index) * (NEARLY if len(banks[index].skills) > len(bank.skills) else 1)
+        for index in running
+        if edits[index - 1].shrinks or gain(index) > 0
+    }
+    best = max(worth.values(), default=0)
+    order = sorted(range(1, len(banks)), key=lambda index: -worth.get(index, -math.inf))
+    return [
         Screened(
-            edit,
+            edits[index - 1],
             gain(index),
-            finalist=index in running and (edit.shrinks or gain(index) > 0),
+            finalist=index in worth and worth[index] >= min(best, NEARLY * best),
             steps_per_episode=steps[index] / max(len(scores[index]), 1),
         )
-        for index, edit in enumerate(edits, start=1)
+        for index in order
     ]
-    return sorted(screened, key=lambda entry: (not entry.finalist, -entry.gain))
 
 
 async def confirm(

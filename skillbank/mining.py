@@ -6,13 +6,15 @@ picks that fit went on to do better than those that did not, the condition is wo
 
 from collections.abc import Container, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import chain, islice, zip_longest
+from functools import cached_property
+from itertools import chain, permutations, zip_longest
+from typing import NamedTuple
 
 import numpy as np
 
 from ..traces.records import Episode, Step
 from . import edits
-from .conditions import Comparison, MoveCondition
+from .conditions import Comparison, Extreme, MoveCondition
 from .credit import Floats, advantages, move_conditions, state_conditions
 from .edits import Edit
 from .guard import fitting, following
@@ -21,10 +23,17 @@ from .skill import Bank, Skill
 MIN_STEPS = 10
 MAX_CONDITIONS = 6
 MAX_PRECONDITIONS = 3
+PAIRED_FACTS = 4
 IDLE_SHARE = 0.02
 
 
-@dataclass(frozen=True, slots=True)
+class _Evidence(NamedTuple):
+    steps: list[Step]
+    conditions: list[MoveCondition]
+    effects: Floats
+
+
+@dataclass(frozen=True)
 class _Situation:
     """The steps that one skill, or none, is in charge of, with their advantages."""
 
@@ -36,6 +45,14 @@ class _Situation:
     @property
     def plan(self) -> tuple[MoveCondition, ...]:
         return self.skill.plan[0].move if self.skill else ()
+
+    @cached_property
+    def front(self) -> _Evidence:
+        return _weigh(self, in_front=True)
+
+    @cached_property
+    def back(self) -> _Evidence:
+        return _weigh(self, in_front=False)
 
 
 def propose(
@@ -50,20 +67,19 @@ def propose(
 
     With `per`, every skill requires one value of that state fact, which keeps a bank for each.
     """
-    general: list[Edit] = []
-    special: list[Edit] = []
-    for situation in _situations(bank, episodes, per):
-        if len(situation.plan) < MAX_CONDITIONS:
-            general += _refinements(bank, situation)
-            if len(situation.requires) < MAX_PRECONDITIONS:
-                special += _special_cases(bank, situation)
-
-    # Special cases are picked from far more options, so their support is inflated. The two kinds
-    # are ranked apart and take turns.
-    ranked = [sorted(kind, key=lambda edit: -edit.support) for kind in (general, special)]
-    fresh = [[edit for edit in kind if edit.bank.conduct() not in tried] for kind in ranked]
-    turns = chain.from_iterable(zip_longest(fresh[0][::2], fresh[0][1::2], fresh[1]))
-    return list(islice(filter(None, turns), limit))
+    situations = list(_situations(bank, episodes, per))
+    # Support means something else in each family, so they are ranked apart and take turns.
+    families = [
+        sorted(chain(*(family(bank, s) for s in situations)), key=lambda edit: -edit.support)
+        for family in (_extensions, _rearrangements, _special_cases)
+    ]
+    fresh = [(edit for edit in family if edit.bank.conduct() not in tried) for family in families]
+    extensions, rearrangements, special_cases = fresh
+    turns = zip_longest(extensions, rearrangements, extensions, special_cases)
+    distinct: dict[str, Edit] = {}
+    for edit in filter(None, chain.from_iterable(turns)):
+        distinct.setdefault(edit.bank.conduct(), edit)
+    return list(distinct.values())[:limit]
 
 
 def propose_cuts(bank: Bank, episodes: Sequence[Episode], tried: Container[str] = ()) -> list[Edit]:
@@ -102,29 +118,53 @@ def _situations(bank: Bank, episodes: Sequence[Episode], per: str | None) -> Ite
             scope = (Comparison(per, "==", facts[per]),) if per and per in facts else ()
             rows.setdefault((None, scope), []).append(row)
     for (name, requires), own in rows.items():
-        yield _Situation(bank[name] if name else None, requires, [steps[i] for i in own], credit[own])
+        yield _Situation(
+            bank[name] if name else None, requires, [steps[i] for i in own], credit[own]
+        )
 
 
-def _refinements(bank: Bank, situation: _Situation) -> Iterator[Edit]:
-    """One more condition at either end of the plan: the best for each fact."""
+def _extensions(bank: Bank, situation: _Situation) -> Iterator[Edit]:
+    """One more condition at either end of the plan, or one that is in it moved to an end."""
     plan, skill = situation.plan, situation.skill
     for in_front in (True, False) if skill else (True,):
-        _, conditions, effects = _effects(situation, in_front)
-        support = _support(effects, np.ones((len(effects), 1)))[0]
-        for index in _best_per_fact(conditions, support):
-            rest = [condition for condition in plan if condition != conditions[index]]
-            move = [conditions[index], *rest] if in_front else [*rest, conditions[index]]
+        for condition, support in _promising(situation.front if in_front else situation.back):
+            rest = [other for other in plan if other != condition]
+            move = (condition, *rest) if in_front else (*rest, condition)
             if not skill:
-                yield edits.add(bank, situation.requires, move, support[index])
-            elif tuple(move) != plan:
-                yield edits.replan(bank, skill, move, support[index])
+                yield edits.add(bank, situation.requires, move, support)
+            elif move != plan and len(move) <= MAX_CONDITIONS:
+                yield edits.replan(bank, skill, move, support)
+
+
+def _rearrangements(bank: Bank, situation: _Situation) -> Iterator[Edit]:
+    """Ways out of the dead ends that adding one condition at a time runs into.
+
+    A new skill may start with two conditions, since some help only together. An old one may have
+    any condition put first or left out, since the one found first need not matter most.
+    """
+    plan, skill = situation.plan, situation.skill
+    if not skill:
+        # An extreme comes before a threshold on the same fact.
+        by_fact: dict[str, tuple[MoveCondition, float]] = {}
+        for condition, support in _promising(situation.front):
+            by_fact.setdefault(condition.fact, (condition, support))
+        leaders = sorted(by_fact.values(), key=lambda entry: -entry[1])[:PAIRED_FACTS]
+        for (first, one), (second, other) in permutations(leaders, 2):
+            yield edits.add(bank, situation.requires, (first, second), (one + other) / 2)
+    elif len(plan) > 1:
+        for condition in reversed(plan):
+            rest = [other for other in plan if other != condition]
+            if condition != plan[0]:
+                yield edits.replan(bank, skill, (condition, *rest))
+            yield edits.replan(bank, skill, rest)
 
 
 def _special_cases(bank: Bank, situation: _Situation) -> Iterator[Edit]:
     """A condition that comes first only in some states: the best for each state fact."""
-    steps, conditions, effects = _effects(situation, in_front=True)
+    steps, conditions, effects = situation.front
     tests = state_conditions(step.view.facts for step in steps)
-    if not (tests and conditions):
+    full = len(situation.requires) >= MAX_PRECONDITIONS or len(situation.plan) >= MAX_CONDITIONS
+    if full or not (tests and conditions):
         return
     holds = np.array([[test.holds(step.view.facts) for test in tests] for step in steps], float)
     inside, outside = _support(effects, holds), _support(effects, 1 - holds)
@@ -135,10 +175,10 @@ def _special_cases(bank: Bank, situation: _Situation) -> Iterator[Edit]:
         if situation.plan[:1] != (best,):
             move = [best, *(condition for condition in situation.plan if condition != best)]
             requires = [*situation.requires, tests[index]]
-            yield edits.add(bank, requires, move, support[index].max(), situation.skill)
+            yield edits.add(bank, requires, move, float(support[index].max()), situation.skill)
 
 
-def _effects(situation: _Situation, in_front: bool) -> tuple[list[Step], list[MoveCondition], Floats]:
+def _weigh(situation: _Situation, *, in_front: bool) -> _Evidence:
     """Each usable step's evidence for each condition, by step, condition and advantage estimate.
 
     A condition in front chooses among all moves, so it is judged on the moves made without the
@@ -152,7 +192,7 @@ def _effects(situation: _Situation, in_front: bool) -> tuple[list[Step], list[Mo
         if free and len(pool) > 1 and step.choice.move in pool:
             usable.append((row, step, pool))
     if len(usable) < MIN_STEPS:
-        return [], [], np.zeros((0, 0, 2))
+        return _Evidence([], [], np.zeros((0, 0, 2)))
 
     rows, steps, pools = (list(column) for column in zip(*usable, strict=True))
     moves = [step.view.moves[index].facts for _, step, pool in usable for index in pool]
@@ -177,7 +217,16 @@ def _effects(situation: _Situation, in_front: bool) -> tuple[list[Step], list[Mo
         costs = np.array([condition.cost(facts) for facts in moves], float)
         fits = costs == np.repeat(np.minimum.reduceat(costs, starts), sizes)
         effects[:, index] = surprise(fits.astype(float))[:, None] * credit
-    return steps, conditions, effects
+    return _Evidence(steps, conditions, effects)
+
+
+def _promising(evidence: _Evidence) -> Iterator[tuple[MoveCondition, float]]:
+    """For each fact, its better extreme, and then any other test that has more support still."""
+    _, conditions, effects = evidence
+    support = _support(effects, np.ones((len(effects), 1)))[0]
+    extremes = np.where([isinstance(c, Extreme) for c in conditions], support, 0)
+    best = [*_best_per_fact(conditions, extremes), *_best_per_fact(conditions, support)]
+    return ((conditions[index], float(support[index])) for index in dict.fromkeys(best))
 
 
 def _support(effects: Floats, subsets: Floats) -> Floats:

@@ -1,6 +1,6 @@
 """Where a run keeps each thing. docs/formats.md describes the files."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import datetime
@@ -60,6 +60,9 @@ class RunFolder:
 
     def adapter(self, role: Role, version: int) -> Path:
         return self.path / "adapters" / f"{role}-{version:03}"
+
+    def adapters(self, versions: Mapping[Role, int]) -> dict[Role, Path]:
+        return {role: self.adapter(role, version) for role, version in versions.items()}
 
     def report(self, round: int, part: Literal["bank", "training", "round"]) -> Path:
         return self.path / "rounds" / f"{round:03}" / f"{part}.json"

@@ -51,7 +51,10 @@ def train_adapter(
         model = PeftModel.from_pretrained(model, start, is_trainable=True)
     else:
         lora = LoraConfig(
-            task_type="CAUSAL_LM", r=settings.rank, lora_alpha=2 * settings.rank, target_modules=_PROJECTIONS
+            task_type="CAUSAL_LM",
+            r=settings.rank,
+            lora_alpha=2 * settings.rank,
+            target_modules=_PROJECTIONS,
         )
         model = get_peft_model(model, lora)
     weights = [weight for weight in model.parameters() if weight.requires_grad]

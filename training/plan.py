@@ -38,7 +38,9 @@ class AdapterReport:
     published: bool = False
 
 
-def triage(groups: Sequence[Group], per_step: int) -> tuple[list[Group], list[Group], dict[str, int]]:
+def triage(
+    groups: Sequence[Group], per_step: int
+) -> tuple[list[Group], list[Group], dict[str, int]]:
     """The groups to train on, those to measure with, and how many are not trained on, by reason."""
     reasons = [_unfit(group) for group in groups]
     usable = [group for group, reason in zip(groups, reasons, strict=True) if reason is None]

@@ -1,0 +1,194 @@
+"""The commands and their flags. Anything slow to import is imported when a command runs."""
+
+import os
+import sys
+from contextlib import redirect_stdout
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import typer
+from typer import Argument, Option
+
+app = typer.Typer(
+    help="LLM agents that get better at long tasks by keeping what they learn.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+
+_GAME = "2048, tetris, candy-crush, mario, avalon, diplomacy, a plug-in, or FILE.py:FACTORY."
+
+Model = Annotated[
+    str | None,
+    Option(
+        help="hf:NAME_OR_FOLDER, PROVIDER:NAME, a name at --base-url, or none. Default: SmolLM2-135M."
+    ),
+]
+BaseUrl = Annotated[str | None, Option(metavar="URL", help="An OpenAI-compatible endpoint.")]
+Guard = Annotated[
+    Literal["on", "off"] | None, Option(help="Allow only moves that fit the active skill.")
+]
+Seed = Annotated[int | None, Option(help="Decides every episode's seed. Default: 0.")]
+Concurrency = Annotated[int | None, Option(help="Episodes played at once. Default: 8.")]
+Config = Annotated[Path | None, Option(metavar="FILE", help="TOML settings; flags override them.")]
+Out = Annotated[Path | None, Option(metavar="DIR", help="The run folder. The same one resumes.")]
+Json = Annotated[bool, Option("--json", help="Print one JSON object.")]
+Preset = Annotated[
+    Literal["standard", "small", "model-free"] | None, Option(help="Default: to suit the model.")
+]
+Style = Annotated[Literal["brief", "full"] | None, Option(help="The style of prompts.")]
+Facts = Annotated[Literal["paper", "full"] | None, Option(help="How much a move's facts tell.")]
+Opponent = Annotated[
+    str | None, Option(help="In the other seats: greedy, random, first, self, or a model.")
+]
+OpponentUrl = Annotated[str | None, Option(metavar="URL", help="The opponent model's endpoint.")]
+Options = Annotated[
+    list[str] | None, Option("--option", metavar="KEY=VALUE", help="An option of the game.")
+]
+Embedder = Annotated[str | None, Option(help="A fastembed model, or lexical (no download).")]
+
+
+@app.command()
+def evolve(
+    context: typer.Context,
+    game: Annotated[str, Argument(metavar="GAME", help=_GAME)],
+    model: Model = None,
+    base_url: BaseUrl = None,
+    rounds: Annotated[int | None, Option(help="Rounds of play, mining and training.")] = None,
+    episodes: Annotated[int | None, Option(help="The agent's episodes in a round.")] = None,
+    no_train: Annotated[bool, Option("--no-train", help="Evolve the bank alone.")] = False,
+    guard: Guard = None,
+    seed: Seed = None,
+    concurrency: Concurrency = None,
+    preset: Preset = None,
+    style: Style = None,
+    facts: Facts = None,
+    opponent: Opponent = None,
+    opponent_base_url: OpponentUrl = None,
+    bank_per: Annotated[
+        str | None, Option(metavar="FACT", help="Keep skills apart by this fact, such as side.")
+    ] = None,
+    options: Options = None,
+    embedder: Embedder = None,
+    config: Config = None,
+    out: Out = None,
+    json: Json = False,
+) -> None:
+    """Learn a game from an empty bank, then test what was learned."""
+    from .settings import gather
+    from .watch import Watch
+
+    settings, out, json = gather(context.params)
+    with redirect_stdout(sys.stderr), Watch() as watch:
+        from .. import evals, graphs
+
+        evolution = evals.evolve(graphs.EvolveConfig.read(settings), out, progress=watch)
+    _show(evolution, json)
+
+
+@app.command("eval")
+def evaluate(
+    context: typer.Context,
+    games: Annotated[list[str], Argument(metavar="GAME...", help=_GAME)],
+    agent: Annotated[
+        str | None, Option(help="cosplay (the default), follower, random, first or greedy.")
+    ] = None,
+    from_run: Annotated[
+        Path | None, Option("--from", metavar="RUN", help="Use this run's best bank and adapters.")
+    ] = None,
+    model: Model = None,
+    base_url: BaseUrl = None,
+    guard: Guard = None,
+    episodes: Annotated[int | None, Option(help="Default: 16 with a model, 200 without.")] = None,
+    seed: Seed = None,
+    concurrency: Concurrency = None,
+    preset: Preset = None,
+    style: Style = None,
+    facts: Facts = None,
+    opponent: Opponent = None,
+    opponent_base_url: OpponentUrl = None,
+    options: Options = None,
+    embedder: Embedder = None,
+    config: Config = None,
+    out: Out = None,
+    json: Json = False,
+) -> None:
+    """Score an agent on test seeds."""
+    from .. import evals, graphs
+    from .settings import gather
+    from .watch import Watch
+
+    # One config file can serve both commands.
+    unused = graphs.EvolveConfig.model_fields.keys() - evals.EvalConfig.model_fields.keys()
+    settings, out, json = gather(context.params, ignore={"games", *unused})
+    configs = [evals.EvalConfig.read(settings | {"game": game}) for game in games]
+    with redirect_stdout(sys.stderr), Watch() as watch:
+        evaluation = evals.evaluate(*configs, out=out, progress=watch)
+    _show(evaluation, json)
+
+
+@app.command()
+def skills(
+    run: Annotated[Path, Argument(metavar="RUN", help="A folder that evolve made.")],
+    json: Json = False,
+) -> None:
+    """Show the skills in a run's best bank."""
+    from ..graphs import Run
+
+    _show(Run(run).bank, json)
+
+
+@app.command()
+def games(json: Json = False) -> None:
+    """List the games, and say what any that cannot run is missing."""
+    from ..envs.catalogue import catalogue
+
+    _show(catalogue(), json)
+
+
+@app.command()
+def play(
+    game: Annotated[str, Argument(metavar="GAME", help=_GAME)],
+    seed: Annotated[int | None, Option(help="Decides the deal and your seat.")] = None,
+    facts: Facts = None,
+    opponent: Annotated[
+        Literal["greedy", "random", "first"] | None, Option(help="In the other seats.")
+    ] = None,
+    options: Options = None,
+) -> None:
+    """Play a game yourself, seeing just what an agent sees."""
+    from ..envs.registry import canonical
+    from ..traces.records import GameSpec
+    from .human import play_by_hand
+    from .settings import game_options
+
+    play_by_hand(GameSpec(canonical(game), facts or "full", game_options(options)), seed, opponent)
+
+
+def main() -> None:
+    os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
+    os.environ.setdefault("HF_HUB_VERBOSITY", "error")
+    os.environ.setdefault("PYGAME_HIDE_SUPPORT_PROMPT", "1")
+    try:
+        app(prog_name="cosplay")
+    except Exception as error:
+        from ..traces.errors import CosplayError, InputError
+        from .tables import printable
+
+        if not isinstance(error, CosplayError | OSError):
+            raise
+        print(f"Error: {printable(str(error))}", file=sys.stderr)
+        sys.exit(2 if isinstance(error, InputError) else 1)
+
+
+def _show(record: Any, as_json: bool) -> None:
+    from pydantic import TypeAdapter
+    from rich.console import Console
+
+    from .tables import render
+
+    if as_json:
+        print(TypeAdapter(type(record)).dump_json(record, ensure_ascii=True).decode())
+    else:
+        Console(width=None if sys.stdout.isatty() else 100).print(render(record))

@@ -1,0 +1,89 @@
+"""Progress on standard error: live bars in a terminal, and plain lines in a log."""
+
+import time
+from datetime import timedelta
+from typing import Self
+
+from rich.console import Console
+from rich.progress import BarColumn, TextColumn, TimeElapsedColumn, TimeRemainingColumn
+from rich.progress import Progress as Bars
+from rich.text import Text
+
+from ..graphs.progress import Progress
+from ..graphs.reports import RoundReport
+from .tables import printable, round_lines
+
+LOG_EVERY = 20.0
+_REMEMBER = 24 * 3600.0
+
+
+class Watch(Progress):
+    def __init__(self) -> None:
+        self._console = Console(stderr=True)
+        self._bars = Bars(
+            TextColumn("{task.description}", markup=False),
+            BarColumn(),
+            TextColumn("{task.fields[count]}"),
+            TimeElapsedColumn(),
+            TimeRemainingColumn(),
+            console=self._console,
+            transient=True,
+            refresh_per_second=2,
+            speed_estimate_period=_REMEMBER,
+            disable=not self._console.is_terminal,
+        )
+        self._whole = self._bars.add_task("All rounds", total=None, visible=False, count="")
+        self._stage = self._bars.add_task("Starting", total=None, count="")
+        self._started = self._logged = time.monotonic()
+
+    def __enter__(self) -> Self:
+        self._bars.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if self._console.is_terminal:
+            self._bars.stop()
+
+    def stage(self, title: str, total: int | None = None) -> None:
+        self._bars.remove_task(self._stage)
+        self._stage = self._bars.add_task(printable(title), total=total, count="")
+        self._bars.advance(self._stage, 0)
+        self._log()
+
+    def advance(self, units: int = 1) -> None:
+        self._bars.advance(self._stage, units)
+        stage = self._bars.tasks[-1]
+        count = f"{stage.completed:.0f}" + (f"/{stage.total:.0f}" if stage.total else " episodes")
+        self._bars.update(self._stage, count=count)
+        if time.monotonic() - self._logged > LOG_EVERY:
+            self._log()
+
+    def rounds(self, done: float, total: int) -> None:
+        count = f"{int(done)}/{total}"
+        self._bars.update(
+            self._whole, completed=done, total=total, visible=done < total, count=count
+        )
+
+        self._bars.advance(self._whole, 0)  # Rich times from its first sample, so give it one.
+
+    def round_finished(self, report: RoundReport) -> None:
+        self._console.print(round_lines(report), soft_wrap=True)
+
+    def warn(self, message: str) -> None:
+        self._console.print(Text(f"Warning: {printable(message)}", "yellow"), soft_wrap=True)
+
+    def _log(self) -> None:
+        self._logged = time.monotonic()
+        if self._console.is_terminal:
+            return
+        whole, stage = self._bars.tasks
+        line = (
+            f"[{_clock(self._logged - self._started)}] {stage.description} {stage.fields['count']}"
+        )
+        if whole.visible and whole.time_remaining:
+            line = f"{line.rstrip()} (rounds end in about {_clock(whole.time_remaining)})"
+        self._console.print(Text(line.rstrip()), soft_wrap=True)
+
+
+def _clock(seconds: float) -> timedelta:
+    return timedelta(seconds=round(seconds))

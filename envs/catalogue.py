@@ -1,0 +1,31 @@
+"""Which games can be played here, found by starting each one."""
+
+from dataclasses import dataclass
+
+from ..traces.errors import InputError
+from ..traces.records import GameSpec
+from .registry import game_names
+from .table import Table
+
+
+@dataclass(frozen=True, slots=True)
+class Listing:
+    name: str
+    seats: int | None = None
+    problem: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Catalogue:
+    games: tuple[Listing, ...]
+
+
+def catalogue() -> Catalogue:
+    return Catalogue(tuple(map(_listing, game_names())))
+
+
+def _listing(name: str) -> Listing:
+    try:
+        return Listing(name, seats=len(Table(GameSpec(name), 0).seats))
+    except InputError as error:
+        return Listing(name, problem=str(error))

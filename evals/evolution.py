@@ -1,0 +1,87 @@
+"""A whole job: co-evolve, then test what was learned against what was there before."""
+
+import os
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from ..graphs.arena import Arena
+from ..graphs.config import EvolveConfig
+from ..graphs.jobs import Player
+from ..graphs.progress import Progress
+from ..graphs.reports import RoundReport, Run
+from ..graphs.running import open_run, play_rounds
+from ..graphs.sync import run_sync
+from ..skillbank.skill import Bank
+from ..traces.storage import save
+from .measuring import controls, free_episodes, measure
+from .results import Difference, Result, difference
+
+BEFORE, AFTER = "agent before", "agent after"
+UNTRAINED, TRAINED = "untrained, guard off", "trained, guard off"
+
+_CONTRASTS = (
+    ("random", "follower"),
+    ("greedy", "follower"),
+    (BEFORE, AFTER),
+    (BEFORE, TRAINED),
+    (UNTRAINED, TRAINED),
+)
+
+
+@dataclass(frozen=True, slots=True)
+class Evolution:
+    """What a run learned, round by round, and how that scores on the test seeds."""
+
+    run: Path
+    bank: Bank
+    rounds: tuple[RoundReport, ...]
+    results: tuple[Result, ...]
+    differences: tuple[Difference, ...]
+
+
+def evolve(
+    config: EvolveConfig,
+    out: str | os.PathLike[str] | None = None,
+    *,
+    progress: Progress | None = None,
+) -> Evolution:
+    """Co-evolve in the folder `out`, or in a new one under `runs/`. The same `out` resumes."""
+    return run_sync(aevolve(config, out, progress=progress))
+
+
+async def aevolve(
+    config: EvolveConfig,
+    out: str | os.PathLike[str] | None = None,
+    *,
+    progress: Progress | None = None,
+) -> Evolution:
+    """`evolve`, for asynchronous callers."""
+    async with open_run(config, out, progress or Progress()) as arena:
+        await play_rounds(arena)
+        run, results = Run(arena.folder.path), {}
+        for agent, player in _line_up(arena, run).items():
+            paid = player.uses_model or arena.rivals.uses_model
+            episodes = arena.settings.test_episodes if paid else free_episodes(arena)
+            results[agent] = await measure(arena, agent, player, episodes)
+        gaps = (difference(results[a], results[b]) for a, b in _CONTRASTS if {a, b} <= set(results))
+        evolution = Evolution(
+            run.path,
+            run.bank,
+            tuple(run.rounds),
+            tuple(results.values()),
+            tuple(filter(None, gaps)),
+        )
+        save(arena.folder.results, evolution)
+        return evolution
+
+
+def _line_up(arena: Arena[EvolveConfig], run: Run) -> dict[str, Player]:
+    """The rows that tell apart what the bank, the guard and training each added."""
+    players = controls(arena) | {"follower": Player("follower", run.bank)}
+    if arena.has_model:
+        after = arena.player(run.bank, run.adapters)
+        players |= {BEFORE: arena.player(Bank(), {}), AFTER: after}
+        if after.adapters:
+            players[UNTRAINED] = replace(after, adapters={}, guard=False)
+            players[TRAINED] = replace(after, guard=False)
+    return players

@@ -1,0 +1,36 @@
+"""The episode graph: one seat of one game, from the first move to the last."""
+
+from typing import Literal
+
+from langgraph.graph import END, START, StateGraph
+
+from ..agents.decision import (
+    DecisionState,
+    Seat,
+    act,
+    check_contract,
+    observe,
+    recall,
+    select_skill,
+    set_intention,
+)
+
+
+def episode_graph() -> StateGraph[DecisionState, Seat]:
+    graph = StateGraph(DecisionState, context_schema=Seat)
+    graph.add_sequence([observe, check_contract])
+    graph.add_sequence([recall, select_skill, set_intention, act])
+    graph.add_edge(START, "observe")
+    graph.add_conditional_edges(
+        "check_contract",
+        _what_is_due,
+        {"a skill": "recall", "a move": "set_intention", "nothing": END},
+    )
+    graph.add_edge("act", "observe")
+    return graph
+
+
+async def _what_is_due(state: DecisionState) -> Literal["a skill", "a move", "nothing"]:
+    if state["over"]:
+        return "nothing"
+    return "a move" if state.get("pursuit") else "a skill"

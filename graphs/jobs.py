@@ -1,0 +1,187 @@
+"""An episode as a job that can be sent to another process, and who sits in which seat.
+
+A job that fails for a passing reason yields an episode with an error and no score.
+"""
+
+import asyncio
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from random import Random
+from typing import Any, Literal
+
+from langgraph.pregel import Pregel
+
+from ..agents.baselines import Baseline, baseline
+from ..agents.decision import Agent, Seat
+from ..agents.match import Match, Policy
+from ..envs.table import MAX_TURNS, Table
+from ..skillbank.follower import Follower
+from ..skillbank.skill import Bank
+from ..traces.errors import InputError
+from ..traces.records import Episode, Facts, GameSpec, Role, Segment, Step
+from ..traces.seeds import derive
+from ..traces.storage import load, save
+
+
+@dataclass(frozen=True, slots=True)
+class Player:
+    """Who plays a seat. `opponent` is the run's opponent model, with no bank."""
+
+    kind: Literal["cosplay", "opponent", "follower"] | Baseline
+    bank: Bank = field(default_factory=Bank)
+    adapters: Mapping[Role, Path] = field(default_factory=dict)
+    guard: bool = False
+    temperature: float = 0.3
+    explore: float = 0.0
+
+    @property
+    def uses_model(self) -> bool:
+        return self.kind in ("cosplay", "opponent")
+
+
+@dataclass(frozen=True, slots=True)
+class Job:
+    """`player` takes the seat that the seed gives it. With a `path`, the episode is saved there."""
+
+    game: GameSpec
+    seed: int
+    player: Player
+    others: Player
+    path: Path | None = None
+
+    @property
+    def uses_model(self) -> bool:
+        return self.player.uses_model or self.others.uses_model
+
+
+@dataclass(frozen=True, slots=True)
+class Outcome:
+    """The little of an episode that results need."""
+
+    seed: int
+    score: float | None
+    error: str | None
+    opening: Facts
+    decisions: int
+    model_decisions: int
+    replies: int
+    invalid_replies: int
+    opponent_invalid_replies: int
+
+
+def play_plain(jobs: Sequence[Job]) -> list[Outcome]:
+    """Play jobs that need no model, in a plain loop."""
+    return [_saved(job) or _record(job, _play_plain(job)) for job in jobs]
+
+
+async def play_graph(
+    job: Job, graph: Pregel[Any, Seat, Any, Any], agent_of: Callable[[Player], Agent]
+) -> Outcome:
+    """Play a job in which each seat that has a model runs the episode graph."""
+    if outcome := _saved(job):
+        return outcome
+    try:
+        seating = _Seating(job)
+        seats = {
+            name: Seat(name, agent_of(player), seating.match)
+            for name, player in seating.players.items()
+            if player.uses_model
+        }
+        try:
+            async with asyncio.TaskGroup() as group:
+                for seat in seats.values():
+                    limit = 10 * MAX_TURNS
+                    group.create_task(graph.ainvoke({}, {"recursion_limit": limit}, context=seat))
+        except ExceptionGroup as failures:
+            raise failures.exceptions[0] from None
+        own = seats.get(seating.seat)
+        episode = seating.episode(own.segments if own else ())
+    except Exception as error:  # noqa: BLE001
+        episode = _failed(job, error)
+    return _record(job, episode)
+
+
+def scores_of(outcomes: Sequence[Outcome]) -> dict[int, float]:
+    """The scores of the episodes that finished, by seed."""
+    return {outcome.seed: outcome.score for outcome in outcomes if outcome.score is not None}
+
+
+class _Seating:
+    def __init__(self, job: Job) -> None:
+        table = Table(job.game, job.seed)
+        self.seat = table.seats[job.seed % len(table.seats)]
+        self.players = dict.fromkeys(table.seats, job.others) | {self.seat: job.player}
+        self._policies: dict[str, Policy] = {}
+        for seat, player in self.players.items():
+            rng = Random(derive("policy", job.seed, seat))
+            match player.kind:
+                case "follower":
+                    self._policies[seat] = Follower(player.bank, rng, player.explore)
+                case "random" | "first" | "greedy":
+                    self._policies[seat] = baseline(player.kind, table, rng)
+        self.match = Match(table, self._policies, job.seed)
+
+    def episode(self, segments: Sequence[Segment] = ()) -> Episode:
+        match, seat, table = self.match, self.seat, self.match.table
+        if isinstance(policy := self._policies.get(seat), Follower):
+            segments = policy.finish(match.facts(seat))
+        rivals = [name for name, p in self.players.items() if name != seat and p.uses_model]
+        return Episode(
+            table.spec,
+            table.seed,
+            seat,
+            table.score(seat),
+            steps=tuple(match.steps(seat)),
+            segments=tuple(segments),
+            turns=tuple(table.turns),
+            final_facts=match.facts(seat),
+            opponent_invalid_replies=sum(_invalid_replies(match.steps(name)) for name in rivals),
+        )
+
+
+def _play_plain(job: Job) -> Episode:
+    try:
+        seating = _Seating(job)
+        seating.match.play_policies()
+        return seating.episode()
+    except Exception as error:  # noqa: BLE001
+        return _failed(job, error)
+
+
+def _failed(job: Job, error: Exception) -> Episode:
+    """Wrong input would fail every episode, so it stops the run. Anything else fails this one."""
+    if isinstance(error, InputError):
+        raise error
+    return Episode(job.game, job.seed, "", None, error=f"{type(error).__name__}: {error}")
+
+
+def _saved(job: Job) -> Outcome | None:
+    """A finished episode is never played twice. A failed one gets another try."""
+    if job.path and job.path.exists() and not (episode := load(job.path, Episode)).error:
+        return _outcome(episode)
+    return None
+
+
+def _record(job: Job, episode: Episode) -> Outcome:
+    if job.path:
+        save(job.path, episode)
+    return _outcome(episode)
+
+
+def _outcome(episode: Episode) -> Outcome:
+    return Outcome(
+        episode.seed,
+        episode.score,
+        episode.error,
+        opening=episode.facts_at(0),
+        decisions=len(episode.steps),
+        model_decisions=sum(step.choice.by == "model" for step in episode.steps),
+        replies=sum(len(step.choice.calls) for step in episode.steps),
+        invalid_replies=_invalid_replies(episode.steps),
+        opponent_invalid_replies=episode.opponent_invalid_replies,
+    )
+
+
+def _invalid_replies(steps: Sequence[Step]) -> int:
+    return sum(not call.readable for step in steps for call in step.choice.calls)

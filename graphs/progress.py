@@ -1,0 +1,22 @@
+"""How a run tells whoever is watching what it is doing."""
+
+from .reports import RoundReport
+
+
+class Progress:
+    """Ignores everything. Override what you want to hear about."""
+
+    def stage(self, title: str, total: int | None = None) -> None:
+        """A new piece of work has begun, of `total` units if that is known."""
+
+    def advance(self, units: int = 1) -> None:
+        """Units of the current stage are done. May be called from another thread."""
+
+    def rounds(self, done: float, total: int) -> None:
+        """How far the whole run has come."""
+
+    def round_finished(self, report: RoundReport) -> None:
+        """A round has been validated and saved."""
+
+    def warn(self, message: str) -> None:
+        """Something is amiss, but the run goes on."""

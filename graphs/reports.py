@@ -1,0 +1,102 @@
+"""What each round leaves in the run folder, and a finished or running run read back from it."""
+
+import os
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field
+from itertools import count, takewhile, zip_longest
+from pathlib import Path
+from typing import Any, Literal
+
+from ..skillbank.gate import Trial
+from ..skillbank.skill import Bank
+from ..traces.errors import InputError
+from ..traces.folder import RunFolder
+from ..traces.records import Call, Role
+from ..traces.statistics import Estimate
+from ..traces.storage import load, save
+from ..training.plan import AdapterReport
+
+
+@dataclass(frozen=True, slots=True)
+class Manifest:
+    """The resolved settings of each game that the folder is about."""
+
+    command: Literal["evolve", "eval"]
+    games: list[dict[str, Any]]
+
+
+@dataclass(frozen=True, slots=True)
+class BankReport:
+    """A round of the skill-bank agent.
+
+    `dropped` pairs the conduct of a bank with that of a change to it that screening ruled out.
+    """
+
+    trials: tuple[Trial, ...] = ()
+    dropped: tuple[tuple[str, str], ...] = ()
+    calls: tuple[Call, ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class RoundReport:
+    """A round's validation, and the versions of the bank and adapters that stand after it.
+
+    Round 0 is the agent before any learning. `change` is against the last round that was kept.
+    """
+
+    round: int
+    validation: Estimate
+    scores: dict[int, float]
+    change: Estimate | None
+    kept: bool
+    bank: int
+    adapters: dict[Role, int] = field(default_factory=dict)
+    trials: tuple[Trial, ...] = ()
+    training: tuple[AdapterReport, ...] = ()
+
+
+class Run:
+    """The folder of a co-evolution run. Reading it takes no lock and executes nothing."""
+
+    def __init__(self, path: str | os.PathLike[str]) -> None:
+        self.path = Path(path)
+        self._folder = RunFolder(self.path)
+        if not self._folder.manifest.is_file():
+            raise InputError(f"{path} is not a run. Name a folder that `cosplay evolve` made.")
+        manifest = load(self._folder.manifest, Manifest)
+        if manifest.command != "evolve":
+            raise InputError(f"{path} is an eval. Name a folder that `cosplay evolve` made.")
+        self.settings: Mapping[str, Any] = manifest.games[0]
+
+    @property
+    def rounds(self) -> list[RoundReport]:
+        paths = (self._folder.report(number, "round") for number in count())
+        return [load(path, RoundReport) for path in takewhile(Path.exists, paths)]
+
+    @property
+    def bank(self) -> Bank:
+        """The best bank: that of the last round that was not rolled back."""
+        rounds = self.rounds
+        return load(self._folder.bank(rounds[-1].bank), Bank) if rounds else Bank()
+
+    @property
+    def adapters(self) -> dict[Role, Path]:
+        """The PEFT folders that go with the best bank."""
+        rounds = self.rounds
+        return self._folder.adapters(rounds[-1].adapters) if rounds else {}
+
+
+def record_manifest(folder: RunFolder, manifest: Manifest, may_change: Collection[str]) -> None:
+    """Save the settings, unless the folder was begun with others that would spoil it."""
+    if folder.manifest.exists():
+        old = load(folder.manifest, Manifest)
+        if old.command != manifest.command:
+            raise InputError(f"{folder.path} was made by `{old.command}`. Name another folder.")
+        for was, now in zip_longest(old.games, manifest.games, fillvalue=dict[str, Any]()):
+            for key, value in was.items():
+                if key not in may_change and now.get(key) != value:
+                    raise InputError(
+                        f"{folder.path} was begun with {key} = {value!r}, not {now.get(key)!r}. "
+                        "Resume it with the same settings, or name another folder."
+                    )
+    save(folder.manifest, manifest)

@@ -1,0 +1,91 @@
+"""Starts or resumes a co-evolution run in its folder."""
+
+import os
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, closing
+from pathlib import Path
+
+import aiosqlite
+from langchain_core.runnables import RunnableConfig
+from langgraph.checkpoint.serde.jsonplus import JsonPlusSerializer
+from langgraph.checkpoint.sqlite.aio import AsyncSqliteSaver
+
+from ..envs.table import Table
+from ..llm.embedders import load_embedder
+from ..skillbank.skill import Bank
+from ..skillbank.store import SkillStore
+from ..traces.errors import InputError, unknown
+from ..traces.folder import RunFolder
+from ..traces.seeds import derive
+from ..traces.storage import save
+from .arena import Arena, casting
+from .coevolution import RoundState, coevolution_graph
+from .config import EvolveConfig
+from .progress import Progress
+from .reports import Manifest, Run, record_manifest
+
+# Settings that say how much to do or where things are, and so cannot spoil a resumed run.
+_MAY_CHANGE = (
+    "rounds",
+    "concurrency",
+    "test_episodes",
+    "base_url",
+    "opponent_base_url",
+    "qdrant_url",
+)
+# Roughly how far through a round each node ends, for the estimate of time remaining.
+_ENDS_AT = {"decision_agent": 0.15, "skill_bank_agent": 0.5, "sample_groups": 0.6, "train": 0.85}
+
+
+@asynccontextmanager
+async def open_run(
+    config: EvolveConfig, out: str | os.PathLike[str] | None, progress: Progress
+) -> AsyncIterator[Arena[EvolveConfig]]:
+    """Load what the run needs, and hold its folder. Nothing is written until all of it loads."""
+    table = Table(config.spec, 0)
+    if config.bank_per and config.bank_per not in table.view.facts:
+        raise unknown("state fact", config.bank_per, table.view.facts)
+    async with casting([config], progress) as [(settings, cast)]:
+        progress.stage("Loading the embedder")
+        embedder = load_embedder(settings.embedder)
+        folder = RunFolder(Path(out)) if out else RunFolder.fresh(table.traits.name)
+        with folder.claimed():
+            if folder.report(settings.rounds + 1, "round").exists():
+                done = Run(folder.path).rounds[-1].round
+                raise InputError(f"{folder.path} has {done} rounds. Ask for at least that many.")
+            manifest = Manifest("evolve", [settings.model_dump(mode="json")])
+            record_manifest(folder, manifest, _MAY_CHANGE)
+            store = SkillStore(
+                embedder,
+                settings.qdrant_url or folder.qdrant,
+                owner=f"cosplay-{derive(str(folder.path.resolve()))}",
+                api_key=os.environ.get("QDRANT_API_KEY"),
+            )
+            with closing(store), closing(Arena(settings, cast, folder, progress, store)) as arena:
+                yield arena
+
+
+async def play_rounds(arena: Arena[EvolveConfig]) -> None:
+    """Run the graph from its checkpoint until the rounds are done."""
+    folder, total = arena.folder, arena.settings.rounds
+    thread = RunnableConfig(configurable={"thread_id": "run"}, recursion_limit=10 * (total + 1))
+    rounds = Run(folder.path).rounds
+    done = rounds[-1].round if rounds else 0
+    if done == total:
+        return
+    save(folder.bank(0), Bank())
+    # No Python object is ever rebuilt from a checkpoint, so somebody else's run executes nothing.
+    serializer = JsonPlusSerializer(allowed_msgpack_modules=None)
+    async with aiosqlite.connect(folder.checkpoint) as database:
+        graph = coevolution_graph().compile(AsyncSqliteSaver(database, serde=serializer))
+        start: RoundState | None = None
+        if not (await graph.aget_state(thread)).next:
+            start = {"round": done, "bank": 0, "adapters": {}}
+            if rounds:
+                start |= {"bank": rounds[-1].bank, "adapters": rounds[-1].adapters}
+        arena.progress.rounds(done, total)
+        async for update in graph.astream(start, thread, context=arena, stream_mode="updates"):
+            [node] = update
+            if node == "validate":
+                done = Run(folder.path).rounds[-1].round
+            arena.progress.rounds(done + _ENDS_AT.get(node, 0), total)
