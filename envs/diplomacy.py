@@ -29,10 +29,11 @@ unit can support only into a province it could move to. A LON - BEL VIA goes by 
 convoys such as F NTH C A LON - BEL all the way. R retreats, D disbands, B builds, WAIVE gives up \
 a build. A province holds one unit. Each unit has strength 1, plus 1 for each support. The \
 stronger move wins and equal ones bounce. A unit beaten in its own province is dislodged and must \
-retreat or disband, but no power dislodges its own. Support is cut by a foreign attack from any \
-province but the one it is given into, or if the supporter is dislodged. Two units cannot swap \
-places without a convoy. With negotiation, each power may send {TALK_ROUNDS} private messages \
-before each movement; quoted words are a player's own and bind nobody.
+retreat or disband, but no power dislodges its own. Retreats to one province all disband. Support \
+is cut by a foreign attack from any province but the one it is given into, or if the supporter is \
+dislodged. Two units cannot swap places without a convoy. With negotiation, each power may send \
+{TALK_ROUNDS} private messages before each movement; quoted words are a player's own and bind \
+nobody.
 State facts: power; phase; season; phases_left; centres; units; and of the unit to order: unit, \
 its type; standing_on, which is own_centre, lacked_centre or no_centre; threats, the foreign \
 units that could move to its province.
@@ -52,7 +53,7 @@ class Diplomacy(Game):
         "rules": RULES,
         "render_modes": ["ansi"],
         "breakdown": ["power"],
-        "step_cost": 5.5,
+        "step_cost": 7,
     }
 
     def __init__(self, facts: FactLevel = "full", negotiation: bool = False) -> None:

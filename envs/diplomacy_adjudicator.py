@@ -43,8 +43,9 @@ class Adjudicator:
             raise RuntimeError(f"The adjudicator refused its own orders: {self._game.error}")
         results = self._game.process().results
         self._read()
+        # A game rebuilt from its state does not note a retreat's `disband`, so no game shows it.
         return {
-            unit: ", ".join(sorted({str(note) for note in notes} - {""}))
+            unit: ", ".join(sorted({str(note) for note in notes} - {"", "disband"}))
             for unit, notes in results.items()
         }
 

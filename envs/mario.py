@@ -39,7 +39,7 @@ class Mario(Game):
         "rules": RULES,
         "render_modes": ["ansi"],
         "starts": STARTS,
-        "step_cost": 330,
+        "step_cost": 350,
     }
 
     def __init__(self, facts: FactLevel = "full", level: str = "1-1", rom: str | None = None):
