@@ -107,7 +107,7 @@ def retrieval_query(game: Traits, facts: Facts, intention: str | None) -> str:
 def _brief(situation: Situation) -> Prompt:
     # The skill comes first: it changes least, so its tokens are shared between calls.
     step, state = situation.step, _facts(situation.view.facts).replace("_", " ")
-    advice = step and (step.say or _conditions(step.move))
+    advice = (step.say or _conditions(step.move)) if step else None
     lines = [advice, state or situation.view.text]
     return Prompt(f"Play {situation.game.name}.", "\n".join(filter(None, lines)))
 

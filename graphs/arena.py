@@ -9,6 +9,7 @@ from typing import Generic, TypeVar, get_args
 
 from ..agents.baselines import Baseline
 from ..agents.decision import Agent
+from ..agents.prompts import Style
 from ..agents.voice import Voice
 from ..envs.table import Table
 from ..llm.loading import NO_MODEL, load_model
@@ -39,24 +40,21 @@ class Cast:
     opponent: Model | None
 
 
+@dataclass
 class Arena(Generic[S]):
-    def __init__(
-        self,
-        settings: S,
-        cast: Cast,
-        folder: RunFolder,
-        progress: Progress,
-        store: SkillStore | None,
-    ) -> None:
-        self.settings, self.folder, self.progress = settings, folder, progress
-        self.game = Table(settings.spec, 0).traits
-        self.executor = Executor(settings.concurrency, self._agent_of)
-        self.store = store
-        self._cast = cast
+    settings: S
+    cast: Cast
+    folder: RunFolder
+    progress: Progress
+    store: SkillStore | None
+
+    def __post_init__(self) -> None:
+        self.game = Table(self.settings.spec, 0).traits
+        self.executor = Executor(self.settings.concurrency, self._agent_of)
 
     @property
     def has_model(self) -> bool:
-        return self._cast.agent is not None
+        return self.cast.agent is not None
 
     @property
     def bots(self) -> Baseline:
@@ -69,7 +67,7 @@ class Arena(Generic[S]):
     @property
     def rivals(self) -> Player:
         """Who the agent is measured against. Never itself: that would move the yardstick too."""
-        if self._cast.opponent:
+        if self.cast.opponent:
             return Player("opponent", temperature=self.settings.temperature)
         return Player(self.bots)
 
@@ -85,7 +83,7 @@ class Arena(Generic[S]):
         return player if self.settings.opponent == "self" else self.rivals
 
     def voice(self, adapters: Mapping[Role, Path]) -> Voice | None:
-        model, settings = self._cast.agent, self.settings
+        model, settings = self.cast.agent, self.settings
         if model is None:
             return None
         return Voice(model, settings.style, settings.temperature, settings.max_tokens, adapters)
@@ -111,9 +109,9 @@ class Arena(Generic[S]):
 
     def _agent_of(self, player: Player) -> Agent:
         if player.kind == "opponent":
-            assert self._cast.opponent
-            style = "brief" if _preset_for(self._cast.opponent) == "small" else "full"
-            voice = Voice(self._cast.opponent, style, player.temperature, self.settings.max_tokens)
+            assert self.cast.opponent
+            style: Style = "brief" if _preset_for(self.cast.opponent) == "small" else "full"
+            voice = Voice(self.cast.opponent, style, player.temperature, self.settings.max_tokens)
             return Agent(voice)
         own = self.voice(player.adapters)
         assert own

@@ -5,6 +5,7 @@ import os
 import signal
 import sys
 from collections.abc import Awaitable, Callable, Iterable, Sequence
+from concurrent.futures import Future
 from typing import Any, TypeVar
 
 import loky
@@ -72,7 +73,8 @@ class Executor:
             self._workers, initializer=_prepare_worker, timeout=600
         )
         try:
-            return await asyncio.shield(asyncio.wrap_future(self._pool.submit(play_plain, jobs)))
+            future: Future[list[Outcome]] = self._pool.submit(play_plain, jobs)
+            return await asyncio.shield(asyncio.wrap_future(future))
         except loky.BrokenProcessPool as error:
             raise CosplayError(
                 "A process that plays episodes died, perhaps out of memory. "

@@ -124,11 +124,11 @@ async def explore(state: MiningState, runtime: Runtime[Workshop]) -> MiningState
     return {"episodes": {**state["episodes"], batch: arena.episodes(batch, seeds[:count])}}
 
 
-async def segment(state: MiningState) -> MiningState:
+async def segment(state: MiningState, runtime: Runtime[Workshop]) -> MiningState:
     return {"stretches": segments.segment(state["bank"], state["episodes"])}
 
 
-async def learn_contracts(state: MiningState) -> MiningState:
+async def learn_contracts(state: MiningState, runtime: Runtime[Workshop]) -> MiningState:
     skills = (with_contract(skill, state["stretches"]) for skill in state["bank"].skills)
     return {"bank": Bank(skills=tuple(skills))}
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import AbstractContextManager, nullcontext
+from inspect import signature
 from pathlib import Path
 from typing import Any
 
@@ -22,8 +23,13 @@ MAX_ADAPTERS = 8
 class Engine:
     """Not thread-safe. An adapter's folder must never change once it has been used."""
 
+    _hidden: list[torch.Tensor]
+
     def __init__(self, model: Any) -> None:
-        self._model = model
+        self._model, self._decoder = model, model.get_decoder()
+        # The argument's name depends on the version of transformers.
+        arguments = signature(self._decoder.forward).parameters
+        self._cache_argument = "cache" if "cache" in arguments else "past_key_values"
         self._peft: Any = None
         self._loaded: dict[Path, str] = {}
         self._loads = 0
@@ -60,7 +66,7 @@ class Engine:
         ends = [self._tree.add(prefix)[-1] for prefix, _ in queries]
         if len(self._tree) > known:
             inputs = self._tree.inputs(model.device, model.dtype, start=known)
-            output = model.get_decoder()(**inputs, past_key_values=self._cache, use_cache=True)
+            output = self._decoder(**inputs, **{self._cache_argument: self._cache}, use_cache=True)
             self._hidden.extend(output.last_hidden_state[0])
         head = model.get_output_embeddings().weight
         logits = [
@@ -81,7 +87,7 @@ class Engine:
     def _forget(self) -> None:
         self._tree = TokenTree()
         self._cache: Any = DynamicCache()
-        self._hidden: list[torch.Tensor] = []
+        self._hidden = []
 
     def _using(self, adapter: Path | None) -> AbstractContextManager[Any]:
         if adapter != self._adapter:

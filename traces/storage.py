@@ -3,6 +3,7 @@
 import gzip
 import json
 import os
+from collections.abc import Callable
 from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar
@@ -14,6 +15,8 @@ from .errors import InputError
 FORMAT = 1
 
 T = TypeVar("T")
+
+_adapter: Callable[[Any], TypeAdapter[Any]] = cache(TypeAdapter)
 
 
 def save(path: Path, record: T, kind: type[T] | None = None) -> None:
@@ -56,8 +59,3 @@ def explain(error: ValidationError) -> str:
     if problem["type"] == "missing":
         return f"{field} is missing. Add it."
     return f"{field} is {problem['input']!r:.80}. {problem['msg']}."
-
-
-@cache
-def _adapter(kind: Any) -> TypeAdapter[Any]:
-    return TypeAdapter(kind)

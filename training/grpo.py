@@ -5,6 +5,7 @@ An adapter is published only if its weights changed and are finite.
 
 import os
 import shutil
+import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from itertools import cycle, islice
@@ -16,7 +17,8 @@ import torch
 from datasets import Dataset
 from peft import LoraConfig, PeftModel, get_peft_model
 from transformers import PrinterCallback, TrainerCallback, set_seed
-from trl import GRPOConfig, GRPOTrainer
+from trl.trainer.grpo_config import GRPOConfig
+from trl.trainer.grpo_trainer import GRPOTrainer
 
 from ..llm.weights import load_weights
 from ..traces.records import Group, Role, Tokens
@@ -87,6 +89,8 @@ class LoggedGroupTrainer(GRPOTrainer):
         seed: int,
     ) -> None:
         os.environ.setdefault("TRL_EXPERIMENTAL_SILENCE", "1")
+        # The one spelling that every supported version of transformers accepts.
+        warnings.filterwarnings("ignore", "`gradient_checkpointing` is deprecated")
         self._groups, self._size = groups, settings.group_size
         super().__init__(
             model,
@@ -138,7 +142,7 @@ class LoggedGroupTrainer(GRPOTrainer):
         output[_SAMPLING_MASK] = self._allowed
         return tuple(output)
 
-    def _get_per_token_logps_and_entropies(  # type: ignore[override]
+    def _get_per_token_logps_and_entropies(
         self,
         model: Any,
         input_ids: torch.Tensor,
