@@ -21,9 +21,7 @@ _GAME = "2048, tetris, candy-crush, mario, avalon, diplomacy, a plug-in, or FILE
 
 Model = Annotated[
     str | None,
-    Option(
-        help="hf:NAME_OR_FOLDER, PROVIDER:NAME, a name at --base-url, or none. Default: SmolLM2-135M."
-    ),
+    Option(help="hf:NAME (SmolLM2-135M by default), PROVIDER:NAME, a name at --base-url, or none."),
 ]
 BaseUrl = Annotated[str | None, Option(metavar="URL", help="An OpenAI-compatible endpoint.")]
 Guard = Annotated[

@@ -186,7 +186,7 @@ async def curate(state: MiningState, runtime: Runtime[Workshop]) -> MiningState:
 
 
 async def confirm(state: MiningState, runtime: Runtime[Workshop]) -> MiningState:
-    """Put the chosen change to the gate. The follower can vouch only for what the guard enforces."""
+    """Put the chosen change to the gate. The follower vouches only for what the guard enforces."""
     shop, arena = runtime.context, runtime.context.arena
     settings, edit = arena.settings.mining, state["chosen"].edit
     if arena.has_model and arena.settings.guard == "off":
