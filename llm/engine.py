@@ -104,10 +104,16 @@ class Engine:
             raise InputError(f"{adapter} holds no adapter. Restore it, or start a new run.")
         self._loads += 1
         name = f"adapter_{self._loads}"
-        if self._peft:
-            self._peft.load_adapter(str(adapter), name)
-        else:
-            self._peft = PeftModel.from_pretrained(self._model, str(adapter), name)
+        try:
+            if self._peft:
+                self._peft.load_adapter(str(adapter), name)
+            else:
+                self._peft = PeftModel.from_pretrained(self._model, str(adapter), name)
+        except Exception as error:
+            cause = str(error).strip().partition("\n")[0][:200]
+            raise InputError(
+                f"Cannot load the adapter {adapter} ({cause}). Restore it, or start a new run."
+            ) from error
         self._loaded[adapter] = name
         if len(self._loaded) > MAX_ADAPTERS:
             self._peft.set_adapter(name, inference_mode=True)

@@ -1,5 +1,6 @@
 """Where a run keeps each thing. docs/formats.md describes the files."""
 
+import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -21,12 +22,13 @@ class RunFolder:
     @classmethod
     def fresh(cls, name: str) -> Self:
         """A new folder under `runs/`."""
+        name = re.sub(r"[^\w-]+", "-", name).strip("-")  # A game may be called `ALE/Pong-v5`.
         stem = f"{name}-{datetime.now():%Y%m%d-%H%M%S}"
         for attempt in count(1):
             path = Path("runs", stem if attempt == 1 else f"{stem}-{attempt}")
             try:
                 path.mkdir(parents=True)
-            except FileExistsError:
+            except (FileExistsError, NotADirectoryError):
                 if not path.parent.is_dir():
                     raise InputError("./runs is a file. Name a folder with --out.") from None
             else:

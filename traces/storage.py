@@ -3,6 +3,7 @@
 import gzip
 import json
 import os
+import zlib
 from collections.abc import Callable
 from functools import cache
 from pathlib import Path
@@ -37,7 +38,7 @@ def load(path: Path, kind: type[T]) -> T:
         version, data = stored["format"], stored["data"]
     except FileNotFoundError:
         raise InputError(f"{path} is missing. Restore it, or start a new run.") from None
-    except (OSError, EOFError, ValueError, KeyError, TypeError) as error:
+    except (OSError, EOFError, ValueError, KeyError, TypeError, zlib.error) as error:
         raise InputError(f"{path} is unreadable ({error}). Restore it from a copy.") from None
     if version != FORMAT:
         raise InputError(
@@ -58,4 +59,4 @@ def explain(error: ValidationError) -> str:
         return f"{field}: {problem['ctx']['error']}".removeprefix(": ")
     if problem["type"] == "missing":
         return f"{field} is missing. Add it."
-    return f"{field} is {problem['input']!r:.80}. {problem['msg']}."
+    return f"{field or 'the content'} is {problem['input']!r:.80}. {problem['msg']}."

@@ -1,0 +1,108 @@
+from statistics import fmean
+
+import pytest
+from doors import GAME, TURNS, quick
+from mock_endpoint import MockEndpoint
+from runs import Interruption, Listener, calls, episodes, first_option, obedient
+
+from cosplay.evals import EvalConfig, evaluate, evolve
+from cosplay.graphs import EvolveConfig
+from cosplay.traces.errors import CosplayError, InputError
+
+
+def result_of(out, progress=None, **settings):
+    config = EvalConfig.read({"game": GAME, "concurrency": 1, "episodes": 6} | settings)
+    [result] = evaluate(config, out=out, progress=progress).results
+    return result
+
+
+@pytest.fixture(scope="module")
+def evolution(tmp_path_factory):
+    return evolve(EvolveConfig.read(quick()), tmp_path_factory.mktemp("run"))
+
+
+@pytest.mark.parametrize("model", [False, True])
+def test_a_failed_episode_is_counted_and_never_scored(tmp_path, model):
+    with MockEndpoint(first_option) as server:
+        agent = {"model": "mock", "base_url": server.url} if model else {"agent": "random"}
+        whole = result_of(tmp_path / "whole", **agent)
+        result = result_of(tmp_path / "run", listener := Listener(), options={"broken": 3}, **agent)
+    survivors = {s: score for s, score in zip(whole.seeds, whole.scores, strict=True) if s % 3}
+    assert (result.episodes, result.failed) == (4, 2)
+    assert dict(zip(result.seeds, result.scores, strict=True)) == survivors
+    assert result.mean == fmean(survivors.values())
+    assert listener.warnings[0] == "2 of 6 episodes failed: RuntimeError: the hinge broke"
+    assert {episode.score for episode in episodes(tmp_path / "run") if episode.error} == {None}
+
+
+def test_no_episode_finishing_is_an_error_and_no_result(tmp_path):
+    with pytest.raises(CosplayError, match=r"No episode .* finished.*the hinge broke"):
+        result_of(tmp_path, agent="random", options={"broken": 1})
+    assert not (tmp_path / "results.json").exists()
+
+
+def test_unreadable_replies_are_counted_and_their_moves_are_not_the_models(tmp_path):
+    with MockEndpoint(lambda body: "Hmm.") as server:
+        result = result_of(tmp_path, listener := Listener(), model="mock", base_url=server.url)
+    assert result.invalid_replies == sum(not call.readable for call in calls(tmp_path))
+    assert result.invalid_replies >= 6 * TURNS
+    assert result.model_share == 0
+    assert "unreadable" in listener.warnings[0]
+
+
+def test_a_model_scores_the_same_at_any_concurrency(tiny_model, tmp_path, monkeypatch):
+    monkeypatch.setattr("loky.cpu_count", lambda: 1)
+    one, two = (
+        result_of(tmp_path / str(n), model=f"hf:{tiny_model}", concurrency=n) for n in (1, 2)
+    )
+    assert one == two
+    assert (one.model_share, one.style, one.guard) == (1, "brief", True)
+
+
+def test_no_model_call_is_paid_for_twice(tmp_path):
+    with MockEndpoint(first_option) as server:
+        model = {"model": "mock", "base_url": server.url}
+        expected, cost = result_of(tmp_path / "straight", **model), len(server.requests)
+        with pytest.raises(Interruption):
+            result_of(tmp_path / "resumed", Listener("cosplay", after=2), episodes=2, **model)
+        assert result_of(tmp_path / "resumed", **model) == expected
+    assert len(server.requests) == 2 * cost
+
+
+def test_the_follower_of_a_run_scores_as_it_did_in_the_run(evolution, tmp_path):
+    result = result_of(tmp_path, agent="follower", from_run=evolution.run)
+    [expected] = (row for row in evolution.results if row.agent == "follower")
+    assert result.scores == expected.scores[:6]
+    assert result.bank_version == evolution.bank.version
+    assert result.baselines[0].seeds == result.seeds
+
+
+def test_a_bank_serves_another_model(evolution, tmp_path):
+    with MockEndpoint(obedient) as server:
+        model = {"model": "mock", "base_url": server.url}
+        bare = result_of(tmp_path / "bare", **model)
+        skilled = result_of(tmp_path / "skilled", from_run=evolution.run, **model)
+    assert skilled.mean > bare.mean
+    assert (skilled.guard, skilled.model_share) == (False, 1)
+
+
+def test_a_run_never_decides_where_requests_go(tmp_path):
+    with MockEndpoint(first_option) as server:
+        settings = quick(model="mock", base_url=server.url, guard="on", episodes=1)
+        run = evolve(EvolveConfig.read(settings), tmp_path / "run").run
+        server.requests.clear()
+        with pytest.raises(InputError, match="Pass --base-url"):
+            result_of(tmp_path / "eval", from_run=run)
+        assert not server.requests
+
+
+def test_runs_and_evals_are_not_mixed_up(evolution, tmp_path):
+    with pytest.raises(InputError, match="Evaluate it on that game"):
+        result_of(tmp_path, game="tetris", from_run=evolution.run)
+    with pytest.raises(InputError, match="was made by `evolve`"):
+        result_of(evolution.run, agent="random")
+    result_of(tmp_path, agent="random")
+    with pytest.raises(InputError, match="was begun with agent = 'random'"):
+        result_of(tmp_path, agent="first")
+    with pytest.raises(InputError, match="is an eval"):
+        result_of(tmp_path / "other", from_run=tmp_path)

@@ -1,0 +1,143 @@
+import asyncio
+import math
+from dataclasses import replace
+
+import pytest
+import torch
+from peft import LoraConfig, get_peft_model
+from safetensors.torch import load_file
+from transformers import TrainerCallback
+from trl.trainer.grpo_trainer import GRPOTrainer
+
+from cosplay.llm.loading import load_model
+from cosplay.llm.model import Request
+from cosplay.llm.weights import load_weights
+from cosplay.traces.records import Answer, Group, Prompt
+from cosplay.training.grpo import LoggedGroupTrainer, train_adapter
+from cosplay.training.plan import Training
+
+CHOICES = ("go left", "go right", "hold", "go round again")
+SETTINGS = Training(group_size=4, groups_per_step=2, learning_rate=5e-3, rank=4)
+
+
+class StockTrainer(LoggedGroupTrainer):
+    _get_per_token_logps_and_entropies = GRPOTrainer._get_per_token_logps_and_entropies
+
+
+class Gradients(TrainerCallback):
+    def on_pre_optimizer_step(self, *_, model, **__):
+        grads = [weight.grad.flatten() for weight in model.parameters() if weight.requires_grad]
+        self.values = torch.cat(grads)
+
+
+@pytest.fixture(scope="module")
+def model(tiny_model):
+    return load_model(f"hf:{tiny_model}")
+
+
+def prompt(number):
+    return Prompt("Play well.", f"Turn {number}" + "." * (number % 3))
+
+
+def sampled(model, count, rewarded="hold", **request):
+    """Groups in which one answer earns 1 and the others nothing. Every fifth is held out."""
+    groups = []
+    for number in range(count):
+        asked = replace(Request(prompt(number), number, CHOICES, 4, temperature=1), **request)
+        replies = asyncio.run(model.complete(asked))
+        answers = tuple(Answer(r.text, r.tokens, float(r.text == rewarded)) for r in replies)
+        groups.append(Group("action", prompt(number), answers, None, number % 5 == 4))
+    return groups
+
+
+def paying(group, rewards):
+    answers = (replace(a, reward=r) for a, r in zip(group.answers, rewards, strict=False))
+    return replace(group, answers=tuple(answers))
+
+
+def train(base, groups, out, start=None, settings=SETTINGS, **more):
+    return train_adapter(str(base), "action", groups, settings, start=start, out=out, seed=0, **more)
+
+
+def share(model, adapter, choice):
+    """How often the model plays the choice on prompts that no group had."""
+
+    async def play():
+        requests = (Request(prompt(n), n, CHOICES, 1, 1, adapter=adapter) for n in range(100, 300))
+        return await asyncio.gather(*map(model.complete, requests))
+
+    return sum(reply.text == choice for [reply] in asyncio.run(play())) / 200
+
+
+@pytest.mark.parametrize("constrained", [True, False])
+def test_the_gradients_are_those_of_stock_trl(model, tiny_model, tmp_path, constrained):
+    groups = sampled(model, 2) if constrained else sampled(model, 2, choices=None, max_tokens=5)
+    groups = [paying(group, [1, 0, -2, 0.5]) for group in groups]
+    assert all((a.tokens.allowed is not None) == constrained for g in groups for a in g.answers)
+
+    def gradients(kind):
+        network, tokenizer = load_weights(str(tiny_model))
+        torch.manual_seed(0)
+        # Not the usual zero start, at which half of the gradients vanish.
+        lora = LoraConfig(task_type="CAUSAL_LM", r=2, init_lora_weights=False)
+        trainer = kind(get_peft_model(network, lora), tokenizer, groups, SETTINGS, str(tmp_path), 0)
+        trainer.args.max_grad_norm = 0  # Clipping would hide a difference of scale.
+        trainer.add_callback(recorded := Gradients())
+        trainer.train()
+        return recorded.values
+
+    ours, stock = gradients(LoggedGroupTrainer), gradients(StockTrainer)
+    assert stock.norm() > 0.01
+    assert (ours - stock).norm() < 1e-4 * stock.norm()
+
+
+@pytest.mark.parametrize("rewarded", ["hold", "go right"])
+def test_the_rewarded_answer_becomes_more_likely(model, tiny_model, tmp_path, rewarded):
+    done, out = [], tmp_path / "adapter"
+    report = train(tiny_model, sampled(model, 30, rewarded), out, advance=done.append)
+    assert (report.seen, report.used, report.skipped) == (30, 24, {"held out": 6})
+    assert report.published
+    assert report.after > report.before + 0.2
+    assert share(model, out, rewarded) > share(model, None, rewarded) + 0.2
+    assert sum(done) == 30
+    assert list(tmp_path.iterdir()) == [out]
+
+
+def test_groups_that_teach_nothing_are_counted_and_nothing_is_published(
+    model, tiny_model, tmp_path
+):
+    [group] = sampled(model, 1)
+    groups = [paying(group, rewards) for rewards in ([2] * 4, [0] * 4, [1], [], [0, math.nan])]
+    report = train(tiny_model, groups, tmp_path / "adapter")
+    assert report.skipped == {"tied": 3, "no reply": 1, "not finite": 1}
+    assert (report.seen, report.used, report.published) == (5, 0, False)
+    assert not any(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize(("count", "used", "skipped"), [(1, 1, {}), (3, 2, {"partial batch": 1})])
+def test_small_groups_and_odd_batches_are_accounted_for(
+    model, tiny_model, tmp_path, count, used, skipped
+):
+    groups = [paying(group, [1, 0]) for group in sampled(model, count)]
+    report = train(tiny_model, groups, tmp_path / "adapter")
+    assert (report.used, report.skipped, report.published) == (used, skipped, True)
+    assert report.before is report.after is None
+
+
+def test_weights_that_blew_up_are_not_published(model, tiny_model, tmp_path):
+    reckless = SETTINGS.model_copy(update={"learning_rate": 1e30})
+    report = train(tiny_model, sampled(model, 10), tmp_path / "adapter", settings=reckless)
+    assert not report.published
+    assert not any(tmp_path.iterdir())
+
+
+def test_training_goes_on_from_an_earlier_adapter_and_leaves_it_alone(model, tiny_model, tmp_path):
+    groups, first, second = sampled(model, 10), tmp_path / "first", tmp_path / "second"
+    earlier = train(tiny_model, groups, first)
+    saved = (first / "adapter_model.safetensors").read_bytes()
+    later = train(tiny_model, groups, second, start=first)
+    assert later.before == pytest.approx(earlier.after, abs=1e-5)
+    assert later.after > later.before > earlier.before
+    assert (first / "adapter_model.safetensors").read_bytes() == saved
+    old, new = (load_file(folder / "adapter_model.safetensors") for folder in (first, second))
+    assert old.keys() == new.keys()
