@@ -38,7 +38,8 @@ _QUOTED = r'"(?:[^"\\\x00-\x1f]|\\["\\/bfnrt]|\\u[0-9a-fA-F]{4})*"'
 _NUMBER = r"[-+]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?"
 _CONDITION = re.compile(
     rf"(?P<fact>{_WORD}|{_QUOTED})"
-    rf"(?:\s*(?P<operator>{'|'.join(_OPERATORS)})\s*(?P<value>{_NUMBER}|{_WORD}|{_QUOTED})"
+    rf"(?:\s*(?P<operator>{'|'.join(_OPERATORS)})\s*"
+    rf"(?:\$(?P<other>{_WORD}|{_QUOTED})|(?P<value>{_NUMBER}|{_WORD}|{_QUOTED}))"
     r"|\s+(?P<phrase>[A-Za-z\s]+))"
 )
 
@@ -54,9 +55,9 @@ class Comparison:
     def holds(self, facts: Facts) -> bool:
         return _compare(facts.get(self.fact), self.operator, self.value)
 
-    def cost(self, facts: Facts) -> float:
+    def cost(self, move: Facts, state: Facts) -> float:
         """Among the legal moves, those with the least cost fit the condition."""
-        return 0 if self.holds(facts) else 1
+        return 0 if self.holds(move) else 1
 
     def __str__(self) -> str:
         return f"{_spell(self.fact)} {self.operator} {_spell(self.value)}"
@@ -69,14 +70,29 @@ class Extreme:
     fact: str
     end: Literal["lowest", "highest"]
 
-    def cost(self, facts: Facts) -> float:
-        value = facts.get(self.fact)
+    def cost(self, move: Facts, state: Facts) -> float:
+        value = move.get(self.fact)
         if value is None or isinstance(value, str):
             return math.inf
         return value if self.end == "lowest" else -value
 
     def __str__(self) -> str:
         return f"{_spell(self.fact)} is {self.end}"
+
+
+@dataclass(frozen=True, slots=True)
+class Relation:
+    """`door == $cue`: a test of a move against a state fact, which is thus a plan's parameter."""
+
+    fact: str
+    operator: str
+    other: str
+
+    def cost(self, move: Facts, state: Facts) -> float:
+        return 0 if _compare(move.get(self.fact), self.operator, state.get(self.other)) else 1
+
+    def __str__(self) -> str:
+        return f"{_spell(self.fact)} {self.operator} ${_spell(self.other)}"
 
 
 @dataclass(frozen=True, slots=True)
@@ -93,8 +109,8 @@ class Change:
         return f"{_spell(self.fact)} {self.trend}"
 
 
-Condition: TypeAlias = Comparison | Extreme | Change
-MoveCondition: TypeAlias = Comparison | Extreme
+Condition: TypeAlias = Comparison | Extreme | Relation | Change
+MoveCondition: TypeAlias = Comparison | Extreme | Relation
 Effect: TypeAlias = Comparison | Change
 
 
@@ -103,7 +119,9 @@ def parse(text: str) -> Condition:
     if len(text) > MAX_LENGTH:
         raise InputError(f"A condition has over {MAX_LENGTH} characters. Shorten it.")
     if match := _CONDITION.fullmatch(text.strip()):
-        fact = json.loads(match["fact"]) if match["fact"][0] == '"' else match["fact"]
+        fact = _read_name(match["fact"])
+        if match["other"]:
+            return Relation(fact, match["operator"], _read_name(match["other"]))
         if match["operator"]:
             return _comparison(text, fact, match["operator"], _read_value(match["value"]))
         phrase = " ".join(match["phrase"].lower().split())
@@ -137,9 +155,13 @@ def _compare(left: Fact | None, operator: str, right: Fact | None) -> bool:
     return _OPERATORS[operator](left, right)
 
 
+def _read_name(text: str) -> str:
+    return str(json.loads(text)) if text[0] == '"' else text
+
+
 def _read_value(text: str) -> Fact:
     if text[0] == '"':
-        return str(json.loads(text))
+        return _read_name(text)
     if re.fullmatch(_NUMBER, text):
         return int(text) if text.lstrip("+-").isdigit() else float(text)
     return {"true": True, "false": False}.get(text.lower(), text)

@@ -3,104 +3,198 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import count
-from typing import Literal
+from itertools import count, groupby
+from typing import Any, Literal, TypeAlias
 
 from ..traces.statistics import Estimate
-from .conditions import Comparison, Extreme, MoveCondition
-from .segments import SPAN
-from .skill import Bank, PlanStep, Skill
+from .conditions import Comparison, Extreme, MoveCondition, Relation
+from .skill import MAX_PROSE, Bank, Evidence, PlanStep, Skill
+
+SPAN = 4
+"""The moves that a one-step mined plan covers, and so the stretch that its contract is about."""
+
+Conditions: TypeAlias = Sequence[MoveCondition]
+Kind: TypeAlias = Literal["materialize", "refine", "split", "simplify", "merge", "retire"]
 
 
 @dataclass(frozen=True, slots=True)
 class Edit:
-    """A proposed change, with the bank that it leads to.
+    """A proposed change to one skill, with the bank that it leads to.
 
     `support` is the strength of the evidence in the traces, in standard errors.
     """
 
-    kind: Literal["add", "refine", "simplify", "retire"]
+    kind: Kind
     skill: Skill
     bank: Bank
     support: float = 0.0
 
     @property
     def shrinks(self) -> bool:
-        return self.kind in ("simplify", "retire")
+        return self.kind in ("simplify", "merge", "retire")
+
+    @property
+    def written(self) -> bool:
+        """Whether it brings new prose, which the follower cannot read and so cannot judge."""
+        return self.skill.origin == "model" and self.skill.evidence.gain is None and not self.shrinks
 
     def credited(self, gain: Estimate) -> Bank:
         """The resulting bank, with the measured gain recorded on the skill."""
         if self.shrinks:
             return self.bank
         evidence = self.skill.evidence.model_copy(update={"gain": gain})
-        measured = self.skill.model_copy(update={"evidence": evidence})
-        return Bank(skills=tuple(measured if s is self.skill else s for s in self.bank.skills))
+        return _swapped(self.bank, self.skill, self.skill.model_copy(update={"evidence": evidence}))
 
     def __str__(self) -> str:
-        plan = ", ".join(str(test) for step in self.skill.plan for test in step.move)
+        steps = [", ".join(map(str, step.move)) or step.say for step in self.skill.plan]
         when = " and ".join(map(str, self.skill.requires))
-        return f"{self.kind}: {plan}" + (f" when {when}" if when else "")
+        return f"{self.kind}: {'; then '.join(steps)}" + (f" when {when}" if when else "")
 
 
-def add(
+def cover(bank: Bank, requires: Sequence[Comparison], move: Conditions, support: float) -> Edit:
+    """A new skill at the bottom, for states that no skill covers."""
+    skill = _compose(requires, [move], bank.skills)
+    return Edit("materialize", skill, Bank(skills=(*bank.skills, skill)), support)
+
+
+def introduce(
     bank: Bank,
     requires: Sequence[Comparison],
-    move: Sequence[MoveCondition],
+    plan: Sequence[Conditions],
     support: float,
-    parent: Skill | None = None,
+    origin: Literal["statistics", "vae"] = "statistics",
 ) -> Edit:
-    """A new skill: a special case that goes just above its parent, or else at the bottom."""
-    skill = _compose(requires, move, bank.skills, parent)
-    at = bank.skills.index(parent) if parent else len(bank.skills)
-    return Edit("add", skill, Bank(skills=(*bank.skills[:at], skill, *bank.skills[at:])), support)
+    """A new skill above all the others. `plan` has the conditions for each move in turn."""
+    skill = _compose(requires, plan, bank.skills).model_copy(update={"origin": origin})
+    return Edit("materialize", skill, Bank(skills=(skill, *bank.skills)), support)
 
 
-def replan(bank: Bank, old: Skill, move: Sequence[MoveCondition], support: float = 0.0) -> Edit:
-    """The next version of a skill, with other move conditions."""
-    others = [skill for skill in bank.skills if skill is not old]
-    skill = _compose(old.requires, move, others, old)
-    simpler = len(move) < len(old.plan[0].move)
-    skill = skill.model_copy(update={"version": old.version + 1})
-    if simpler:
-        skill = skill.model_copy(update={"ensures": old.ensures, "evidence": old.evidence})
-    skills = tuple(skill if other is old else other for other in bank.skills)
-    return Edit("simplify" if simpler else "refine", skill, Bank(skills=skills), support)
+def adopt(bank: Bank, skill: Skill) -> Edit:
+    """A skill that a model wrote: the next version of its namesake, or else a new one.
+
+    A new one goes on top if it has preconditions, and otherwise above the skills that have none.
+    """
+    skill = skill.model_copy(update={"origin": "model"})
+    for old in bank.skills:
+        if old.name == skill.name:
+            skill = skill.model_copy(update=_descent(old))
+            return Edit("refine", skill, _swapped(bank, old, skill))
+    skills = list(bank.skills)
+    general = (index for index, old in enumerate(skills) if not old.requires)
+    skills.insert(0 if skill.requires else next(general, len(skills)), skill)
+    return Edit("materialize", skill, Bank(skills=tuple(skills)))
+
+
+def split(bank: Bank, parent: Skill, test: Comparison, move: Conditions, support: float) -> Edit:
+    """A special case of a skill, just above it. The parent keeps the remaining states."""
+    skill = _compose([*parent.requires, test], [move], bank.skills)
+    skill = skill.model_copy(update={"parents": (_label(parent),), "abort": parent.abort})
+    skills = list(bank.skills)
+    skills.insert(skills.index(parent), skill)
+    return Edit("split", skill, Bank(skills=tuple(skills)), support)
+
+
+def replan(bank: Bank, old: Skill, move: Conditions, support: float = 0.0) -> Edit:
+    """The next version of a one-step skill, with other move conditions."""
+    kind: Kind = "simplify" if len(move) < len(old.plan[0].move) else "refine"
+    return _revise(bank, old, kind, old.requires, [move], support)
+
+
+def rescope(bank: Bank, old: Skill, requires: Sequence[Comparison], support: float = 0.0) -> Edit:
+    """The next version of a skill, with other preconditions."""
+    kind: Kind = "simplify" if len(requires) < len(old.requires) else "refine"
+    return _revise(bank, old, kind, requires, [step.move for step in old.plan], support)
+
+
+def merge(bank: Bank, kept: Skill, other: Skill, requires: Sequence[Comparison]) -> Edit:
+    """One skill for two, with the plan of `kept`, in the lower of their two places."""
+    upper, lower = sorted((kept, other), key=bank.skills.index)
+    rest = _swapped(retire(bank, upper).bank, lower, kept)
+    edit = _revise(rest, kept, "merge", requires, [step.move for step in kept.plan], 0.0)
+    skill = edit.skill.model_copy(update={"parents": (_label(kept), _label(other))})
+    return Edit("merge", skill, _swapped(edit.bank, edit.skill, skill))
 
 
 def retire(bank: Bank, skill: Skill) -> Edit:
-    return Edit("retire", skill, Bank(skills=tuple(s for s in bank.skills if s is not skill)))
+    return Edit("retire", skill, Bank(skills=tuple(s for s in bank.skills if s != skill)))
+
+
+def slug(title: str) -> str:
+    """A valid skill name."""
+    words = re.findall(r"[a-z0-9]+", re.sub(r" -(?=\d)", " minus ", title.lower()))
+    return "-".join(words)[:60].rstrip("-") or "skill"
+
+
+def _revise(
+    bank: Bank,
+    old: Skill,
+    kind: Kind,
+    requires: Sequence[Comparison],
+    moves: Sequence[Conditions],
+    support: float,
+) -> Edit:
+    changes: dict[str, Any] = {"requires": tuple(requires), **_descent(old)}
+    says = [step.say for step in old.plan]
+    if old.origin in ("statistics", "vae"):  # Anybody else's words are left as they are.
+        fresh = _compose(requires, moves, [skill for skill in bank.skills if skill != old])
+        changes |= {"name": fresh.name, "summary": fresh.summary}
+        says = [_advice(move) for move in moves]
+    changes["plan"] = tuple(
+        PlanStep(say=say, move=tuple(move), repeat=step.repeat)
+        for say, move, step in zip(says, moves, old.plan, strict=True)
+    )
+    if kind == "refine":  # Its contract was about other play, and must be learned again.
+        changes |= {"ensures": (), "evidence": Evidence(gain=old.evidence.gain)}
+    skill = old.model_copy(update=changes)
+    return Edit(kind, skill, _swapped(bank, old, skill), support)
 
 
 def _compose(
-    requires: Sequence[Comparison],
-    move: Sequence[MoveCondition],
-    others: Sequence[Skill],
-    parent: Skill | None,
+    requires: Sequence[Comparison], plan: Sequence[Conditions], others: Sequence[Skill]
 ) -> Skill:
-    advice = "Prefer moves with " + ", then ".join(map(_in_words, move)) + "."
+    runs = [(move, len(list(run))) for move, run in groupby(map(tuple, plan))]
+    steps = [
+        PlanStep(say=_advice(move), move=move, repeat=SPAN if len(runs) == 1 else length)
+        for move, length in runs
+    ]
     when = " and ".join(map(_in_words, requires))
-    title = _in_words(move[0]).removeprefix("the ") + (f" when {when}" if when else "")
+    leads = [_in_words(move[0]).removeprefix("the ") if move else "any move" for move, _ in runs]
+    advice = steps[0].say if len(steps) == 1 else f"Play in turn: {', then '.join(leads)}."
+    stem, taken = slug(" ".join(leads) + (f" when {when}" if when else "")), {s.name for s in others}
+    names = (stem if number == 1 else f"{stem}-{number}" for number in count(1))
     return Skill(
-        name=_unused_name(title, others),
-        summary=f"With {when}: {advice}" if when else advice,
+        name=next(name for name in names if name not in taken),
+        summary=(f"With {when}: {advice}" if when else advice)[:MAX_PROSE],
         requires=tuple(requires),
-        plan=(PlanStep(say=advice, move=tuple(move), repeat=SPAN),),
-        parents=(f"{parent.name}@{parent.version}",) if parent else (),
+        plan=tuple(steps),
+        origin="statistics",
     )
 
 
+def _advice(move: Conditions) -> str:
+    wanted = ", then ".join(map(_in_words, move))
+    return f"Prefer moves with {wanted}."[:MAX_PROSE] if move else "Play any move."
+
+
 def _in_words(condition: MoveCondition) -> str:
-    fact = condition.fact.replace("_", " ")
+    fact = re.sub("[_.]", " ", condition.fact)
     if isinstance(condition, Extreme):
         return f"the {condition.end} {fact}"
-    relation = {"==": "", "!=": "not ", "<=": "at most ", ">=": "at least "}
-    value = str(condition.value).lower() if isinstance(condition.value, bool) else condition.value
-    return f"{fact} {relation.get(condition.operator, f'{condition.operator} ')}{value}"
+    relations = {"==": "", "!=": "not ", "<=": "at most ", ">=": "at least "}
+    relation = relations.get(condition.operator, f"{condition.operator} ")
+    if isinstance(condition, Relation):
+        return f"{fact} {relation or 'equal to '}{re.sub('[_.]', ' ', condition.other)}"
+    value = condition.value
+    return f"{fact} {relation}{str(value).lower() if isinstance(value, bool) else value}"
 
 
-def _unused_name(title: str, others: Sequence[Skill]) -> str:
-    words = re.findall(r"[a-z0-9]+", re.sub(r" -(?=\d)", " minus ", title.lower()))
-    stem = "-".join(words)[:60].rstrip("-") or "skill"
-    taken = {skill.name for skill in others}
-    names = (stem if number == 1 else f"{stem}-{number}" for number in count(1))
-    return next(name for name in names if name not in taken)
+def _swapped(bank: Bank, old: Skill, new: Skill) -> Bank:
+    return Bank(skills=tuple(new if skill == old else skill for skill in bank.skills))
+
+
+def _descent(old: Skill) -> dict[str, Any]:
+    return {"version": old.version + 1, "parents": (_label(old),)}
+
+
+def _label(skill: Skill) -> str:
+    return f"{skill.name}@{skill.version}"

@@ -2,12 +2,12 @@
 
 from collections.abc import Iterator
 from hashlib import sha256
-from typing import Annotated, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, PlainSerializer, PlainValidator, model_validator
 
 from ..traces.errors import InputError
-from ..traces.records import Facts
+from ..traces.records import Facts, View
 from ..traces.statistics import Estimate
 from .conditions import (
     Change,
@@ -16,9 +16,13 @@ from .conditions import (
     Effect,
     Extreme,
     MoveCondition,
+    Relation,
     effect_holds,
     parse,
 )
+
+# These bounds keep a prompt within its budget, whoever wrote the skills.
+MAX_SKILLS, MAX_PLAN_STEPS, MAX_CONDITIONS, MAX_PROSE = 64, 7, 8, 600
 
 
 def _written_as(*kinds: type[Condition], example: str) -> PlainValidator:
@@ -35,7 +39,7 @@ _AS_TEXT = PlainSerializer(str)
 _OnState = Annotated[Comparison, _written_as(Comparison, example="'holes < 3'"), _AS_TEXT]
 _OnMove = Annotated[
     MoveCondition,
-    _written_as(Comparison, Extreme, example="'lines > 0' or 'column is lowest'"),
+    _written_as(Comparison, Extreme, Relation, example="'lines > 0' or 'column is lowest'"),
     _AS_TEXT,
 ]
 _OnStretch = Annotated[
@@ -50,9 +54,9 @@ class Record(BaseModel):
 class PlanStep(Record):
     """Advice for `repeat` moves in a row: prose, conditions on the move, or both."""
 
-    say: str = ""
-    move: tuple[_OnMove, ...] = ()
-    repeat: int = Field(1, ge=1)
+    say: str = Field("", max_length=MAX_PROSE)
+    move: tuple[_OnMove, ...] = Field((), max_length=MAX_CONDITIONS)
+    repeat: int = Field(1, ge=1, le=1000)
 
 
 class Citation(Record):
@@ -67,8 +71,9 @@ class Citation(Record):
 class Evidence(Record):
     """What has been measured of a skill.
 
-    `gain` is the effect on score of the last change that the gate accepted. `pass_rate` is over
-    `verified_on` held-out segments, and is None while the skill ensures nothing.
+    `gain` is the effect on score of the last change that the gate accepted, so a skill without
+    one is not gated. `pass_rate` is over `verified_on` held-out segments, and is None while the
+    skill ensures nothing.
     """
 
     gain: Estimate | None = None
@@ -81,11 +86,12 @@ class Skill(Record):
     """A plan, with a contract that says when it applies and what it brings about."""
 
     name: str = Field(pattern=r"^[a-z0-9]+(-[a-z0-9]+)*$", max_length=64)
-    summary: str
-    requires: tuple[_OnState, ...] = ()
-    plan: tuple[PlanStep, ...] = Field(min_length=1)
-    ensures: tuple[_OnStretch, ...] = ()
-    abort: tuple[_OnState, ...] = ()
+    summary: str = Field(max_length=MAX_PROSE)
+    requires: tuple[_OnState, ...] = Field((), max_length=MAX_CONDITIONS)
+    plan: tuple[PlanStep, ...] = Field(min_length=1, max_length=MAX_PLAN_STEPS)
+    ensures: tuple[_OnStretch, ...] = Field((), max_length=MAX_CONDITIONS)
+    abort: tuple[_OnState, ...] = Field((), max_length=MAX_CONDITIONS)
+    origin: Literal["person", "statistics", "vae", "model"] = "person"
     version: int = 1
     parents: tuple[str, ...] = ()
     evidence: Evidence = Evidence()
@@ -119,7 +125,7 @@ class Bank(Record):
     """Skills in priority order, highest first."""
 
     version: int = 0
-    skills: tuple[Skill, ...] = ()
+    skills: tuple[Skill, ...] = Field((), max_length=MAX_SKILLS)
 
     @model_validator(mode="after")
     def _names_are_unique(self) -> Self:
@@ -137,6 +143,10 @@ class Bank(Record):
 
     def applicable(self, facts: Facts) -> Iterator[Skill]:
         return (skill for skill in self.skills if skill.applies(facts))
+
+    def in_charge(self, view: View) -> Skill | None:
+        """The skill that the follower would take up here."""
+        return next(self.applicable(view.known), None)
 
     def conduct(self) -> str:
         """A digest that is equal for banks that the follower plays alike."""

@@ -7,13 +7,13 @@ Fact: TypeAlias = bool | int | float | str
 Facts: TypeAlias = dict[str, Fact]
 Action: TypeAlias = int | str
 
-Role: TypeAlias = Literal["action", "selection", "intention", "speech", "curator"]
+Role: TypeAlias = Literal["action", "selection", "intention", "speech", "segment", "contract", "curator"]
 """A job that a model is asked to do. Each role can have its own adapter."""
 
 Decider: TypeAlias = Literal["model", "guard", "forced", "rule", "random", "fallback"]
 """Who settled a move. `forced` is the only legal one; `fallback` follows an unreadable reply."""
 
-Ending: TypeAlias = Literal["done", "aborted", "inapplicable", "outranked", "game-over"]
+Ending: TypeAlias = Literal["done", "succeeded", "stalled", "aborted", "inapplicable", "outranked", "rethought", "game-over"]
 """Why a skill stopped being the active one."""
 
 
@@ -37,12 +37,21 @@ class Move:
 
 @dataclass(frozen=True, slots=True)
 class View:
-    """What one seat sees on its turn. With `speech`, the move may carry free text."""
+    """What one seat sees on its turn, and the facts that it remembers from earlier turns.
+
+    With `speech`, the move may carry free text.
+    """
 
     text: str
     facts: Facts
     moves: tuple[Move, ...]
     speech: bool = False
+    memory: Facts = field(default_factory=dict)
+
+    @property
+    def known(self) -> Facts:
+        """Everything that a precondition may speak of."""
+        return self.facts | self.memory
 
 
 @dataclass(frozen=True, slots=True)

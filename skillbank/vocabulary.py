@@ -1,0 +1,109 @@
+"""The conditions worth considering, read off the values that facts were seen to take."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ..traces.records import Fact, Facts, View
+from .conditions import Comparison, Extreme, MoveCondition, Relation
+
+FEW_VALUES = 16
+MAX_RELATIONS = 24
+
+
+def state_conditions(states: Iterable[Facts], cuts: int = 19) -> list[Comparison]:
+    """Tests that split these states: their common values, and thresholds on numbers."""
+    rows = list(states)
+    return [
+        test
+        for fact, values in columns(rows).items()
+        for test in _tests(fact, values, cuts, sometimes_absent=len(values) < len(rows))
+    ]
+
+
+def move_conditions(moves: Iterable[Facts], states: Iterable[Facts] = ()) -> list[MoveCondition]:
+    """Tests that split these moves. Extremes come first, to win ties: they carry over best."""
+    conditions: list[MoveCondition] = []
+    relations: list[tuple[float, Relation]] = []
+    parameters = {name: set(values) for name, values in columns(states).items()}
+    for fact, values in columns(moves).items():
+        seen = set(values)
+        if len(seen) > 1 and is_numeric(values):
+            conditions += [Extreme(fact, "lowest"), Extreme(fact, "highest")]
+        conditions += _tests(fact, values, cuts=5)
+        relations += [
+            (len(seen & others) / len(seen | others), Relation(fact, "==", name))
+            for name, others in parameters.items()
+            if len(seen & others) > max(1, len(seen | others) / 2 - 1)
+        ]
+    relations.sort(key=lambda entry: -entry[0])
+    return [*conditions, *(relation for _, relation in relations[:MAX_RELATIONS])]
+
+
+def fits(
+    conditions: Sequence[MoveCondition], views: Sequence[View], pools: Sequence[Sequence[int]]
+) -> NDArray[np.bool_]:
+    """Whether each move fits each condition within its pool, with all pools end to end as rows."""
+    pairs = [
+        (view.moves[index].facts, state)
+        for view, pool in zip(views, pools, strict=True)
+        for state in [view.known]
+        for index in pool
+    ]
+    sizes = np.array([len(pool) for pool in pools], int)
+    starts = np.cumsum(sizes) - sizes
+    table = np.zeros((len(pairs), len(conditions)), bool)
+    for column, condition in enumerate(conditions if pairs else ()):
+        costs = np.array([condition.cost(move, state) for move, state in pairs], float)
+        table[:, column] = costs == np.repeat(np.minimum.reduceat(costs, starts), sizes)
+    return table
+
+
+def chosen_and_chance(
+    conditions: Sequence[MoveCondition], views: Sequence[View], moves: Sequence[int]
+) -> tuple[NDArray[np.bool_], NDArray[np.float64]]:
+    """By step and condition: whether the move made fit, and the share of legal moves that did."""
+    table = fits(conditions, views, [range(len(view.moves)) for view in views])
+    sizes = np.array([len(view.moves) for view in views], int)
+    starts = np.cumsum(sizes) - sizes
+    return table[starts + moves], np.add.reduceat(table.astype(float), starts) / sizes[:, None]
+
+
+def columns(rows: Iterable[Facts]) -> dict[str, list[Fact]]:
+    values: dict[str, list[Fact]] = {}
+    for row in rows:
+        for fact, value in row.items():
+            values.setdefault(fact, []).append(value)
+    return values
+
+
+def is_numeric(values: Sequence[Fact]) -> bool:
+    return set(map(type, values)) <= {int, float}
+
+
+def thresholds(values: Sequence[Fact], cuts: int) -> list[Fact]:
+    """Every value where they are few, and otherwise evenly spaced quantiles, in order."""
+    ordered = sorted(values)
+    if len(set(ordered)) <= cuts:
+        return list(dict.fromkeys(ordered))
+    picks = (ordered[len(ordered) * (2 * cut + 1) // (2 * cuts)] for cut in range(cuts))
+    return list(dict.fromkeys(float(f"{v:.3g}") if type(v) is float else v for v in picks))
+
+
+def _tests(
+    fact: str, values: Sequence[Fact], cuts: int, *, sometimes_absent: bool = False
+) -> list[Comparison]:
+    counts = Counter(values)
+    if len(counts) < 2 and not sometimes_absent:
+        return []
+    common = [Comparison(fact, "==", value) for value, _ in counts.most_common(FEW_VALUES)]
+    if len(counts) <= 2 or not is_numeric(values):
+        return common
+    levels = thresholds(values, cuts)
+    return [
+        *(Comparison(fact, "<=", level) for level in levels if level != max(counts)),
+        *(Comparison(fact, ">=", level) for level in levels if level != min(counts)),
+        *(common if len(counts) <= FEW_VALUES else []),
+    ]
