@@ -1,0 +1,213 @@
+"""A bank as a YAML file that people edit. What is written reads back as the same bank.
+
+Reading builds nothing but text, lists and tables, so a file from a stranger can run nothing, and
+`name: no` or `summary: 2048` mean what they say.
+"""
+
+import codecs
+import os
+from dataclasses import fields
+from pathlib import Path
+from typing import Any, TypeAlias
+
+import yaml
+from pydantic import ValidationError
+from pydantic_core import ErrorDetails
+
+from ..traces.errors import InputError, unknown
+from ..traces.statistics import Estimate
+from .skill import Bank, Citation, Evidence, PlanStep, Skill
+
+FORMAT = 1
+MAX_BYTES = 1_000_000
+
+_Place: TypeAlias = tuple[str | int, ...]
+
+_LISTS = {"skills", "requires", "plan", "move", "ensures", "abort", "parents", "segments"}
+_KEYS_UNDER = {
+    "": ["format", *Bank.model_fields],
+    "skills": list(Skill.model_fields),
+    "plan": list(PlanStep.model_fields),
+    "evidence": list(Evidence.model_fields),
+    "segments": list(Citation.model_fields),
+    "gain": [field.name for field in fields(Estimate)],
+}
+_HEADER = "# A cosplay skill bank, highest priority first. Check edits with: cosplay skills FILE\n"
+
+
+def read_bank(path: str | os.PathLike[str]) -> Bank:
+    """The bank in a file, or an `InputError` that says where the file is wrong and what to do."""
+    lines: dict[_Place, int] = {}
+    try:
+        document = _parse(_text_of(Path(path)), lines)
+        return Bank.model_validate(_contents(document))
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from None
+    except ValidationError as error:
+        # A misspelt key also leaves the right one missing, and the misspelling says more.
+        problem = min(error.errors(), key=lambda problem: not _is_unknown_key(problem))
+        where = ", ".join([str(path), *_whereabouts(problem["loc"], document, lines)])
+        raise InputError(f"{where}: {_complaint(problem)}") from None
+
+
+def write_bank(bank: Bank, path: str | os.PathLike[str]) -> None:
+    """Write a bank, leaving out defaults. The only file that it will replace is another bank."""
+    path = Path(path)
+    if path.exists():
+        try:
+            read_bank(path)
+        except InputError:
+            raise InputError(f"{path} exists and is not a bank. Name another file.") from None
+    document = {"format": FORMAT, **bank.model_dump(mode="json", exclude_defaults=True)}
+    document.setdefault("skills", [])
+    text = yaml.dump(document, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=100)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    draft = path.with_name(f".{path.name}.{os.getpid()}.part")
+    draft.write_text(_HEADER + text, encoding="utf-8")
+    draft.replace(path)
+
+
+class _Loader(yaml.SafeLoader):
+    def compose_node(self, parent: yaml.Node | None, index: Any) -> Any:
+        event = self.peek_event()  # type: ignore[no-untyped-call]
+        if event.anchor or event.tag:  # A few nested aliases can stand for gigabytes.
+            raise InputError(
+                f"Line {event.start_mark.line + 1} has a YAML anchor, alias or tag (&, * or !). "
+                "Write the value out, in quotes if it starts with one of those."
+            )
+        return super().compose_node(parent, index)
+
+
+class _Dumper(yaml.SafeDumper):
+    """Indents lists under their key, and keeps a list of conditions on one line."""
+
+    def increase_indent(self, flow: bool = False, indentless: bool = False) -> None:
+        super().increase_indent(flow, indentless=False)
+
+    def represent_data(self, data: Any) -> yaml.Node:
+        if isinstance(data, str) and not data.isprintable():  # Only this style has escapes.
+            return self.represent_scalar("tag:yaml.org,2002:str", data, style='"')
+        node = super().represent_data(data)
+        if isinstance(node, yaml.SequenceNode):
+            node.flow_style = all(isinstance(item, str) for item in data)
+        elif isinstance(node, yaml.MappingNode):
+            node.flow_style = list(data) in (_KEYS_UNDER["gain"], _KEYS_UNDER["segments"])
+        return node
+
+
+def _text_of(path: Path) -> str:
+    if not path.is_file():
+        raise InputError("There is no such file. Name a bank's YAML file.")
+    with path.open("rb") as file:
+        content = file.read(MAX_BYTES + 1)
+    if len(content) > MAX_BYTES:
+        raise InputError(f"It has over {MAX_BYTES:,} bytes. Name a bank's file, or shorten it.")
+    wide = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    try:
+        return content.decode("utf-16" if wide else "utf-8-sig")
+    except UnicodeDecodeError:
+        raise InputError("It is not UTF-8 text. Save it as UTF-8.") from None
+
+
+def _parse(text: str, lines: dict[_Place, int]) -> Any:
+    try:
+        root = yaml.compose(text, _Loader)
+        return _plain(root, (), lines) if root else None
+    except yaml.MarkedYAMLError as error:
+        marks = filter(None, [error.context_mark, error.problem_mark])
+        span = " to ".join(dict.fromkeys(str(mark.line + 1) for mark in marks))
+        raise InputError(
+            f"Line {span} is not valid YAML: {error.problem}. "
+            "Indent with spaces, close every bracket, and quote any text that holds a colon."
+        ) from None
+    except InputError:
+        raise
+    except (yaml.YAMLError, ValueError, OverflowError):
+        raise InputError("It holds a character that YAML forbids. Save it as UTF-8 text.") from None
+    except RecursionError:
+        raise InputError("It is nested too deeply for a bank. Check its brackets.") from None
+
+
+def _plain(node: yaml.Node, place: _Place, lines: dict[_Place, int]) -> Any:
+    """The node as text, lists and tables. `lines` gains the line that each part starts on."""
+    lines.setdefault(place, node.start_mark.line + 1)
+    if isinstance(node, yaml.ScalarNode):
+        return None if node.tag.endswith(":null") else node.value
+    if isinstance(node, yaml.SequenceNode):
+        return [_plain(item, (*place, index), lines) for index, item in enumerate(node.value)]
+    table = {}
+    for key_node, child in node.value:
+        key, line = key_node.value, key_node.start_mark.line + 1
+        if not isinstance(key, str):
+            raise InputError(f"Line {line} has brackets for a key. Put the text in quotes.")
+        if first := lines.get((*place, key)):
+            raise InputError(
+                f"Line {line} repeats the key {key!r} of line {first}. "
+                "Remove one, or start a new skill or step with a dash."
+            )
+        lines[*place, key] = line
+        value = _plain(child, (*place, key), lines)
+        if key in _LISTS and not isinstance(value, list):
+            value = [] if value is None else [value]
+        table[key] = value
+    return table
+
+
+def _contents(document: Any) -> Any:
+    if not isinstance(document, dict) or "format" not in document:
+        raise InputError(f"It is not a bank. Start it with `format: {FORMAT}`, then `skills:`.")
+    if (version := document.pop("format")) != str(FORMAT):
+        raise InputError(
+            f"It has format {version!r:.40} and this cosplay reads {FORMAT}. "
+            f"Write `format: {FORMAT}`, or upgrade cosplay."
+        )
+    if list(document) == ["data"]:  # One of a run's own banks/NNN.json.
+        return document["data"]
+    if document.keys() <= {"version"}:
+        raise InputError("It has no `skills:`. Add them, or `skills: []` for an empty bank.")
+    return document
+
+
+def _whereabouts(place: _Place, document: Any, lines: dict[_Place, int]) -> list[str]:
+    """The line, the skill and the field, as far as each is known."""
+    around = (place[:depth] for depth in range(len(place), 0, -1))
+    parts = [f"line {lines[known]}" for known in around if known in lines][:1]
+    match place:
+        case ("skills", int(index), *rest) if "skills" in document:
+            skill = document["skills"][index]
+            name = skill.get("name") if isinstance(skill, dict) else None
+            parts.append(f"skill {name or index + 1!r:.70}")
+            place = tuple(rest)
+    field = " ".join(f"#{part + 1}" if isinstance(part, int) else part for part in place)
+    return [*parts, field[:80]] if field else parts
+
+
+def _is_unknown_key(problem: ErrorDetails) -> bool:
+    return problem["type"] in ("extra_forbidden", "unexpected_keyword_argument")
+
+
+def _complaint(problem: ErrorDetails) -> str:
+    keys = ["", "", *(part for part in problem["loc"] if isinstance(part, str))]
+    table, key = keys[-2:]
+    value, context = problem["input"], problem.get("ctx", {})
+    if _is_unknown_key(problem):
+        return str(unknown("key", key[:80], _KEYS_UNDER[table]))
+    match problem["type"]:
+        case "missing":
+            return "It is missing. Add it."
+        case _ if value is None:
+            return "It is empty. Fill it in, or remove it."
+        case "value_error":
+            return str(context["error"])
+        case "string_pattern_mismatch":
+            return "It is not a valid name. Use lowercase letters, digits and single hyphens."
+        case "too_long" | "string_too_long":
+            return f"It is too long. Cut it from {len(value)} to at most {context['max_length']}."
+        case "too_short":
+            return "It has no steps. Add one, with `say:`, `move:` or both."
+        case "model_type" | "dataclass_type":
+            return f"{value!r:.80} has no keys. Use some of: {', '.join(_KEYS_UNDER[key])}."
+        case "string_type":
+            return f"{value!r:.80} is not text. Put it in quotes."
+    advice = problem["msg"].replace("Input should be", "Make it").partition(", unable")[0]
+    return f"{value!r:.80} does not fit. {advice}."

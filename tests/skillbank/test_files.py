@@ -1,0 +1,141 @@
+import pytest
+from hypothesis import example, given, settings
+from hypothesis import strategies as st
+
+from cosplay.skillbank import Bank, PlanStep, Skill
+from cosplay.skillbank.conditions import Comparison
+from cosplay.skillbank.files import MAX_BYTES, read_bank, write_bank
+from cosplay.skillbank.skill import Citation, Evidence
+from cosplay.traces import Estimate, InputError
+from cosplay.traces.storage import save
+
+FLAT = """\
+format: 1
+skills:
+  - name: stay-flat
+    summary: Place pieces low, café style.
+    requires: [height < 16]
+    plan:
+      - say: Leave no new hole.
+        move: [holes_added <= 0, landing_height is lowest]
+    ensures: [holes does not rise]
+"""
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read(content):
+        path = tmp_path / "bank.yaml"
+        path.write_bytes(content if isinstance(content, bytes) else content.encode())
+        return read_bank(path)
+
+    return read
+
+
+def test_a_bank_is_written_as_a_person_would_write_it(read, tmp_path):
+    write_bank(read(FLAT), tmp_path / "new" / "copy.yaml")
+    assert (tmp_path / "new" / "copy.yaml").read_text("utf-8").split("\n", 1)[1] == FLAT
+
+
+@pytest.mark.parametrize("gain", [Estimate(1e-9, -0.1, 3e22, 9), Estimate(2, None, None, 1)])
+def test_evidence_and_lineage_survive(read, tmp_path, gain):
+    cited = Citation(batch="001", seed=7, start=0, stop=4)
+    evidence = Evidence(gain=gain, pass_rate=0.0, verified_on=12, segments=[cited])
+    changes = {"origin": "vae", "version": 3, "parents": ("a@2", "b@1"), "evidence": evidence}
+    bank = Bank(version=5, skills=[read(FLAT).skills[0].model_copy(update=changes)])
+    write_bank(bank, tmp_path / "bank.yaml")
+    save(tmp_path / "005.json", bank)
+    assert read_bank(tmp_path / "bank.yaml") == read_bank(tmp_path / "005.json") == bank
+
+
+@settings(deadline=None, max_examples=60)
+@given(text=st.text(max_size=60))
+@example(text="null")
+@example(text="a\x85b\u2028 \n--- # x: &y *z")
+@example(text="word  " * 50)
+def test_any_text_survives(tmp_path_factory, text):
+    step = PlanStep(say=text, move=[Comparison("piece", "==", text)])
+    bank = Bank(skills=[Skill(name="no", summary=text, plan=[step, step])])
+    path = tmp_path_factory.mktemp("text") / "bank.yaml"
+    write_bank(bank, path)
+    assert read_bank(path) == bank
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        FLAT.encode("utf-8-sig"),
+        FLAT.encode("utf-16"),
+        ("\ufeff" + FLAT).encode("utf-16-be"),
+        FLAT.replace("\n", "\r\n"),
+        FLAT.replace("[height < 16]", "height < 16"),
+        FLAT.replace("- say", "  say"),
+        "---\n" + FLAT + "    abort:\n",
+    ],
+)
+def test_other_spellings_read_the_same(read, content):
+    assert read(content) == read(FLAT)
+
+
+def test_text_is_never_guessed_to_be_something_else(read):
+    bank = read("format: 1\nskills: [{name: 2048, summary: no, plan: [{say: 2024-13-01}]}]")
+    assert (bank["2048"].summary, bank["2048"].plan[0].say) == ("no", "2024-13-01")
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ("summary", "sumary", "line 4, skill 'stay-flat', sumary: .* Did you mean 'summary'"),
+        ("move:", "moves:", "line 8, .* Did you mean 'move'"),
+        ("skills:", "skill:", "Did you mean 'skills'"),
+        ("<= 0", "=< 0", "line 8, skill 'stay-flat', plan #1 move #1: Cannot read"),
+        ("height < 16", "height falls", "requires #1: .* does not fit here"),
+        ("stay-flat", "Stay Flat", "name: .* Use lowercase"),
+        ("name: stay-flat\n    ", "", "skill 1, name: It is missing"),
+        ("Leave no new hole.", "", "say: It is empty"),
+        ("Leave no new hole.", "x" * 601, "from 601 to at most 600"),
+        ("Leave no new hole.", "[a]", "Put it in quotes"),
+        ("Leave no new hole.", "Note: no holes", "Line 7 is not valid YAML"),
+        ("say: Leave no new hole.", "repeat: 0", "repeat: '0' does not fit. Make it greater"),
+        ("- say", "- just play\n      - say", "plan #1: .* Use some of: say, move, repeat"),
+        ("ensures", "requires", "Line 9 repeats the key 'requires' of line 5"),
+        ("ensures:", "evidence: {gain: {men: 1}}\n    ensures:", "Did you mean 'mean'"),
+        ("format: 1", "format: 2", "upgrade cosplay"),
+        ("format: 1", "", "Start it with `format: 1`"),
+        ("    summary", "\tsummary", "Indent with spaces"),
+    ],
+)
+def test_mistakes_are_placed_and_explained(read, old, new, message):
+    with pytest.raises(InputError, match=f"bank.yaml.*{message}"):
+        read(FLAT.replace(old, new))
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("", "not a bank"),
+        ("format: 1", "no `skills:`"),
+        (FLAT + FLAT.split("skills:\n")[1], "Two skills are named"),
+        (FLAT.encode("cp1252"), "Save it as UTF-8"),
+        ("format: \0", "character that YAML forbids"),
+        ("a: &a [x, x]\nb: &b [*a, *a]", "anchor, alias or tag"),
+        ("format: !!python/object/apply:os.getcwd []", "anchor, alias or tag"),
+        ("{[a]: b}", "brackets for a key"),
+        pytest.param("- " * 5000, "nested too deeply", id="deep"),
+        pytest.param("#" * (MAX_BYTES + 1), "over 1,000,000 bytes", id="large"),
+    ],
+)
+def test_other_files_are_refused(read, content, message):
+    with pytest.raises(InputError, match=message):
+        read(content)
+
+
+def test_only_a_bank_is_replaced(read, tmp_path):
+    read(FLAT)
+    write_bank(Bank(), tmp_path / "bank.yaml")
+    assert read_bank(tmp_path / "bank.yaml") == Bank()
+    notes = tmp_path / "notes.yaml"
+    notes.write_text("mine: true")
+    with pytest.raises(InputError, match="not a bank"):
+        write_bank(Bank(), notes)
+    assert notes.read_text() == "mine: true"
