@@ -1,0 +1,112 @@
+"""A bank as Agent Skills: a folder for each skill, holding a `SKILL.md` that other agents load.
+
+A skill's words stay text, in the front matter and in the Markdown. The only files ever replaced
+are those of an earlier export that nobody has edited since.
+"""
+
+import os
+import re
+from collections.abc import Iterable, Iterator
+from hashlib import sha256
+from pathlib import Path
+
+from ..traces.errors import InputError
+from .skill import Bank, PlanStep, Skill
+
+
+def export_agent_skills(bank: Bank, folder: str | os.PathLike[str]) -> list[Path]:
+    """Write `folder/NAME/SKILL.md` for every skill, or for none if anything is in the way."""
+    paths = [Path(folder, skill.name, "SKILL.md") for skill in bank.skills]
+    if Path(folder).is_file():
+        raise InputError(f"{folder} is a file. Name a folder.")
+    for path in paths:
+        if not _is_free(path):
+            raise InputError(
+                f"{path.parent} was not exported by cosplay, or has been edited since. "
+                "Move it away, or name another folder."
+            )
+    for rank, (skill, path) in enumerate(zip(bank.skills, paths, strict=True), 1):
+        page = _front_matter(skill, rank) + "\n\n".join(_paragraphs(skill)) + "\n\n"
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(_sealed(page.encode()))
+    return paths
+
+
+def _is_free(path: Path) -> bool:
+    home = path.parent
+    if home.is_symlink() or path.is_symlink() or home.is_file():
+        return False
+    if not path.is_file():
+        return not home.exists() or not any(home.iterdir())
+    content = path.read_bytes().replace(b"\r\n", b"\n")
+    return content == _sealed(content.rpartition(b"<!--")[0])
+
+
+def _sealed(page: bytes) -> bytes:
+    """The page with its own digest, by which a later export knows that it is untouched."""
+    return b"%b<!-- cosplay export %b -->\n" % (page, sha256(page).hexdigest()[:16].encode())
+
+
+def _front_matter(skill: Skill, rank: int) -> str:
+    description = _one_line(skill.summary) or skill.name.replace("-", " ")
+    if skill.requires:
+        description += f" Use when {' and '.join(map(str, skill.requires))}."
+    return (
+        f'---\nname: "{skill.name}"\ndescription: {_quoted(description[:1024])}\nmetadata:\n'
+        f'  version: "{skill.version}"\n  priority: "{rank}"\n  origin: {skill.origin}\n---\n\n'
+    )
+
+
+def _paragraphs(skill: Skill) -> Iterator[str]:
+    yield f"# {skill.name}"
+    if summary := _escaped(skill.summary):
+        yield summary
+    yield from _section("Use while all of these hold", skill.requires)
+    yield "## Plan"
+    yield "\n".join(f"{number}. {_step(step)}" for number, step in enumerate(skill.plan, 1))
+    if any(step.move for step in skill.plan):
+        yield "Narrow the legal moves by each condition in turn. Skip one that would leave none."
+    yield from _section("Expect afterwards", skill.ensures)
+    yield from _section("Stop if any of these holds", skill.abort)
+    yield "## Evidence"
+    evidence = skill.evidence
+    if gain := evidence.gain:
+        yield f"Its last change moved the score by {gain.mean:+.4g} over {gain.n} paired episodes."
+    else:
+        yield "Not gated: its effect on the score has not been measured."
+    if evidence.pass_rate is not None:
+        yield f"Its effects held in {evidence.pass_rate:.0%} of {evidence.verified_on} segments."
+
+
+def _section(title: str, conditions: Iterable[object]) -> list[str]:
+    items = [f"- {_code(condition)}" for condition in conditions]
+    return [f"## {title}", "\n".join(items)] if items else []
+
+
+def _step(step: PlanStep) -> str:
+    parts = [_escaped(step.say)]
+    if step.move:
+        parts.append(f"Conditions on the move: {', '.join(map(_code, step.move))}.")
+    words = " ".join(parts).strip() or "Play any move."
+    return f"{words} Keep to this for {step.repeat} moves." if step.repeat > 1 else words
+
+
+def _one_line(text: str) -> str:
+    return " ".join("".join(c if c.isprintable() else " " for c in text).split())
+
+
+def _quoted(text: str) -> str:
+    """A YAML string with no `---`, which readers take for the end of the front matter."""
+    escaped = re.sub(r'["\\]', r"\\\g<0>", _one_line(text)).replace("---", r"--\x2d")
+    return f'"{escaped}"'
+
+
+def _escaped(text: str) -> str:
+    """Markdown that reads as the text: no link, image, tag, heading or list can come of it."""
+    inline = re.sub(r"[\\`*_\[\]<>&#~]", r"\\\g<0>", _one_line(text))
+    return re.sub(r"^(\d+(?=[.)])|(?=[-+]))", r"\1\\", inline)
+
+
+def _code(condition: object) -> str:
+    # Backticks occur only inside a condition's quotes, where this escape means the same.
+    return "`" + _one_line(str(condition)).replace("`", r"\u0060") + "`"
