@@ -21,8 +21,10 @@ from ..traces.records import Call, Choice, Decider, Segment
 from ..traces.seeds import derive
 from . import prompts
 from .match import Match
-from .prompts import Question, Situation
+from .notes import noted
+from .prompts import Situation
 from .voice import Voice
+from .wording import Question
 
 INTENTION_LASTS = 5
 
@@ -31,8 +33,10 @@ class DecisionState(TypedDict, total=False):
     over: bool
     pursuit: Pursuit | None
     offered: list[str]
+    notes: list[str]
     intention: str | None
     intention_step: int
+    rethink: bool
 
 
 @dataclass(frozen=True, slots=True)
@@ -67,7 +71,9 @@ class Seat:
         return Situation(
             self.match.table.traits,
             self.match.view,
+            self.agent.voice.prompt_tokens,
             self.match.steps(self.name, last=prompts.RECENT_STEPS),
+            state.get("notes", ()),
             bank[pursuit["skill"]] if pursuit else None,
             pursuits.current_step(bank, pursuit, self.step) if pursuit else None,
             state.get("intention"),
@@ -80,33 +86,35 @@ class Seat:
 
 
 async def observe(state: DecisionState, runtime: Runtime[Seat]) -> DecisionState:
-    """Wait for the seat's turn, or for the end of the game."""
-    seat = runtime.context
-    await seat.match.wait_for(seat.name)
-    return {"over": seat.match.table.over, "offered": []}
+    """Wait for the seat's turn or the end of the game, and note what has gone out of view."""
+    seat, notes = runtime.context, state.get("notes", [])
+    match = seat.match
+    await match.wait_for(seat.name)
+    if seat.agent.voice.style == "full":
+        for last in match.steps(seat.name, last=1):
+            notes = noted(notes, seat.step - 1, last.view.text, match.view.text)
+    return {"over": match.table.over, "offered": [], "notes": notes}
 
 
 async def check_contract(state: DecisionState, runtime: Runtime[Seat]) -> DecisionState:
     """End the active skill if its time has come, and log whether its effects held."""
     seat, pursuit = runtime.context, state.get("pursuit")
-    if pursuit:
-        facts = seat.match.facts(seat.name)
-        segment = pursuits.review(seat.agent.bank, pursuit, seat.step, facts, over=state["over"])
-        if segment:
-            seat.segments.append(segment)
-            return {"pursuit": None}
+    view = seat.match.view_of(seat.name)
+    if pursuit and (segment := pursuits.review(seat.agent.bank, pursuit, seat.step, view)):
+        seat.segments.append(segment)
+        return {"pursuit": None}
     return {}
 
 
 async def recall(state: DecisionState, runtime: Runtime[Seat]) -> DecisionState:
     """Retrieve the best of the skills whose preconditions hold."""
     seat = runtime.context
-    agent, facts = seat.agent, seat.match.view.facts
+    agent, view = seat.agent, seat.match.view
     if agent.store is None:
         return {"offered": []}
-    query = prompts.retrieval_query(seat.match.table.traits, facts, state.get("intention"))
+    query = prompts.retrieval_query(seat.match.table.traits, view.facts, state.get("intention"))
     uses = Counter(segment.skill for segment in seat.segments)
-    skills = agent.store.retrieve(agent.bank, query, facts, uses)
+    skills = agent.store.retrieve(agent.bank, query, view.known, uses)
     return {"offered": [skill.name for skill in skills]}
 
 
@@ -123,20 +131,30 @@ async def select_skill(state: DecisionState, runtime: Runtime[Seat]) -> Decision
     if len(offered) > 1 and not agent.guard:
         skills = [agent.bank[name] for name in offered]
         option = await seat.ask(prompts.selection(agent.voice.style, seat.situation(state), skills))
-    facts = seat.match.view.facts
-    return {"pursuit": pursuits.begin(agent.bank, offered[option or 0], seat.step, facts)}
+    return {"pursuit": pursuits.begin(agent.bank, offered[option or 0], seat.step, seat.match.view)}
 
 
 async def set_intention(state: DecisionState, runtime: Runtime[Seat]) -> DecisionState:
-    """Have the model name its aim, for a new skill or when the last aim has gone stale."""
-    seat = runtime.context
-    fresh = seat.step - state.get("intention_step", -INTENTION_LASTS) < INTENTION_LASTS
-    if seat.agent.voice.style == "brief" or (fresh and not state["offered"]):
-        return {}
+    """Have the model name its aim, when a new skill begins or the last aim has gone stale.
+
+    With the guard off, an aim of another kind ends the skill, and one is chosen again.
+    """
+    seat, pursuit, old = runtime.context, state.get("pursuit"), state.get("intention")
+    agent, age = seat.agent, seat.step - state.get("intention_step", -INTENTION_LASTS)
+    begun = pursuit["skill"] if pursuit and pursuit["start"] == seat.step else None
+    switched = begun and all(segment.skill != begun for segment in seat.segments[-1:])
+    if agent.voice.style == "brief" or age == 0 or (age < INTENTION_LASTS and not switched):
+        return {"rethink": False}
     prompt = prompts.intention(seat.situation(state))
-    words, call = await seat.agent.voice.write("intention", prompt, seat.seed("intention"))
+    new, call = await agent.voice.write("intention", prompt, seat.seed("intention"))
     seat.calls.append(call)
-    return {"intention": words or None, "intention_step": seat.step}
+    update = DecisionState(intention=new or old, intention_step=seat.step, rethink=False)
+    tags = {prompts.tag_of(new), prompts.tag_of(old or "")}
+    if pursuit and not begun and not agent.guard and len(tags - {None}) == 2:
+        view = seat.match.view
+        seat.segments.append(pursuits.close(agent.bank, pursuit, seat.step, view, "rethought"))
+        update |= {"pursuit": None, "rethink": True}
+    return update
 
 
 async def act(state: DecisionState, runtime: Runtime[Seat]) -> DecisionState:
@@ -159,7 +177,7 @@ async def _decide(seat: Seat, situation: Situation) -> tuple[int, Decider]:
     moves = situation.view.moves
     allowed: Sequence[int] = range(len(moves))
     if seat.agent.guard and situation.step:
-        allowed = fitting(situation.step.move, moves)
+        allowed = fitting(situation.step.move, situation.view)
     if len(allowed) == 1:
         return allowed[0], "guard" if len(moves) > 1 else "forced"
     style = seat.agent.voice.style

@@ -6,20 +6,27 @@ wait for their turn.
 
 import asyncio
 from collections.abc import Callable, Mapping
-from dataclasses import replace
 from random import Random
 from typing import TypeAlias
 
 from ..envs.table import Table
-from ..traces.records import Choice, Facts, Step, Turn, View
+from ..skillbank.memory import remember
+from ..traces.records import Choice, Step, Turn, View
 from ..traces.seeds import derive
 
 Policy: TypeAlias = Callable[[View], Choice]
 
 
 class Match:
-    def __init__(self, table: Table, policies: Mapping[str, Policy], seed: int) -> None:
-        self.table, self._policies = table, policies
+    def __init__(
+        self,
+        table: Table,
+        policies: Mapping[str, Policy],
+        seed: int,
+        before: Mapping[str, View] | None = None,
+    ) -> None:
+        """For a game already under way, `before` has the last view of any seat that remembers."""
+        self.table, self._policies, self._before = table, policies, before or {}
         self._rng = Random(derive("menu", seed))
         self._log: dict[str, list[tuple[int, View, Choice, float]]] = {s: [] for s in table.seats}
         self._moved = asyncio.Condition()
@@ -50,9 +57,9 @@ class Match:
     def moves_made(self, seat: str) -> int:
         return len(self._log[seat])
 
-    def facts(self, seat: str) -> Facts:
-        """The seat's state facts, on its turn or at the end."""
-        return self.table.final_facts.get(seat, {}) if self.table.over else self.view.facts
+    def view_of(self, seat: str) -> View:
+        """What the seat sees on its turn or, with no moves, at the end."""
+        return View("", self.table.final_facts.get(seat, {}), ()) if self.table.over else self.view
 
     def steps(self, seat: str, last: int | None = None) -> list[Step]:
         """The seat's decisions so far, or the `last` few."""
@@ -64,7 +71,13 @@ class Match:
         ]
 
     def _deal(self) -> None:
+        table, seen = self.table, self.table.view
         # An engine's own order can be a heuristic, so no agent sees it.
-        moves = list(self.table.view.moves)
+        moves = list(seen.moves)
         self._rng.shuffle(moves)
-        self.view = replace(self.table.view, moves=tuple(moves))
+        previous, dry_spell = self._before.get(table.seat), 0
+        if log := self._log[table.seat]:
+            _, previous, _, earned = log[-1]
+            dry_spell = 0 if table.earned[table.seat] > earned else previous.dry_spell + 1
+        memory = remember(previous, seen.facts)
+        self.view = View(seen.text, seen.facts, tuple(moves), seen.speech, memory, dry_spell)

@@ -5,6 +5,7 @@ The copies only ever score answers. No move of a real episode is picked with the
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from random import Random
 from statistics import fmean
 
@@ -13,11 +14,12 @@ from ..skillbank.credit import DISCOUNT
 from ..skillbank.follower import Follower
 from ..skillbank.guard import following
 from ..skillbank.skill import Bank
-from ..traces.records import Episode, Group, Move, Turn
+from ..traces.records import Episode, Group, Turn, View
 from ..traces.seeds import derive
 from . import prompts
 from .baselines import Baseline, baseline
 from .match import Match
+from .notes import noted
 from .prompts import Situation
 from .voice import Voice, read_option
 
@@ -68,34 +70,42 @@ async def action_group(
     """Ask the guard-off question at a moment of an episode, and score the answers."""
     episode, step = moment.episode, moment.episode.steps[moment.step]
     table = Table(episode.game, episode.seed, episode.turns[: step.turn])
-    skill = next(scoring.bank.applicable(step.view.facts), None)
+    skill = scoring.bank.in_charge(step.view)
     plan_step = skill.step_at(0) if skill else None
-    recent = episode.steps[: moment.step][-prompts.RECENT_STEPS :]
-    situation = Situation(table.traits, step.view, recent, skill, plan_step, step.choice.intention)
+    past = episode.steps[: moment.step]
+    notes: list[str] = []
+    for number, (before, after) in enumerate(pairwise([*past, step])):
+        notes = noted(notes, number, before.view.text, after.view.text)
+    recent, intention = past[-prompts.RECENT_STEPS :], step.choice.intention
+    situation = Situation(
+        table.traits, step.view, voice.prompt_tokens, recent, notes, skill, plan_step, intention
+    )
 
     moves = step.view.moves
     question = prompts.action(voice.style, situation, moves)
     replies = await voice.sample(question, size, seed)
-    fit = following(plan_step.move, moves) if plan_step else [0.0] * len(moves)
+    fit = following(plan_step.move, step.view) if plan_step else [0.0] * len(moves)
     futures = [derive(seed, "future", number) for number in range(scoring.futures)]
     rewards = {
         option: scoring.following * fit[option]
-        + fmean(_return(table, moves[option], scoring, f) for f in futures) / scoring.scale
+        + fmean(_return(table, step.view, option, scoring, f) for f in futures) / scoring.scale
         for option in {read_option(question, reply) for reply in replies}
         if option is not None
     }
     return voice.group(question, replies, rewards, moment.held_out)
 
 
-def _return(table: Table, move: Move, scoring: Scoring, future: int) -> float:
+def _return(table: Table, view: View, move: int, scoring: Scoring, future: int) -> float:
     """The move's reward, and what the follower earns after it, at least until the next reward."""
     twin, seat = table.fork(future), table.seat
     start = twin.earned[seat]
-    twin.play(Turn(move.action))
+    twin.play(Turn(view.moves[move].action))
     if scoring.horizon == 0:
         return twin.earned[seat] - start
     policies = {s: baseline(scoring.bots, twin, Random(derive(future, s))) for s in twin.seats}
-    match = Match(twin, policies | {seat: Follower(scoring.bank, Random(future))}, future)
+    match = Match(
+        twin, policies | {seat: Follower(scoring.bank, Random(future))}, future, {seat: view}
+    )
     match.play_policies(until=lambda: twin.seat == seat)
     first = twin.earned[seat]
 

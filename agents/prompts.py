@@ -1,4 +1,4 @@
-"""Every prompt. None knows a particular game, and none gives advice that a skill did not.
+"""The decision agent's prompts. None knows a game, and none gives advice that a skill did not.
 
 `full` shows the rules and the board, numbers the options and lets the model reason. `brief` shows
 facts only, and the answer spells out its option, which is what lets a very small model learn.
@@ -7,14 +7,13 @@ facts only, and the answer spells out its option, which is what lets a very smal
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Literal, TypeAlias
 
 from ..envs.table import Traits
-from ..skillbank.edits import Edit
-from ..skillbank.skill import Bank, PlanStep, Skill
-from ..traces.records import Fact, Facts, Move, Prompt, Role, Step, View
-
-Style: TypeAlias = Literal["brief", "full"]
+from ..skillbank.conditions import Relation
+from ..skillbank.skill import PlanStep, Skill
+from ..traces.records import Fact, Facts, Move, Prompt, Step, View
+from . import wording
+from .wording import Question, Style
 
 INTENTIONS = (
     "set up", "clear", "merge", "attack", "defend", "navigate", "position",
@@ -22,34 +21,16 @@ INTENTIONS = (
 )  # fmt: skip
 RECENT_STEPS = 5
 
-_HOW_TO_ANSWER = "Think briefly if it helps. End with one line of the form `ANSWER: <number>`."
-_ANSWER_ONLY = "Reply with nothing but one line of the form `ANSWER: <number>`."
-
-
-@dataclass(frozen=True, slots=True)
-class Question:
-    """A choice among options. The reply is an option `spelled` out, or else an option's number."""
-
-    role: Role
-    prompt: Prompt
-    options: tuple[str, ...]
-    spelled: bool
-
-    def insisting(self) -> Prompt:
-        """The prompt for a second try. It never holds the failed reply."""
-        user = self.prompt.user
-        if user.endswith(_HOW_TO_ANSWER):
-            user = user.removesuffix(_HOW_TO_ANSWER) + _ANSWER_ONLY
-        return Prompt(self.prompt.system, user)
-
 
 @dataclass(frozen=True, slots=True)
 class Situation:
-    """What a seat has to go on."""
+    """What a seat has to go on, and the `budget` of tokens to say it in."""
 
     game: Traits
     view: View
+    budget: int
     recent: Sequence[Step] = ()
+    notes: Sequence[str] = ()
     skill: Skill | None = None
     step: PlanStep | None = None
     intention: str | None = None
@@ -58,86 +39,75 @@ class Situation:
 def action(style: Style, situation: Situation, moves: Sequence[Move]) -> Question:
     if style == "brief":
         return Question("action", _brief(situation), _spell(moves, situation.step), spelled=True)
-    options = [f"{move.text} ({_facts(move.facts)})" if move.facts else move.text for move in moves]
-    return _numbered("action", _full(situation), "Choose one of these legal moves", options)
+    options = tuple(map(wording.move, moves))
+    task = wording.numbered("Choose one of these legal moves", options)
+    return Question("action", _full(situation, task), options, spelled=False)
 
 
 def selection(style: Style, situation: Situation, skills: Sequence[Skill]) -> Question:
     if style == "brief":
-        prompt = _extend(_brief(situation), "Skill?", gap="\n")
         names = tuple(skill.name.replace("-", " ") for skill in skills)
-        return Question("selection", prompt, names, spelled=True)
-    options = [_skill_line(skill) for skill in skills]
-    return _numbered("selection", _full(situation), "Choose the skill to follow next", options)
+        return Question("selection", _brief(situation, "Skill?"), names, spelled=True)
+    options = tuple(map(wording.skill_line, skills))
+    task = wording.numbered("Choose the skill to follow next", options)
+    return Question("selection", _full(situation, task), options, spelled=False)
 
 
 def intention(situation: Situation) -> Prompt:
-    return _extend(
-        _full(situation),
+    return _full(
+        situation,
         "State your aim for the next few moves in one line of the form `TAG: short phrase`. "
         f"TAG is one of: {', '.join(INTENTIONS)}.",
     )
 
 
+def tag_of(intention: str) -> str | None:
+    tag = intention.partition(":")[0].strip(" *`").lower()
+    return tag if tag in INTENTIONS else None
+
+
 def speech(style: Style, situation: Situation, move: Move) -> Prompt:
-    prompt = _brief(situation) if style == "brief" else _full(situation)
-    return _extend(prompt, f"Your move is: {move.text}. Reply with only the words that you say.")
-
-
-def curation(style: Style, game: Traits, bank: Bank, edits: Sequence[Edit]) -> Question:
-    if style == "brief":
-        options = [f"evidence {edit.support:04.1f}, {edit}".replace("_", " ") for edit in edits]
-        prompt = Prompt(f"Coach {game.name}.", "Choose the change that will raise the score most.")
-        return Question("curator", prompt, tuple(options), spelled=True)
-    skills = "\n".join(f"- {_skill_line(skill)}" for skill in bank.skills) or "(none yet)"
-    prompt = Prompt(
-        f"You curate a bank of skills for an agent that plays {game.name}.\n\n{game.rules}".strip(),
-        f"Skills, highest priority first:\n{skills}\n\n"
-        "Each change below shows the plan that a skill would have: conditions on a move, applied "
-        "in order. Its evidence is a z-score from past episodes.",
-    )
-    options = [f"{edit} (evidence {edit.support:.1f})" for edit in edits]
-    return _numbered("curator", prompt, "Choose the change that will raise the score most", options)
+    task = f"Your move is: {move.text}. Reply with only the words that you say."
+    return _brief(situation, task) if style == "brief" else _full(situation, task)
 
 
 def retrieval_query(game: Traits, facts: Facts, intention: str | None) -> str:
-    return " ".join(filter(None, [game.name, intention, _facts(facts).replace("_", " ")]))
+    return " ".join(filter(None, [game.name, intention, wording.facts(facts).replace("_", " ")]))
 
 
-def _brief(situation: Situation) -> Prompt:
+def _brief(situation: Situation, task: str = "") -> Prompt:
+    step, view = situation.step, situation.view
+    conditions = step.move if step else ()
+    wanted = [condition.other for condition in conditions if isinstance(condition, Relation)]
+    facts = view.facts | {name: view.memory[name] for name in wanted if name in view.memory}
+    state = wording.facts(facts).replace("_", " ") or view.text
+    advice = (step.say or wording.listed(conditions)) if step else ""
     # The skill comes first: it changes least, so its tokens are shared between calls.
-    step, state = situation.step, _facts(situation.view.facts).replace("_", " ")
-    advice = (step.say or _conditions(step.move)) if step else None
-    lines = [advice, state or situation.view.text]
+    lines = [advice, wording.clipped(state, wording.room(situation.budget, advice, task)), task]
     return Prompt(f"Play {situation.game.name}.", "\n".join(filter(None, lines)))
 
 
-def _full(situation: Situation) -> Prompt:
+def _full(situation: Situation, task: str) -> Prompt:
+    """The rules and the task are always whole. The rest gets room in order of need."""
     game, view = situation.game, situation.view
+    system = f"You are playing {game.name}, and want the highest final score.\n\n{game.rules}"
+    gone = {k: v for k, v in view.memory.items() if view.facts.get(k.partition(".")[2]) != v}
     sections = {
         "State": view.text,
-        "Facts": _facts(view.facts),
+        "Facts": wording.facts(view.facts),
+        "Active skill": wording.skill_card(situation.skill, situation.step)
+        if situation.skill
+        else "",
+        "Your intention": situation.intention or "",
+        "Remembered facts (first value, and value before the last change)": wording.facts(gone),
+        "Seen earlier in this game": "\n".join(situation.notes),
         "Your last moves": "\n".join(
             f"- {step.view.moves[step.choice.move].text} (reward {step.reward:g})"
             for step in situation.recent
         ),
-        "Active skill": situation.skill and _skill_card(situation.skill, situation.step),
-        "Your intention": situation.intention,
     }
-    return Prompt(
-        f"You are playing {game.name}, and want the highest final score.\n\n{game.rules}".strip(),
-        "\n\n".join(f"{title}:\n{body}" for title, body in sections.items() if body),
-    )
-
-
-def _numbered(role: Role, prompt: Prompt, task: str, options: Sequence[str]) -> Question:
-    listing = "\n".join(f"{number}. {option}" for number, option in enumerate(options, start=1))
-    prompt = _extend(prompt, f"{task}:\n{listing}\n\n{_HOW_TO_ANSWER}")
-    return Question(role, prompt, tuple(options), spelled=False)
-
-
-def _extend(prompt: Prompt, text: str, gap: str = "\n\n") -> Prompt:
-    return Prompt(prompt.system, f"{prompt.user}{gap}{text}")
+    body = wording.within(wording.room(situation.budget, system, task), sections)
+    return Prompt(system.strip(), f"{body}\n\n{task}".lstrip())
 
 
 def _spell(moves: Sequence[Move], step: PlanStep | None) -> tuple[str, ...]:
@@ -161,35 +131,6 @@ def _aligned(values: Sequence[Fact]) -> list[str]:
     """Integers get a sign and one width, so that their digits compare as the numbers do."""
     numbers = [value for value in values if type(value) is int]
     width = 1 + max((len(str(abs(number))) for number in numbers), default=0)
-    return [f"{value:+0{width}d}" if type(value) is int else _value(value) for value in values]
-
-
-def _skill_line(skill: Skill) -> str:
-    rate = skill.evidence.pass_rate
-    record = "" if rate is None else f" (its contract held {rate:.0%} of the time)"
-    return f"{skill.name}: {skill.summary}{record}"
-
-
-def _skill_card(skill: Skill, current: PlanStep | None) -> str:
-    lines = [f"{skill.name}: {skill.summary}"]
-    for number, step in enumerate(skill.plan, start=1):
-        conditions = f" [{_conditions(step.move)}]" if step.move else ""
-        marker = " <- now" if step is current else ""
-        lines.append(f"Step {number}: {step.say}{conditions}{marker}")
-    if skill.ensures:
-        lines.append(f"Expected effects: {_conditions(skill.ensures)}")
-    return "\n".join(lines)
-
-
-def _conditions(conditions: Sequence[object]) -> str:
-    return ", ".join(map(str, conditions))
-
-
-def _facts(facts: Facts) -> str:
-    return ", ".join(f"{name} {_value(value)}" for name, value in facts.items())
-
-
-def _value(value: Fact) -> str:
-    if isinstance(value, bool):
-        return "yes" if value else "no"
-    return f"{value:g}" if isinstance(value, float) else str(value)
+    return [
+        f"{value:+0{width}d}" if type(value) is int else wording.value(value) for value in values
+    ]

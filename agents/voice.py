@@ -8,9 +8,10 @@ from pathlib import Path
 from ..llm.model import Model, Reply, Request
 from ..traces.records import Answer, Call, Group, Prompt, Role
 from ..traces.seeds import derive
-from .prompts import Question, Style
+from .wording import Question, Style
 
 MAX_WORDS_LENGTH = 400
+BRIEF_TOKENS = 24
 
 # A number counts only where the model commits to it, not where it merely weighs an option.
 _ANSWER_LINE = re.compile(
@@ -28,6 +29,7 @@ class Voice:
     style: Style
     temperature: float = 0.3
     max_tokens: int = 2048
+    prompt_tokens: int = 8000
     adapters: Mapping[Role, Path] = field(default_factory=dict)
 
     async def choose(self, question: Question, seed: int) -> tuple[int | None, list[Call]]:
@@ -44,11 +46,15 @@ class Voice:
 
     async def write(self, role: Role, prompt: Prompt, seed: int) -> tuple[str, Call]:
         """One short line of free text."""
-        limit = 24 if self.style == "brief" else self.max_tokens
+        text, call = await self.compose(role, prompt, seed)
+        return " ".join(text.split())[:MAX_WORDS_LENGTH], call
+
+    async def compose(self, role: Role, prompt: Prompt, seed: int) -> tuple[str, Call]:
+        """Free text of any length that the style allows."""
+        limit = BRIEF_TOKENS if self.style == "brief" else self.max_tokens
         request = Request(prompt, seed, temperature=self.temperature, max_tokens=limit)
         [reply] = await self.model.complete(replace(request, adapter=self.adapters.get(role)))
-        words = " ".join(reply.text.split())[:MAX_WORDS_LENGTH]
-        return words, self._call(role, prompt, reply, readable=bool(words))
+        return reply.text, self._call(role, prompt, reply, readable=bool(reply.text.strip()))
 
     async def sample(self, question: Question, size: int, seed: int) -> list[Reply]:
         """Several replies for a training group, at the temperature that the trainer assumes."""

@@ -1,5 +1,6 @@
 """The commands and their flags. Anything slow to import is imported when a command runs."""
 
+import io
 import os
 import sys
 from contextlib import redirect_stdout
@@ -67,13 +68,19 @@ def evolve(
     bank_per: Annotated[
         str | None, Option(metavar="FACT", help="Keep skills apart by this fact, such as side.")
     ] = None,
+    bank: Annotated[
+        Path | None, Option(metavar="FILE", help="Start from the bank in this YAML file.")
+    ] = None,
+    discovery: Annotated[
+        Literal["statistics", "vae"] | None, Option(help="How to find skills. Default: statistics.")
+    ] = None,
     options: Options = None,
     embedder: Embedder = None,
     config: Config = None,
     out: Out = None,
     json: Json = False,
 ) -> None:
-    """Learn a game from an empty bank, then test what was learned."""
+    """Learn a game, from an empty bank or yours, then test what was learned."""
     from .settings import gather
     from .watch import Watch
 
@@ -94,6 +101,9 @@ def evaluate(
     ] = None,
     from_run: Annotated[
         Path | None, Option("--from", metavar="RUN", help="Use this run's best bank and adapters.")
+    ] = None,
+    bank: Annotated[
+        Path | None, Option(metavar="FILE", help="Use the bank in this YAML file.")
     ] = None,
     model: Model = None,
     base_url: BaseUrl = None,
@@ -128,13 +138,50 @@ def evaluate(
 
 @app.command()
 def skills(
-    run: Annotated[Path, Argument(metavar="RUN", help="A folder that evolve made.")],
+    source: Annotated[
+        Path, Argument(metavar="RUN_OR_FILE", help="A folder that evolve made, or a bank's file.")
+    ],
+    show: Annotated[
+        str | None, Option(metavar="NAME", help="One skill, with its evidence and lineage.")
+    ] = None,
+    version: Annotated[
+        int | None, Option(metavar="N", help="The run's bank after round N. Default: its best.")
+    ] = None,
+    diff: Annotated[
+        tuple[int, int] | None, Option(metavar="A B", help="What changed from version A to B.")
+    ] = None,
+    export: Annotated[
+        Path | None, Option(metavar="FILE", help="Write the bank as YAML that you can edit.")
+    ] = None,
+    export_agent_skills: Annotated[
+        Path | None, Option(metavar="DIR", help="Write a SKILL.md folder for each skill.")
+    ] = None,
     json: Json = False,
 ) -> None:
-    """Show the skills in a run's best bank."""
-    from ..graphs import Run
+    """List, inspect, compare or export the skills in a bank."""
+    from . import banks
 
-    _show(Run(run).bank, json)
+    if diff:
+        if show or export or export_agent_skills or version is not None:
+            raise typer.BadParameter("--diff stands alone. Leave out the other flags, but --json.")
+        _show(banks.compare(source, *diff), json)
+    else:
+        _show(banks.consult(source, version, show, export, export_agent_skills), json)
+
+
+@app.command()
+def mine(
+    folders: Annotated[
+        list[Path], Argument(metavar="FOLDER...", help="Runs, evals or folders of episode files.")
+    ],
+    out: Annotated[Path, Option(metavar="FILE", help="The YAML file to write the bank to.")],
+    episodes: Annotated[int, Option(min=4, help="The most episodes to read.")] = 400,
+    json: Json = False,
+) -> None:
+    """Mine skills from saved episodes, without the game. They are not gated."""
+    from . import banks
+
+    _show(banks.mine_into(out, folders, episodes), json)
 
 
 @app.command()
@@ -168,11 +215,13 @@ def main() -> None:
     os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
     os.environ.setdefault("HF_HUB_VERBOSITY", "error")
     os.environ.setdefault("PYGAME_HIDE_SUPPORT_PROMPT", "1")
+    if isinstance(sys.stdout, io.TextIOWrapper):  # A skill may hold what the terminal cannot show.
+        sys.stdout.reconfigure(errors="replace")
     try:
         app(prog_name="cosplay")
     except Exception as error:
         from ..traces.errors import CosplayError, InputError
-        from .tables import printable
+        from .display import printable
 
         if not isinstance(error, CosplayError | OSError):
             raise
@@ -184,7 +233,8 @@ def _show(record: Any, as_json: bool) -> None:
     from pydantic import TypeAdapter
     from rich.console import Console
 
-    from .tables import render
+    from . import tables  # noqa: F401 (it registers how each record is rendered)
+    from .display import render
 
     if as_json:
         print(TypeAdapter(type(record)).dump_json(record, ensure_ascii=True).decode())

@@ -9,7 +9,7 @@ from ..envs.table import Table
 from ..traces.errors import InputError
 from ..traces.records import Choice, Facts, GameSpec, View
 from ..traces.seeds import derive
-from .tables import printable
+from .display import printable
 
 
 def play_by_hand(spec: GameSpec, seed: int | None, opponent: Baseline | None) -> None:

@@ -11,7 +11,8 @@ from rich.text import Text
 
 from ..graphs.progress import Progress
 from ..graphs.reports import RoundReport
-from .tables import printable, round_lines
+from .display import printable
+from .tables import round_lines
 
 LOG_EVERY = 20.0
 _REMEMBER = 24 * 3600.0

@@ -60,7 +60,7 @@ class Table:
             has_greedy=hasattr(self._env, "greedy"),
             breakdown=tuple(metadata.get("breakdown", ())),
             starts=metadata.get("starts"),
-            step_cost=float(metadata.get("step_cost", 1)),
+            step_cost=float(metadata.get("step_cost", (6 + len(self.view.moves)) / 30)),
         )
 
     def play(self, turn: Turn) -> None:

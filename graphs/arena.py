@@ -9,8 +9,8 @@ from typing import Generic, TypeVar, get_args
 
 from ..agents.baselines import Baseline
 from ..agents.decision import Agent
-from ..agents.prompts import Style
 from ..agents.voice import Voice
+from ..agents.wording import Style
 from ..envs.table import Table
 from ..llm.loading import NO_MODEL, load_model
 from ..llm.model import Model
@@ -86,7 +86,14 @@ class Arena(Generic[S]):
         model, settings = self.cast.agent, self.settings
         if model is None:
             return None
-        return Voice(model, settings.style, settings.temperature, settings.max_tokens, adapters)
+        return Voice(
+            model,
+            settings.style,
+            settings.temperature,
+            settings.max_tokens,
+            settings.prompt_tokens,
+            adapters,
+        )
 
     async def play(
         self, batch: str, player: Player, seeds: Sequence[int], others: Player | None = None
@@ -111,7 +118,13 @@ class Arena(Generic[S]):
         if player.kind == "opponent":
             assert self.cast.opponent
             style: Style = "brief" if _preset_for(self.cast.opponent) == "small" else "full"
-            voice = Voice(self.cast.opponent, style, player.temperature, self.settings.max_tokens)
+            voice = Voice(
+                self.cast.opponent,
+                style,
+                player.temperature,
+                self.settings.max_tokens,
+                self.settings.prompt_tokens,
+            )
             return Agent(voice)
         own = self.voice(player.adapters)
         assert own

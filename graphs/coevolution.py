@@ -9,6 +9,7 @@ from dataclasses import replace
 from functools import partial
 from typing import TypeAlias, TypedDict
 
+from langchain_core.runnables import RunnableConfig
 from langgraph.graph import END, START, StateGraph
 from langgraph.runtime import Runtime
 
@@ -24,8 +25,9 @@ from .arena import Arena
 from .config import EvolveConfig
 from .jobs import scores_of
 from .reports import BankReport, RoundReport, Run
-from .skill_bank import MiningState, Workshop, skill_bank_graph
+from .skill_bank import skill_bank_graph
 from .sync import run_stoppably
+from .workshop import Workshop
 
 TRAINED_ROLES: tuple[Role, ...] = ("action", "curator")
 # Lenient next to the gate's: undoing a harmless round costs less than keeping a harmful one.
@@ -72,25 +74,22 @@ async def skill_bank_agent(state: RoundState, runtime: Context) -> RoundState:
     arena, round, folder = runtime.context, state["round"], runtime.context.folder
     past = [load(folder.report(earlier, "bank"), BankReport) for earlier in range(1, round)]
     workshop = Workshop(arena, round, folder.adapters(state["adapters"]), past, _can_train(arena))
-    start = MiningState(
-        bank=_bank(state, arena),
-        episodes={batch: arena.episodes(batch, seeds) for batch, seeds in state["states"].items()},
-        aim="grow",
-        attempt=0,
-        report=BankReport(),
-        groups=[],
+    played = {batch: arena.episodes(batch, seeds) for batch, seeds in state["states"].items()}
+    graph = skill_bank_graph().compile(checkpointer=False)
+    limit = RunnableConfig(recursion_limit=100 * (arena.settings.mining.changes + 1))
+    mined = await graph.ainvoke(
+        {"bank": _bank(state, arena), "played": played}, limit, context=workshop
     )
-    mined = await skill_bank_graph().compile(checkpointer=False).ainvoke(start, context=workshop)
     save(folder.bank(round), Bank(version=round, skills=mined["bank"].skills))
-    save(folder.report(round, "bank"), mined["report"])
+    save(folder.report(round, "bank"), workshop.report())
     if workshop.trains:
-        save(folder.groups("curator", round), mined["groups"], list[Group])
-    latest = {batch: [e.seed for e in episodes] for batch, episodes in mined["episodes"].items()}
-    return {"bank": round, "states": state["states"] | latest}
+        save(folder.groups("curator", round), workshop.groups, list[Group])
+    states = {batch: [e.seed for e in episodes] for batch, episodes in mined["evidence"].items()}
+    return {"bank": round, "states": states}
 
 
 async def sample_groups(state: RoundState, runtime: Context) -> RoundState:
-    """Log scored groups of answers at states from this round, under the new bank."""
+    """Log scored groups of answers at states from this round and the replay buffer, under the new bank."""
     arena, round = runtime.context, state["round"]
     training, seed = arena.settings.training, derive("groups", arena.settings.seed, round)
     voice = arena.voice(arena.folder.adapters(state["adapters"]))

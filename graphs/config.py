@@ -4,11 +4,12 @@ A config never holds a key, so a run folder can be shared.
 """
 
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any, Literal, Self, TypeAlias
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
 
-from ..agents.prompts import Style
+from ..agents.wording import Style
 from ..envs.registry import canonical
 from ..llm.embedders import MINILM
 from ..llm.loading import DEFAULT_MODEL
@@ -46,9 +47,11 @@ class Mining(_Strict):
     candidates: int = Field(32, ge=1, description="The most changes screened at once.")
     explore: float = Field(0.25, gt=0, le=1, description="Random moves in exploring episodes.")
     effort: float = Field(1.0, gt=0, description="Scales the game steps spent without a model.")
-    confidence: float = Field(0.995, gt=0, lt=1, description="Of the gate's interval.")
+    confidence: float = Field(0.997, gt=0, lt=1, description="Of the gate's interval.")
     margin: float = Field(0.02, ge=0, description="Share of the score that a cut may cost.")
-    agent_episodes: int = Field(16, ge=2, description="Seeds of a trial with the guard off.")
+    gate_episodes: int | None = Field(None, ge=2, le=100_000, description="Seeds of a trial.")
+    agent_trials: int = Field(2, ge=0, description="The most trials a round that a model plays.")
+    replay: int = Field(24, ge=0, description="Episodes in the replay buffer.")
 
 
 class Settings(_Strict):
@@ -64,6 +67,8 @@ class Settings(_Strict):
     guard: Literal["on", "off"] = "off"
     temperature: float = Field(0.3, ge=0)
     max_tokens: int = Field(2048, ge=1)
+    prompt_tokens: int = Field(8000, ge=100)
+    bank: Path | None = None
     opponent: str | None = None
     opponent_base_url: str | None = None
     embedder: str = MINILM
@@ -116,6 +121,7 @@ class EvolveConfig(Settings):
     test_episodes: int = Field(16, ge=2, le=100_000)
     rollout_temperature: float = Field(0.5, ge=0)
     train: bool = True
+    discovery: Literal["statistics", "vae"] = "statistics"
     bank_per: str | None = None
     qdrant_url: str | None = None
     mining: Mining = Mining()

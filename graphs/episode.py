@@ -19,13 +19,15 @@ from ..agents.decision import (
 def episode_graph() -> StateGraph[DecisionState, Seat]:
     graph = StateGraph(DecisionState, context_schema=Seat)
     graph.add_sequence([observe, check_contract])
-    graph.add_sequence([recall, select_skill, set_intention, act])
+    graph.add_sequence([recall, select_skill, set_intention])
+    graph.add_node(act)
     graph.add_edge(START, "observe")
     graph.add_conditional_edges(
         "check_contract",
         _what_is_due,
         {"a skill": "recall", "a move": "set_intention", "nothing": END},
     )
+    graph.add_conditional_edges("set_intention", _aim_shifted, {True: "recall", False: "act"})
     graph.add_edge("act", "observe")
     return graph
 
@@ -34,3 +36,7 @@ async def _what_is_due(state: DecisionState) -> Literal["a skill", "a move", "no
     if state["over"]:
         return "nothing"
     return "a move" if state.get("pursuit") else "a skill"
+
+
+async def _aim_shifted(state: DecisionState) -> bool:
+    return state["rethink"]

@@ -125,7 +125,7 @@ class _Seating:
     def episode(self, segments: Sequence[Segment] = ()) -> Episode:
         match, seat, table = self.match, self.seat, self.match.table
         if isinstance(policy := self._policies.get(seat), Follower):
-            segments = policy.finish(match.facts(seat))
+            segments = policy.finish(match.view_of(seat))
         rivals = [name for name, p in self.players.items() if name != seat and p.uses_model]
         return Episode(
             table.spec,
@@ -135,7 +135,7 @@ class _Seating:
             steps=tuple(match.steps(seat)),
             segments=tuple(segments),
             turns=tuple(table.turns),
-            final_facts=match.facts(seat),
+            final_facts=match.view_of(seat).facts,
             opponent_invalid_replies=sum(_invalid_replies(match.steps(name)) for name in rivals),
         )
 

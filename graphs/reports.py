@@ -12,6 +12,7 @@ from ..skillbank.skill import Bank
 from ..traces.errors import InputError
 from ..traces.folder import RunFolder
 from ..traces.records import Call, Role
+from ..traces.replay import Kept
 from ..traces.statistics import Estimate
 from ..traces.storage import load, save
 from ..training.plan import AdapterReport
@@ -26,14 +27,27 @@ class Manifest:
 
 
 @dataclass(frozen=True, slots=True)
+class Exploration:
+    """A batch of exploring episodes, on consecutive seeds, around the bank with this conduct."""
+
+    conduct: str
+    batch: str
+    first_seed: int
+    count: int
+
+
+@dataclass(frozen=True, slots=True)
 class BankReport:
     """A round of the skill-bank agent.
 
-    `dropped` pairs the conduct of a bank with that of a change to it that screening ruled out.
+    `dropped` pairs the conduct of a bank with that of a change to it that screening or a veto
+    ruled out. `replay` is the replay buffer as the round left it.
     """
 
     trials: tuple[Trial, ...] = ()
     dropped: tuple[tuple[str, str], ...] = ()
+    explored: tuple[Exploration, ...] = ()
+    replay: tuple[Kept, ...] = ()
     calls: tuple[Call, ...] = ()
 
 

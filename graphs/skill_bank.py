@@ -1,236 +1,289 @@
-"""The skill-bank agent: statistics propose, the model decides, and the gate verifies.
+"""The skill-bank agent: statistics propose, the model decides, and evidence verifies.
 
-Its state holds whole episodes, so this graph is never checkpointed. Everything in it is seeded,
+A round gives an undecided change another look, grows the bank until a try fails or its changes
+are spent, and then tries one cut.
+
+The state holds whole episodes, so this graph is never checkpointed. Everything in it is seeded,
 and every episode that cost a model call is saved, so running it again is cheap and ends the same.
 """
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
-from pathlib import Path
 from statistics import fmean
 from typing import Literal, TypeAlias, TypedDict
 
 from langgraph.graph import END, START, StateGraph
 from langgraph.runtime import Runtime
 
-from ..agents import curator
-from ..skillbank import gate, mining, segments
-from ..skillbank.contracts import with_contract
+from ..agents import author
+from ..skillbank import cuts, edits, gate, mining, pool, segments, sequences
+from ..skillbank.boundaries import boundaries
+from ..skillbank.credit import Experience
 from ..skillbank.edits import Edit
-from ..skillbank.gate import Screened, Tally, Trial
-from ..skillbank.segments import Stretch
-from ..skillbank.skill import Bank
-from ..traces.records import Episode, Group, Role
-from ..traces.seeds import Purpose, derive, seeds_for
-from .arena import Arena
-from .config import EvolveConfig
-from .jobs import Job, Outcome, Player, scores_of
-from .reports import BankReport
+from ..skillbank.memory import steady_facts
+from ..skillbank.segments import Batches, Boundaries, Stretch
+from ..skillbank.skill import MAX_SKILLS, Bank, Skill
+from ..skillbank.vocabulary import move_conditions
+from ..traces.records import Episode
+from .jobs import Player
+from .reports import Exploration
+from .workshop import FEWEST_SEEDS, Workshop, tally
 
 # Game steps, at a step cost of 1, that each stage may spend at an effort of 1.
 EXPLORING_STEPS, SCREENING_STEPS, CONFIRMING_STEPS = 2_500, 20_000, 14_000
-FEWEST_SEEDS, MOST_SEEDS = 12, 1_000
 FEWEST_CANDIDATES, EPISODES_PER_CANDIDATE = 6, 24
+AGENT_GATE_EPISODES = 16
 
-Aim: TypeAlias = Literal["grow", "cut", "rest"]
-
-
-def skill_bank_graph() -> StateGraph["MiningState", "Workshop"]:
-    graph = StateGraph(MiningState, context_schema=Workshop)
-    graph.add_sequence([explore, segment, learn_contracts, propose])
-    graph.add_node(screen)
-    graph.add_sequence([curate, confirm])
-    graph.add_edge(START, "explore")
-    graph.add_conditional_edges("propose", _any_candidates, {True: "screen", False: END})
-    graph.add_conditional_edges("screen", _any_finalists, {True: "curate", False: "propose"})
-    graph.add_conditional_edges("confirm", _bank_changed, {True: "explore", False: "propose"})
-    return graph
+Aim: TypeAlias = Literal["reconsider", "grow", "cut", "rest"]
+Context: TypeAlias = Runtime[Workshop]
 
 
 class MiningState(TypedDict, total=False):
     bank: Bank
-    episodes: dict[str, list[Episode]]
-    """By batch. They were all played with the current bank."""
+    played: Batches
+    """The agent's own episodes of this round."""
+    current: Batches
+    """Episodes played with the bank as it stands."""
+    evidence: Batches
+    """The agent's episodes, the newest exploring ones, and the replay buffer."""
+    boundaries: Boundaries
     stretches: list[Stretch]
+    written: list[Skill]
     aim: Aim
     attempt: int
     candidates: list[Edit]
-    finalists: list[Screened]
-    chosen: Screened
+    finalists: list[Edit]
+    chosen: Edit | None
+    steps_per_episode: float
     changed: bool
-    report: BankReport
-    groups: list[Group]
 
 
-@dataclass(frozen=True, slots=True)
-class Workshop:
-    """One round's context. `past` holds the reports of earlier rounds."""
-
-    arena: Arena[EvolveConfig]
-    round: int
-    adapters: Mapping[Role, Path]
-    past: Sequence[BankReport]
-    trains: bool
-
-    def seeds(self, purpose: Purpose, state: MiningState) -> range:
-        return seeds_for(purpose, self.arena.settings.seed, self.round, state["attempt"])
-
-    def budget(self, steps: int) -> float:
-        return steps * self.arena.settings.mining.effort / self.arena.game.step_cost
-
-    def afford(self, steps: int, steps_per_seed: float) -> int:
-        return min(max(int(self.budget(steps) / max(steps_per_seed, 1)), FEWEST_SEEDS), MOST_SEEDS)
-
-    def trials(self, state: MiningState) -> dict[str, Trial]:
-        """The latest ruling on each change to the current bank, by the conduct that it leads to."""
-        old, reports = state["bank"].conduct(), [*self.past, state["report"]]
-        return {t.new: t for report in reports for t in report.trials if t.old == old}
-
-    def ruled_out(self, state: MiningState) -> set[str]:
-        old, reports = state["bank"].conduct(), [*self.past, state["report"]]
-        dropped = {new for report in reports for base, new in report.dropped if base == old}
-        return dropped | {new for new, t in self.trials(state).items() if t.verdict == "rejected"}
-
-    async def follow(self, banks: Sequence[Bank], seeds: Sequence[int]) -> list[Tally]:
-        """The follower plays against bots, which costs nothing and is not saved."""
-        arena = self.arena
-        spec, bots = arena.settings.spec, Player(arena.bots)
-        jobs = [Job(spec, seed, Player("follower", bank), bots) for seed in seeds for bank in banks]
-        outcomes = await arena.executor.run(jobs, arena.progress.advance)
-        return [_tally(outcomes[index :: len(banks)]) for index in range(len(banks))]
-
-    async def play(self, banks: Sequence[Bank], seeds: Sequence[int]) -> list[Tally]:
-        """The real agent plays against its real opponents."""
-        arena, tallies = self.arena, []
-        for bank in banks:
-            batch = f"{self.round:03}-gate-{bank.conduct()}"
-            tallies.append(
-                _tally(await arena.play(batch, arena.player(bank, self.adapters), seeds))
-            )
-        return tallies
+def skill_bank_graph() -> StateGraph[MiningState, Workshop]:
+    graph = StateGraph(MiningState, context_schema=Workshop)
+    graph.add_sequence([explore, find_boundaries, segment, learn_contracts, write_skills, propose])
+    graph.add_sequence([screen, curate, confirm])
+    graph.add_edge(START, "explore")
+    graph.add_conditional_edges("propose", _any_candidates, {True: "screen", False: END})
+    graph.add_conditional_edges(
+        "confirm", _what_next, {"changed": "explore", "runner-up": "curate", "spent": "propose"}
+    )
+    return graph
 
 
-async def explore(state: MiningState, runtime: Runtime[Workshop]) -> MiningState:
+async def explore(state: MiningState, runtime: Context) -> MiningState:
     """Have the follower play with some random moves, which give mining its contrast."""
-    shop, arena = runtime.context, runtime.context.arena
-    player = Player("follower", state["bank"], explore=arena.settings.mining.explore)
-    batch = f"{shop.round:03}-explore-{state['attempt']}"
-    arena.progress.stage(f"Round {shop.round}: exploring")
-    seeds = shop.seeds("train", state)
-    pilot = await arena.play(batch, player, seeds[:FEWEST_SEEDS], Player(arena.bots))
-    count = shop.afford(EXPLORING_STEPS, _tally(pilot).steps / len(pilot))
+    shop, arena, bank = runtime.context, runtime.context.arena, state["bank"]
+    attempt = state.get("attempt", 0)
+    player, bots = Player("follower", bank, explore=shop.settings.explore), Player(arena.bots)
+    batch, seeds = f"{shop.round:03}-explore-{attempt}", shop.seeds("train", attempt)
+    shop.announce("exploring")
+    pilot = await arena.play(batch, player, seeds[:FEWEST_SEEDS], bots)
+    length = tally(pilot).steps / len(pilot)
+    count = shop.afford(EXPLORING_STEPS, length)
     if count > FEWEST_SEEDS:
-        await arena.play(batch, player, seeds[FEWEST_SEEDS:count], Player(arena.bots))
-    return {"episodes": {**state["episodes"], batch: arena.episodes(batch, seeds[:count])}}
+        await arena.play(batch, player, seeds[FEWEST_SEEDS:count], bots)
+    shop.explored.append(Exploration(bank.conduct(), batch, seeds[0], count))
+
+    shop.announce("mining")
+    fresh = {**shop.load((batch, seed) for seed in seeds[:count]), **state["played"]}
+    replay = shop.load((kept.batch, kept.seed) for kept in shop.replay)
+    shop.keep(fresh)
+    current = shop.load(shop.explorations(bank))
+    return {
+        "current": current if attempt else {**current, **state["played"]},
+        "evidence": {**replay, **fresh},
+        "steps_per_episode": length,
+        "attempt": attempt,
+    }
 
 
-async def segment(state: MiningState, runtime: Runtime[Workshop]) -> MiningState:
-    return {"stretches": segments.segment(state["bank"], state["episodes"])}
+async def find_boundaries(state: MiningState, runtime: Context) -> MiningState:
+    batches = state["evidence"]
+    steady = steady_facts(_flat(batches))
+    found = {(name, e.seed): boundaries(e, steady) for name in batches for e in batches[name]}
+    return {"boundaries": found}
 
 
-async def learn_contracts(state: MiningState, runtime: Runtime[Workshop]) -> MiningState:
-    skills = (with_contract(skill, state["stretches"]) for skill in state["bank"].skills)
+async def segment(state: MiningState, runtime: Context) -> MiningState:
+    """Decode, let the model settle the close calls, and decode again with its preferences."""
+    inputs = state["bank"], state["evidence"], state["boundaries"]
+    stretches = segments.segment(*inputs)
+    curator = runtime.context.curator(state["bank"], "segment", state["attempt"])
+    if preferred := await curator.label(stretches):
+        stretches = segments.segment(*inputs, preferred)
+    return {"stretches": stretches}
+
+
+async def learn_contracts(state: MiningState, runtime: Context) -> MiningState:
+    curator = runtime.context.curator(state["bank"], "contract", state["attempt"])
+    skills = [await curator.contract(skill, state["stretches"]) for skill in state["bank"].skills]
     return {"bank": Bank(skills=tuple(skills))}
 
 
-async def propose(state: MiningState, runtime: Runtime[Workshop]) -> MiningState:
-    """Grow the bank until a try fails or the round's changes are spent, then try one cut."""
-    shop, settings, bank = runtime.context, runtime.context.arena.settings, state["bank"]
-    episodes = [episode for batch in state["episodes"].values() for episode in batch]
-    tried, aim, attempt = shop.ruled_out(state), state["aim"], state["attempt"] + 1
-    length = fmean(len(episode.steps) for episode in episodes)
-    room = int(shop.budget(SCREENING_STEPS) / (EPISODES_PER_CANDIDATE * max(length, 1)))
-    limit = min(max(room, FEWEST_CANDIDATES), settings.mining.candidates)
-    if aim == "grow" and attempt <= settings.mining.changes:
-        candidates = mining.propose(bank, episodes, limit, tried=tried, per=settings.bank_per)
-        if candidates:
-            return {"candidates": candidates, "attempt": attempt}
-    cuts = [] if aim == "rest" else mining.propose_cuts(bank, episodes, tried)
-    return {"candidates": cuts[:limit], "attempt": attempt, "aim": "cut"}
-
-
-async def screen(state: MiningState, runtime: Runtime[Workshop]) -> MiningState:
-    """Race the candidates with the follower. Their gains also reward the curator's groups."""
-    shop, arena, bank = runtime.context, runtime.context.arena, state["bank"]
-    arena.progress.stage(f"Round {shop.round}: screening {len(state['candidates'])} changes")
-    seeds = shop.seeds("screen", state)
-    budget = shop.budget(SCREENING_STEPS)
-    screened = await gate.screen(bank, state["candidates"], shop.follow, seeds, budget)
-
-    groups = state["groups"]
-    if shop.trains and (voice := arena.voice(shop.adapters)):
-        size = arena.settings.training.group_size
-        fresh = await curator.curator_groups(voice, arena.game, bank, screened, size, seeds[0])
-        groups = [*groups, *fresh]
-    losers = (entry.edit.bank for entry in screened if not entry.finalist and entry.gain <= 0)
-    dropped = (*state["report"].dropped, *((bank.conduct(), new.conduct()) for new in losers))
-    finalists = [entry for entry in screened if entry.finalist]
-    return {
-        "finalists": finalists,
-        "groups": groups,
-        "report": replace(state["report"], dropped=dropped),
-        "aim": state["aim"] if finalists else _next_aim(state),
-    }
-
-
-async def curate(state: MiningState, runtime: Runtime[Workshop]) -> MiningState:
-    shop, arena = runtime.context, runtime.context.arena
-    edits = [entry.edit for entry in state["finalists"]]
-    seed = derive("curator", arena.settings.seed, shop.round, state["attempt"])
-    voice = arena.voice(shop.adapters)
-    edit, calls = await curator.curate(voice, arena.game, state["bank"], edits, seed)
-    return {
-        "chosen": state["finalists"][edits.index(edit)],
-        "report": replace(state["report"], calls=(*state["report"].calls, *calls)),
-    }
-
-
-async def confirm(state: MiningState, runtime: Runtime[Workshop]) -> MiningState:
-    """Put the chosen change to the gate. The follower vouches only for what the guard enforces."""
-    shop, arena = runtime.context, runtime.context.arena
-    settings, edit = arena.settings.mining, state["chosen"].edit
-    if arena.has_model and arena.settings.guard == "off":
-        play, count = shop.play, settings.agent_episodes
-    else:
-        play, count = (
-            shop.follow,
-            shop.afford(CONFIRMING_STEPS, 2 * state["chosen"].steps_per_episode),
+async def write_skills(state: MiningState, runtime: Context) -> MiningState:
+    """Once a round, a model that sees full prompts reads episodes and writes skills of its own."""
+    shop, bank, episodes = runtime.context, state["bank"], _flat(state["evidence"])
+    if state["attempt"]:
+        return {}
+    curator = shop.curator(bank, "writing")
+    voice = curator.voice if curator.brief.style == "full" else None
+    moves = (move.facts for e in episodes for step in e.steps for move in step.view.moves)
+    if shop.round == 1 and not move_conditions(moves):
+        shop.arena.progress.warn(
+            "The moves' facts are too thin to mine, so only a model can write skills. "
+            + (
+                "Give moves facts to let statistics help."
+                if voice
+                else "Use one with --style full."
+            )
         )
-    arena.progress.stage(f"Round {shop.round}: at the gate", 2 * count)
-    earlier = shop.trials(state).get(edit.bank.conduct())
+    if voice is None:
+        return {"written": []}
+    failed = [trial.change for trial in shop.rulings(bank) if trial.gain.mean <= 0]
+    written, calls = await author.write_skills(voice, curator.brief, episodes, failed, curator.seed)
+    shop.calls += calls
+    return {"written": written}
+
+
+async def propose(state: MiningState, runtime: Context) -> MiningState:
+    shop, bank, aim = runtime.context, state["bank"], state.get("aim", "reconsider")
+    update = MiningState(attempt=state["attempt"] + 1, candidates=[])
+    if aim == "reconsider" and (trial := shop.pending(bank)):
+        return update | {"aim": aim, "candidates": [trial.edit]}
+    accepted = sum(trial.verdict == "accepted" for trial in shop.trials)
+    growing = aim in ("reconsider", "grow") and accepted < shop.settings.changes
+    if growing and (candidates := _additions(state, shop)):
+        return update | {"aim": "grow", "candidates": candidates}
+    if aim != "rest":
+        views = [step.view for episode in _flat(state["evidence"]) for step in episode.steps]
+        candidates = cuts.propose(bank, views, shop.ruled_out(bank))[:FEWEST_CANDIDATES]
+        return update | {"aim": "cut", "candidates": candidates}
+    return update
+
+
+async def screen(state: MiningState, runtime: Context) -> MiningState:
+    """Race the candidates with the follower. It cannot read prose, so written ones always pass."""
+    shop, bank, candidates = runtime.context, state["bank"], state["candidates"]
+    written = [edit for edit in candidates if edit.written]
+    racers = [edit for edit in candidates if not edit.written]
+    if state["aim"] == "reconsider" or not racers:
+        return {"finalists": candidates}
+    shop.announce(f"screening {len(racers)} changes")
+    seeds = shop.seeds("screen", state["attempt"])
+    screened = await gate.screen(bank, racers, shop.follow, seeds, shop.budget(SCREENING_STEPS))
+    if shop.trains:
+        size = shop.arena.settings.training.group_size
+        shop.groups += await shop.curator(bank, "groups", state["attempt"]).groups(screened, size)
+    losers = (entry.edit.bank for entry in screened if entry.beaten)
+    shop.dropped += [(bank.conduct(), loser.conduct()) for loser in losers]
+    finalists = [entry.edit for entry in screened if entry.finalist]
+    return {"finalists": finalists + written, "steps_per_episode": screened[0].steps_per_episode}
+
+
+async def curate(state: MiningState, runtime: Context) -> MiningState:
+    """Have the model approve one finalist for the gate, defer them all, or veto them for good."""
+    shop, bank, finalists = runtime.context, state["bank"], state["finalists"]
+    if shop.paid_trials >= shop.settings.agent_trials:
+        finalists = [edit for edit in finalists if not _needs_agent(edit, shop)]
+    if not finalists or state["aim"] == "reconsider":
+        return {"chosen": finalists[0] if finalists else None}
+    verdict = await shop.curator(bank, "curator", state["attempt"]).judge(finalists)
+    if verdict == "veto":
+        shop.dropped += [(bank.conduct(), edit.bank.conduct()) for edit in finalists]
+    return {"chosen": verdict if isinstance(verdict, Edit) else None}
+
+
+async def confirm(state: MiningState, runtime: Context) -> MiningState:
+    """Put the approved change to the gate."""
+    shop, bank, edit, aim = runtime.context, state["bank"], state["chosen"], state["aim"]
+    after_failure: dict[Aim, Aim] = {"reconsider": "grow", "grow": "cut", "cut": "rest"}
+    spent = MiningState(changed=False, finalists=[], aim=after_failure[aim])
+    if edit is None:
+        return spent
+    trial = await _try(edit, state, shop)
+    written = [skill for skill in state["written"] if skill.name != edit.skill.name]
+    if trial and trial.verdict == "accepted":
+        aim = "rest" if aim == "cut" else "grow"
+        return {"changed": True, "aim": aim, "bank": edit.credited(trial.gain), "written": written}
+    # A model's own idea that fails must not cost the round the changes that statistics found.
+    runners_up = [other for other in state["finalists"] if other != edit] if edit.written else []
+    if any(not other.written for other in runners_up):
+        runners_up = [other for other in runners_up if not other.written]
+    return spent | {"finalists": runners_up, "aim": aim} if runners_up else spent
+
+
+def _additions(state: MiningState, shop: Workshop) -> list[Edit]:
+    settings, bank, tried = shop.arena.settings, state["bank"], shop.ruled_out(state["bank"])
+    if len(bank.skills) >= MAX_SKILLS:
+        return []
+    episodes = _flat(state["current"])
+    length = max(fmean(len(episode.steps) for episode in episodes), 1)
+    room = int(shop.budget(SCREENING_STEPS) / (EPISODES_PER_CANDIDATE * length))
+    limit = min(max(room, FEWEST_CANDIDATES), settings.mining.candidates)
+    experience = Experience.of(episodes)
+    if settings.discovery == "vae":
+        from ..skillbank import vae
+
+        seed = shop.seeds("train", state["attempt"])[0]
+        found = vae.propose(bank, experience, limit, seed=seed, tried=tried)
+    else:
+        replayed = [
+            e
+            for b in state["evidence"].keys() - state["current"].keys()
+            for e in state["evidence"][b]
+        ]
+        more = [
+            sequences.propose(
+                bank, Experience.of([*episodes, *sorted(replayed, key=lambda e: e.seed)])
+            ),
+            pool.propose(bank, state["stretches"]),
+        ]
+        found = mining.propose(
+            bank, experience, limit, tried=tried, per=settings.bank_per, more=more
+        )
+    adopted = (edits.adopt(bank, skill) for skill in state["written"])
+    return found + [edit for edit in adopted if edit.bank.conduct() not in tried]
+
+
+def _needs_agent(edit: Edit, shop: Workshop) -> bool:
+    """The follower can vouch only for conditions that the guard will enforce."""
+    prose = edit.skill.origin in ("model", "person")
+    return shop.arena.has_model and (prose or shop.arena.settings.guard == "off")
+
+
+async def _try(edit: Edit, state: MiningState, shop: Workshop) -> gate.Trial | None:
+    bank, settings = state["bank"], shop.settings
+    if _needs_agent(edit, shop):
+        # One set of seeds a round, so that the old bank's episodes are paid for once.
+        play, seeds, count = shop.play, shop.seeds("confirm", None), AGENT_GATE_EPISODES
+        shop.paid_trials += 1
+    else:
+        play, seeds = shop.follow, shop.seeds("confirm", state["attempt"])
+        count = shop.afford(CONFIRMING_STEPS, 2 * state["steps_per_episode"])
+    seeds = seeds[: settings.gate_episodes or count]
+    shop.announce("at the gate", 2 * len(seeds))
+    earlier = [trial for trial in shop.rulings(bank) if trial.new == edit.bank.conduct()]
+    undecided = earlier[-1].differences if earlier and earlier[-1].verdict == "undecided" else ()
     trial = await gate.confirm(
-        state["bank"],
+        bank,
         edit,
         play,
-        shop.seeds("confirm", state)[:count],
+        seeds,
         confidence=settings.confidence,
         margin=settings.margin,
-        earlier=earlier.differences if earlier and earlier.verdict == "undecided" else (),
+        earlier=undecided,
     )
-    report = state["report"]
-    report = replace(report, trials=(*report.trials, trial)) if trial else report
-    if not trial or trial.verdict != "accepted":
-        return {"report": report, "changed": False, "aim": _next_aim(state)}
-    aim: Aim = "grow" if state["aim"] == "grow" else "rest"
-    bank = edit.credited(trial.gain)
-    return {"report": report, "changed": True, "aim": aim, "bank": bank, "episodes": {}}
+    shop.trials += [trial] if trial else []
+    return trial
 
 
-def _next_aim(state: MiningState) -> Aim:
-    return "cut" if state["aim"] == "grow" else "rest"
-
-
-def _tally(outcomes: Sequence[Outcome]) -> Tally:
-    return Tally(scores_of(outcomes), sum(outcome.decisions for outcome in outcomes))
+def _flat(batches: Batches) -> list[Episode]:
+    return [episode for batch in batches.values() for episode in batch]
 
 
 async def _any_candidates(state: MiningState) -> bool:
     return bool(state["candidates"])
 
 
-async def _any_finalists(state: MiningState) -> bool:
-    return bool(state["finalists"])
-
-
-async def _bank_changed(state: MiningState) -> bool:
-    return state["changed"]
+async def _what_next(state: MiningState) -> Literal["changed", "runner-up", "spent"]:
+    if state["changed"]:
+        return "changed"
+    return "runner-up" if state["finalists"] else "spent"

@@ -36,7 +36,9 @@ class Edit:
     @property
     def written(self) -> bool:
         """Whether it brings new prose, which the follower cannot read and so cannot judge."""
-        return self.skill.origin == "model" and self.skill.evidence.gain is None and not self.shrinks
+        return (
+            self.skill.origin == "model" and self.skill.evidence.gain is None and not self.shrinks
+        )
 
     def credited(self, gain: Estimate) -> Bank:
         """The resulting bank, with the measured gain recorded on the skill."""
@@ -160,7 +162,10 @@ def _compose(
     when = " and ".join(map(_in_words, requires))
     leads = [_in_words(move[0]).removeprefix("the ") if move else "any move" for move, _ in runs]
     advice = steps[0].say if len(steps) == 1 else f"Play in turn: {', then '.join(leads)}."
-    stem, taken = slug(" ".join(leads) + (f" when {when}" if when else "")), {s.name for s in others}
+    stem, taken = (
+        slug(" ".join(leads) + (f" when {when}" if when else "")),
+        {s.name for s in others},
+    )
     names = (stem if number == 1 else f"{stem}-{number}" for number in count(1))
     return Skill(
         name=next(name for name in names if name not in taken),

@@ -111,7 +111,8 @@ def _text_of(path: Path) -> str:
 
 def _parse(text: str, lines: dict[_Place, int]) -> Any:
     try:
-        root = yaml.compose(text, _Loader)
+        # Text pasted from a web page has no-break spaces where YAML needs plain ones.
+        root = yaml.compose(text.replace("\N{NO-BREAK SPACE}", " "), _Loader)
         return _plain(root, (), lines) if root else None
     except yaml.MarkedYAMLError as error:
         marks = filter(None, [error.context_mark, error.problem_mark])

@@ -2,7 +2,7 @@
 
 from random import Random
 
-from ..traces.records import Choice, Facts, Segment, View
+from ..traces.records import Choice, Segment, View
 from .guard import fitting
 from .pursuit import Pursuit, begin, current_step, review
 from .skill import Bank
@@ -18,16 +18,16 @@ class Follower:
         self._step = 0
 
     def __call__(self, view: View) -> Choice:
-        self._review(view.facts, over=False)
-        if not self._pursuit and (skill := next(self._bank.applicable(view.facts), None)):
-            self._pursuit = begin(self._bank, skill.name, self._step, view.facts)
+        self._review(view)
+        if not self._pursuit and (skill := self._bank.in_charge(view)):
+            self._pursuit = begin(self._bank, skill.name, self._step, view)
         choice = self._choose(view)
         self._step += 1
         return choice
 
-    def finish(self, facts: Facts) -> list[Segment]:
+    def finish(self, view: View) -> list[Segment]:
         """Close the active skill at the end of the game, and return every segment."""
-        self._review(facts, over=True)
+        self._review(view)
         return self._segments
 
     def _choose(self, view: View) -> Choice:
@@ -35,11 +35,9 @@ class Follower:
         if not self._pursuit or self._rng.random() < self._explore:
             return Choice(self._rng.randrange(len(view.moves)), "random", skill=name)
         step = current_step(self._bank, self._pursuit, self._step)
-        return Choice(self._rng.choice(fitting(step.move, view.moves)), "guard", skill=name)
+        return Choice(self._rng.choice(fitting(step.move, view)), "guard", skill=name)
 
-    def _review(self, facts: Facts, *, over: bool) -> None:
-        if self._pursuit and (
-            segment := review(self._bank, self._pursuit, self._step, facts, over=over)
-        ):
+    def _review(self, view: View) -> None:
+        if self._pursuit and (segment := review(self._bank, self._pursuit, self._step, view)):
             self._segments.append(segment)
             self._pursuit = None

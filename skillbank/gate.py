@@ -39,25 +39,37 @@ Verdict: TypeAlias = Literal["accepted", "rejected", "undecided"]
 
 @dataclass(frozen=True, slots=True)
 class Screened:
-    """A candidate's gain in screening. A finalist could not be told apart from the best."""
+    """A candidate's gain in screening.
+
+    A finalist could not be told apart from the best, and one that is `beaten` is not worth
+    screening again.
+    """
 
     edit: Edit
     gain: float
     finalist: bool
+    beaten: bool
     steps_per_episode: float
 
 
 @dataclass(frozen=True, slots=True)
 class Trial:
-    """The gate's ruling on one change, from the bank with conduct `old` to that with `new`."""
+    """The gate's ruling on a change to the bank whose conduct is `old`."""
 
-    change: str
+    edit: Edit
     old: str
-    new: str
     verdict: Verdict
     gain: Estimate
     margin: float
     differences: tuple[float, ...]
+
+    @property
+    def change(self) -> str:
+        return str(self.edit)
+
+    @property
+    def new(self) -> str:
+        return self.edit.bank.conduct()
 
 
 async def screen(
@@ -92,10 +104,11 @@ async def screen(
         affordable = int((budget - sum(steps)) / steps_per_seed)
         heat = min(played, affordable, MAX_SCREENED - played)
 
+    cutting = all(edit.shrinks for edit in edits)
     worth = {
         index: gain(index) * (NEARLY if len(banks[index].skills) > len(bank.skills) else 1)
         for index in running
-        if edits[index - 1].shrinks or gain(index) > 0
+        if gain(index) > 0 or cutting
     }
     best = max(worth.values(), default=0)
     order = sorted(range(1, len(banks)), key=lambda index: -worth.get(index, -math.inf))
@@ -104,6 +117,7 @@ async def screen(
             edits[index - 1],
             gain(index),
             finalist=index in worth and worth[index] >= min(best, NEARLY * best),
+            beaten=behind(index, 0) if edits[index - 1].shrinks else gain(index) <= 0,
             steps_per_episode=steps[index] / max(len(scores[index]), 1),
         )
         for index in order
@@ -137,4 +151,4 @@ async def confirm(
         verdict = "accepted"
     elif gain.below(-slack if edit.shrinks else slack) or not any(differences):
         verdict = "rejected"
-    return Trial(str(edit), bank.conduct(), edit.bank.conduct(), verdict, gain, slack, differences)
+    return Trial(edit, bank.conduct(), verdict, gain, slack, differences)

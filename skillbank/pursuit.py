@@ -3,8 +3,11 @@
 from itertools import takewhile
 from typing import TypedDict
 
-from ..traces.records import Ending, Facts, Segment
-from .skill import Bank, PlanStep
+from ..traces.records import Ending, Facts, Segment, View
+from .skill import Bank, PlanStep, Skill
+
+PATIENCE = 4
+"""A last plan step of at least this many moves is open-ended: success or a dry spell ends it."""
 
 
 class Pursuit(TypedDict):
@@ -16,32 +19,49 @@ class Pursuit(TypedDict):
     passed_over: list[str]
 
 
-def begin(bank: Bank, skill: str, step: int, facts: Facts) -> Pursuit:
-    return Pursuit(skill=skill, start=step, facts=facts, passed_over=_rivals(bank, skill, facts))
+def begin(bank: Bank, skill: str, step: int, view: View) -> Pursuit:
+    known = view.known
+    return Pursuit(skill=skill, start=step, facts=known, passed_over=_rivals(bank, skill, known))
 
 
 def current_step(bank: Bank, pursuit: Pursuit, step: int) -> PlanStep:
     return bank[pursuit["skill"]].step_at(step - pursuit["start"])
 
 
-def review(bank: Bank, pursuit: Pursuit, step: int, facts: Facts, *, over: bool) -> Segment | None:
-    """The finished segment, with its contract checked, if the skill ends before this step."""
-    skill = bank[pursuit["skill"]]
+def review(bank: Bank, pursuit: Pursuit, step: int, view: View) -> Segment | None:
+    """The finished segment, if the skill ends before this step. A view with no moves is the end."""
+    skill, known = bank[pursuit["skill"]], view.known
+    made, last = step - pursuit["start"], skill.plan[-1].repeat
+    open_ended = made - (skill.length - last) if last >= PATIENCE else 0
     ending: Ending
-    if step - pursuit["start"] >= skill.length:
+    if made >= skill.length:
         ending = "done"
-    elif over:
+    elif not view.moves:
         ending = "game-over"
-    elif skill.aborts(facts):
+    elif skill.aborts(known):
         ending = "aborted"
-    elif not skill.applies(facts):
+    elif not skill.applies(known):
         ending = "inapplicable"
-    elif set(_rivals(bank, skill.name, facts)) - set(pursuit["passed_over"]):
+    elif open_ended > 0 and _succeeded(skill, pursuit["facts"], known):
+        ending = "succeeded"
+    elif min(open_ended, view.dry_spell) >= PATIENCE:
+        ending = "stalled"
+    elif set(_rivals(bank, skill.name, known)) - set(pursuit["passed_over"]):
         ending = "outranked"
     else:
         return None
-    passed = skill.delivered(pursuit["facts"], facts)
-    return Segment(skill.name, pursuit["start"], step, ending, passed)
+    return close(bank, pursuit, step, view, ending)
+
+
+def close(bank: Bank, pursuit: Pursuit, step: int, view: View, ending: Ending) -> Segment:
+    """End the skill, and check its contract."""
+    passed = bank[pursuit["skill"]].delivered(pursuit["facts"], view.known)
+    return Segment(pursuit["skill"], pursuit["start"], step, ending, passed)
+
+
+def _succeeded(skill: Skill, before: Facts, now: Facts) -> bool:
+    """The contract holds, and would not have held had nothing happened."""
+    return bool(skill.delivered(before, now)) and not skill.delivered(before, before)
 
 
 def _rivals(bank: Bank, name: str, facts: Facts) -> list[str]:

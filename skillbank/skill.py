@@ -149,6 +149,6 @@ class Bank(Record):
         return next(self.applicable(view.known), None)
 
     def conduct(self) -> str:
-        """A digest that is equal for banks that the follower plays alike."""
-        rules = [(skill.requires, skill.plan, skill.abort) for skill in self.skills]
-        return sha256(repr(rules).encode()).hexdigest()[:16]
+        """A digest that is equal for banks that guide alike, whatever has been measured of them."""
+        rules = {"skills": {"__all__": {"summary", "requires", "plan", "abort"}}}
+        return sha256(self.model_dump_json(include=rules).encode()).hexdigest()[:16]

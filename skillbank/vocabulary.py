@@ -42,6 +42,22 @@ def move_conditions(moves: Iterable[Facts], states: Iterable[Facts] = ()) -> lis
     return [*conditions, *(relation for _, relation in relations[:MAX_RELATIONS])]
 
 
+def separating(inside: Sequence[Facts], outside: Sequence[Facts], cover: float) -> list[Comparison]:
+    """The test that holds for a share `cover` of `inside` and least often `outside`, if one helps."""
+
+    def rate(test: Comparison, states: Sequence[Facts]) -> float:
+        return sum(map(test.holds, states)) / max(len(states), 1)
+
+    tests = [t for t in state_conditions([*inside, *outside]) if rate(t, inside) >= cover]
+    best = min(tests, key=lambda test: rate(test, outside), default=None)
+    return [best] if best and outside and rate(best, outside) < cover / 2 else []
+
+
+def plain(conditions: Iterable[MoveCondition]) -> list[MoveCondition]:
+    """Without the thresholds, of which a move fits too many to tell what its player was after."""
+    return [c for c in conditions if isinstance(c, Extreme) or c.operator == "=="]
+
+
 def fits(
     conditions: Sequence[MoveCondition], views: Sequence[View], pools: Sequence[Sequence[int]]
 ) -> NDArray[np.bool_]:

@@ -7,13 +7,17 @@ Fact: TypeAlias = bool | int | float | str
 Facts: TypeAlias = dict[str, Fact]
 Action: TypeAlias = int | str
 
-Role: TypeAlias = Literal["action", "selection", "intention", "speech", "segment", "contract", "curator"]
+Role: TypeAlias = Literal[
+    "action", "selection", "intention", "speech", "segment", "contract", "curator"
+]
 """A job that a model is asked to do. Each role can have its own adapter."""
 
 Decider: TypeAlias = Literal["model", "guard", "forced", "rule", "random", "fallback"]
 """Who settled a move. `forced` is the only legal one; `fallback` follows an unreadable reply."""
 
-Ending: TypeAlias = Literal["done", "succeeded", "stalled", "aborted", "inapplicable", "outranked", "rethought", "game-over"]
+Ending: TypeAlias = Literal[
+    "done", "succeeded", "stalled", "aborted", "inapplicable", "outranked", "rethought", "game-over"
+]
 """Why a skill stopped being the active one."""
 
 
@@ -39,7 +43,7 @@ class Move:
 class View:
     """What one seat sees on its turn, and the facts that it remembers from earlier turns.
 
-    With `speech`, the move may carry free text.
+    With `speech`, the move may carry free text. `dry_spell` counts its moves since it last earned.
     """
 
     text: str
@@ -47,6 +51,7 @@ class View:
     moves: tuple[Move, ...]
     speech: bool = False
     memory: Facts = field(default_factory=dict)
+    dry_spell: int = 0
 
     @property
     def known(self) -> Facts:

@@ -51,7 +51,7 @@ def test_evidence_and_lineage_survive(read, tmp_path, gain):
 @settings(deadline=None, max_examples=60)
 @given(text=st.text(max_size=60))
 @example(text="null")
-@example(text="a\x85b\u2028 \n--- # x: &y *z")
+@example(text="a\xa0\x85b\u2028 \n--- # x: &y *z")
 @example(text="word  " * 50)
 def test_any_text_survives(tmp_path_factory, text):
     step = PlanStep(say=text, move=[Comparison("piece", "==", text)])
@@ -70,6 +70,7 @@ def test_any_text_survives(tmp_path_factory, text):
         FLAT.replace("\n", "\r\n"),
         FLAT.replace("[height < 16]", "height < 16"),
         FLAT.replace("- say", "  say"),
+        FLAT.replace(" ", "\xa0"),
         "---\n" + FLAT + "    abort:\n",
     ],
 )

@@ -1,0 +1,103 @@
+"""A capable model writes skills of its own. What it writes is parsed and checked, never run."""
+
+import json
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+from pydantic import ValidationError
+
+from ..skillbank.conditions import Relation
+from ..skillbank.edits import SPAN, slug
+from ..skillbank.skill import Skill
+from ..skillbank.vocabulary import columns
+from ..traces.errors import InputError
+from ..traces.records import Call, Episode, View
+from ..traces.seeds import derive
+from ..traces.storage import explain
+from . import bank_prompts
+from .bank_prompts import MOST_WRITTEN, Brief
+from .voice import Voice
+
+MAX_REPLY = 50_000
+_WRITABLE = ("summary", "requires", "plan", "ensures", "abort")
+
+
+async def write_skills(
+    voice: Voice, brief: Brief, episodes: Sequence[Episode], failed: Sequence[str], seed: int
+) -> tuple[list[Skill], list[Call]]:
+    """The usable skills in the model's reply. If there are none, it is told why and asked again."""
+    views = [step.view for episode in episodes for step in episode.steps]
+    glossary = {
+        "State facts": columns(view.facts for view in views),
+        "Move facts": columns(move.facts for view in views for move in view.moves),
+    }
+    calls, complaint = [], ""
+    for attempt in range(2):
+        prompt = bank_prompts.writing(brief, episodes, glossary, failed, complaint)
+        text, call = await voice.compose("contract", prompt, derive(seed, attempt))
+        skills, complaint = read_skills(text, views)
+        calls.append(replace(call, readable=not complaint))
+        if not complaint:
+            break
+    return skills, calls
+
+
+def read_skills(text: str, views: Sequence[View]) -> tuple[list[Skill], str]:
+    """The skills that make sense in these views or, if there are none, the first reason why."""
+    skills, complaints = [], []
+    for written in _objects(text[:MAX_REPLY]):
+        try:
+            skills.append(_grounded(Skill.model_validate(_tidied(written)), views))
+        except ValidationError as error:
+            complaints.append(explain(error))
+        except InputError as error:
+            complaints.append(str(error))
+    if skills or text.strip().strip("`json\n") == "[]":
+        return skills[-MOST_WRITTEN:], ""
+    return [], next(iter(complaints), "It held no JSON object with a name and a plan.")
+
+
+def _objects(text: str) -> Iterator[dict[str, Any]]:
+    """Each JSON object that looks like a skill, whatever prose, fences or lists surround it."""
+    decoder, start = json.JSONDecoder(), text.find("{")
+    while start >= 0:
+        try:
+            found, end = decoder.raw_decode(text, start)
+        except (ValueError, RecursionError):
+            found = {}
+        if "name" in found and "plan" in found:
+            yield found
+        else:
+            end = start + 1
+        start = text.find("{", end)
+
+
+def _tidied(written: Mapping[str, Any]) -> dict[str, Any]:
+    """Forgives the usual slips. Evidence and lineage are not the model's to write."""
+    fields = {key: written[key] for key in _WRITABLE if written.get(key) is not None}
+    for key in fields.keys() - {"summary"}:
+        fields[key] = fields[key] if isinstance(fields[key], list) else [fields[key]]
+    plan = [step if isinstance(step, dict) else {"say": step} for step in fields.get("plan", ())]
+    plan = [
+        step | {"move": [m]} if isinstance(m := step.get("move"), str) else step for step in plan
+    ]
+    if len(plan) == 1:
+        plan = [{"repeat": SPAN} | plan[0]]
+    return {"name": slug(str(written["name"])), "summary": ""} | fields | {"plan": plan}
+
+
+def _grounded(skill: Skill, views: Sequence[View]) -> Skill:
+    state = {fact for view in views for fact in view.known}
+    moves = {fact for view in views for move in view.moves for fact in move.facts}
+    on_moves = [condition for step in skill.plan for condition in step.move]
+    strangers = [
+        *(c.fact for c in (*skill.requires, *skill.ensures, *skill.abort) if c.fact not in state),
+        *(c.other for c in on_moves if isinstance(c, Relation) and c.other not in state),
+        *(c.fact for c in on_moves if c.fact not in moves),
+    ]
+    if strangers:
+        raise InputError(f"{skill.name} uses {strangers[0]!r}, which is no such fact of this game.")
+    if not any(skill.applies(view.known) for view in views):
+        raise InputError(f"{skill.name} would have applied in none of the episodes.")
+    return skill

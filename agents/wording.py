@@ -1,0 +1,100 @@
+"""How facts, moves, skills and choices are put into words, and kept within a token budget."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Literal, TypeAlias
+
+from ..skillbank.skill import PlanStep, Skill
+from ..traces.records import Fact, Facts, Move, Prompt, Role
+
+Style: TypeAlias = Literal["brief", "full"]
+
+# An endpoint's tokenizer is unknown. Prose runs to about four, and boards and digits to two.
+CHARACTERS_PER_TOKEN = 2
+
+_HOW_TO_ANSWER = "Think briefly if it helps. End with one line of the form `ANSWER: <number>`."
+_ANSWER_ONLY = "Reply with nothing but one line of the form `ANSWER: <number>`."
+_GAP = "\n[...]\n"
+
+
+@dataclass(frozen=True, slots=True)
+class Question:
+    """A choice among options. The reply is an option `spelled` out, or else an option's number."""
+
+    role: Role
+    prompt: Prompt
+    options: tuple[str, ...]
+    spelled: bool
+
+    def insisting(self) -> Prompt:
+        """The prompt for a second try. It never holds the failed reply."""
+        user = self.prompt.user
+        if user.endswith(_HOW_TO_ANSWER):
+            user = user.removesuffix(_HOW_TO_ANSWER) + _ANSWER_ONLY
+        return Prompt(self.prompt.system, user)
+
+
+def numbered(task: str, options: Sequence[str]) -> str:
+    listing = "\n".join(f"{number}. {option}" for number, option in enumerate(options, start=1))
+    return f"{task}:\n{listing}\n\n{_HOW_TO_ANSWER}"
+
+
+def room(tokens: int, *taken: str) -> int:
+    """The characters left of a budget."""
+    return tokens * CHARACTERS_PER_TOKEN - sum(map(len, taken))
+
+
+def within(characters: int, sections: Mapping[str, str]) -> str:
+    """Titled sections. Earlier ones have the first claim, but none takes all from those after."""
+    waiting = [f"{title}:\n{body}" for title, body in sections.items() if body]
+    parts: list[str] = []
+    for index, part in enumerate(waiting):
+        reserved = min(sum(len(later) + 2 for later in waiting[index + 1 :]), characters // 4)
+        if part := clipped(part, characters - reserved - 2):
+            parts.append(part)
+            characters -= len(part) + 2
+    return "\n\n".join(parts)
+
+
+def clipped(text: str, characters: int) -> str:
+    """The text, without its middle if it is too long."""
+    half = (characters - len(_GAP)) // 2
+    if len(text) <= characters:
+        return text
+    return text[:half] + _GAP + text[-half:] if half > 0 else ""
+
+
+def move(option: Move) -> str:
+    return f"{option.text} ({facts(option.facts)})" if option.facts else option.text
+
+
+def skill_line(skill: Skill) -> str:
+    rate = skill.evidence.pass_rate
+    record = "" if rate is None else f" (its contract held {rate:.0%} of the time)"
+    return f"{skill.name}: {skill.summary}{record}"
+
+
+def skill_card(skill: Skill, current: PlanStep | None = None) -> str:
+    lines = [f"{skill.name}: {skill.summary}"]
+    if skill.requires:
+        lines.append(f"Requires: {listed(skill.requires)}")
+    for number, step in enumerate(skill.plan, start=1):
+        conditions = f" [{listed(step.move)}]" if step.move else ""
+        lines.append(f"Step {number}: {step.say}{conditions}{' <- now' if step is current else ''}")
+    if skill.ensures:
+        lines.append(f"Expected effects: {listed(skill.ensures)}")
+    return "\n".join(lines)
+
+
+def listed(conditions: Iterable[object]) -> str:
+    return ", ".join(map(str, conditions))
+
+
+def facts(known: Facts) -> str:
+    return ", ".join(f"{name} {value(fact)}" for name, fact in known.items())
+
+
+def value(fact: Fact) -> str:
+    if isinstance(fact, bool):
+        return "true" if fact else "false"
+    return f"{fact:g}" if isinstance(fact, float) else str(fact)

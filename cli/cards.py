@@ -1,0 +1,135 @@
+"""Skills for the terminal: a bank, one skill with its history, and what changed in a bank."""
+
+from collections.abc import Iterable
+from difflib import SequenceMatcher
+
+from rich.console import Group, RenderableType
+from rich.panel import Panel
+from rich.table import Table
+
+from ..graphs.history import BankDiff, Dossier, Excerpt, Revision, label
+from ..graphs.offline import Mined
+from ..skillbank import Bank, Skill
+from .display import number, render, text, with_interval
+
+_Row = tuple[str, str]
+_MARKS = {" ": "", "+": "green", "-": "red"}
+
+
+def bank_cards(bank: Bank) -> RenderableType:
+    if not bank.skills:
+        return text(f"Bank version {bank.version} is empty: it has no skill yet.\n")
+    title = text(f"Bank version {bank.version}, highest priority first", "bold")
+    return Group(title, *map(_card, bank.skills), "")
+
+
+render.register(Bank, bank_cards)
+
+
+@render.register
+def _dossier(dossier: Dossier) -> RenderableType:
+    lineage = [_revision_row(revision) for revision in dossier.lineage]
+    skills = [dossier.skill, *(revision.skill for revision in dossier.lineage)]
+    traced = {label(skill) for skill in skills}
+    parents = dict.fromkeys(parent for skill in skills for parent in skill.parents)
+    lineage += [("earlier", parent) for parent in parents if parent not in traced]
+    return Group(
+        _card(dossier.skill),
+        text("\nEvidence", "bold"),
+        _grid(map(_excerpt_row, dossier.excerpts)) if dossier.excerpts else "No segment is cited.",
+        text("\nLineage, newest first", "bold"),
+        _grid(lineage) if lineage else "It has no earlier version.",
+    )
+
+
+@render.register
+def _diff(diff: BankDiff) -> RenderableType:
+    parts = [_change(f"removed {label(was)}", _rows(was), []) for was in diff.removed]
+    parts += [_change(f"added {label(now)}", [], _rows(now)) for now in diff.added]
+    for was, now in diff.changed:
+        names = " to ".join(dict.fromkeys([label(was), label(now)]))
+        parts.append(_change(f"changed {names}", _rows(was), _rows(now)))
+    if diff.reordered:
+        parts.append("The order of priority changed.")
+    title = text(f"From bank version {diff.old} to {diff.new}", "bold")
+    return Group(title, *(parts or ["Nothing changed."]))
+
+
+@render.register
+def _mined(mined: Mined) -> RenderableType:
+    source = f"{mined.episodes} of {mined.found} episodes of {mined.game} ({mined.steps:,} steps)"
+    if not mined.bank.skills:
+        return text(f"No skill is supported by {source}. Try more episodes, with varied moves.")
+    seed = " --seed NEW_SEED" if mined.saw_test_seeds else ""
+    return Group(
+        *map(_card, mined.bank.skills),
+        text(f"Mined from {source}. Not gated: no game was played to test them."),
+        text(f"Measure them with: cosplay eval {mined.game} --agent follower --bank FILE{seed}"),
+    )
+
+
+def _card(skill: Skill) -> Panel:
+    return _panel(f"{skill.name} v{skill.version}", _grid(_rows(skill)))
+
+
+def _rows(skill: Skill) -> list[_Row]:
+    evidence = skill.evidence
+    rows = [("summary", skill.summary), ("requires", _listed(skill.requires) or "nothing")]
+    for step in skill.plan:
+        # Mined prose only spells out the conditions.
+        say = "" if skill.origin in ("statistics", "vae") and step.move else step.say
+        advice = "\n".join(filter(None, [say, _listed(step.move)])) or "any move"
+        rows.append(("plan", advice + (f" (for {step.repeat} moves)" if step.repeat > 1 else "")))
+    rows += [("ensures", _listed(skill.ensures)), ("abort", _listed(skill.abort))]
+    if evidence.pass_rate is not None:
+        rate = f"{evidence.pass_rate:.0%} of {evidence.verified_on} held-out segments"
+        rows.append(("pass rate", rate))
+    gain = f"{with_interval(evidence.gain, '+')} at the gate" if evidence.gain else "not gated"
+    rows += [("last gain", gain), ("origin", skill.origin)]
+    return [(name, value) for name, value in rows if value]
+
+
+def _excerpt_row(excerpt: Excerpt) -> _Row:
+    cited = excerpt.citation
+    where = f"{cited.batch}, seed {cited.seed}\nsteps {cited.start} to {cited.stop - 1}"
+    if excerpt.reward is None:
+        return where, "The episode is not here."
+    return f"{where}, reward {number(excerpt.reward)}", "\n".join(excerpt.moves) + "\n"
+
+
+def _revision_row(revision: Revision) -> _Row:
+    skill = revision.skill
+    steps = "; then ".join(_listed(step.move) or step.say or "any move" for step in skill.plan)
+    lines = [label(skill), steps + (f" when {_listed(skill.requires)}" if skill.requires else "")]
+    if revision.gain:
+        lines.append(f"{revision.change}: {with_interval(revision.gain, '+')} at the gate")
+    return f"round {revision.round}", "\n".join(lines) + "\n"
+
+
+def _change(title: str, old: list[_Row], new: list[_Row]) -> RenderableType:
+    grid = _grid([])
+    for verb, start, stop, new_start, new_stop in SequenceMatcher(a=old, b=new).get_opcodes():
+        was, now = old[start:stop], new[new_start:new_stop]
+        for mark, rows in [(" ", now)] if verb == "equal" else [("-", was), ("+", now)]:
+            for name, value in rows:
+                grid.add_row(text(f"{mark} {name}"), text(value), style=_MARKS[mark])
+    if old == new:
+        grid.add_row("", "Only its lineage, mined prose or cited segments differ.")
+    return _panel(title, grid)
+
+
+def _panel(title: str, body: RenderableType) -> Panel:
+    return Panel(body, title=text(title, "bold"), title_align="left", expand=False)
+
+
+def _grid(rows: Iterable[_Row]) -> Table:
+    grid = Table.grid(padding=(0, 2))
+    grid.add_column(overflow="fold")
+    grid.add_column(overflow="fold")
+    for name, value in rows:
+        grid.add_row(text(name, "dim"), text(value))
+    return grid
+
+
+def _listed(conditions: Iterable[object]) -> str:
+    return ", ".join(map(str, conditions))

@@ -1,0 +1,147 @@
+"""The skill-bank agent's context for one round: its budgets, its memory, and its means of play."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from ..agents.bank_prompts import Brief
+from ..agents.curator import Curator
+from ..skillbank.gate import Tally, Trial
+from ..skillbank.skill import Bank
+from ..traces.records import Call, Episode, Group, Role
+from ..traces.replay import Kept, refill
+from ..traces.seeds import Purpose, derive, seeds_for
+from ..traces.statistics import estimate
+from .arena import Arena
+from .config import EvolveConfig, Mining
+from .jobs import Job, Outcome, Player, scores_of
+from .reports import BankReport, Exploration
+
+FEWEST_SEEDS, MOST_SEEDS = 12, 1_000
+REUSED_EXPLORATIONS = 3
+MOST_LOOKS, WORTH_ANOTHER_LOOK = 4, 0.8
+
+
+@dataclass
+class Workshop:
+    """`past` holds the reports of earlier rounds, and the lists gather this round's."""
+
+    arena: Arena[EvolveConfig]
+    round: int
+    adapters: Mapping[Role, Path]
+    past: Sequence[BankReport]
+    trains: bool
+    trials: list[Trial] = field(default_factory=list)
+    dropped: list[tuple[str, str]] = field(default_factory=list)
+    explored: list[Exploration] = field(default_factory=list)
+    calls: list[Call] = field(default_factory=list)
+    groups: list[Group] = field(default_factory=list)
+    paid_trials: int = 0
+
+    def __post_init__(self) -> None:
+        self.replay: tuple[Kept, ...] = self.past[-1].replay if self.past else ()
+        self._loaded: dict[tuple[str, int], Episode] = {}
+
+    @property
+    def settings(self) -> Mining:
+        return self.arena.settings.mining
+
+    def report(self) -> BankReport:
+        return BankReport(
+            tuple(self.trials),
+            tuple(self.dropped),
+            tuple(self.explored),
+            self.replay,
+            tuple(self.calls),
+        )
+
+    def announce(self, doing: str, total: int | None = None) -> None:
+        self.arena.progress.stage(f"Round {self.round}: {doing}", total)
+
+    def curator(self, bank: Bank, *purpose: object) -> Curator:
+        arena, settings = self.arena, self.arena.settings
+        brief = Brief(settings.style, arena.game, bank, settings.prompt_tokens)
+        seed = derive(settings.seed, self.round, *purpose)
+        return Curator(arena.voice(self.adapters), brief, seed, self.calls)
+
+    def seeds(self, purpose: Purpose, attempt: int | None) -> range:
+        return seeds_for(purpose, self.arena.settings.seed, self.round, attempt)
+
+    def budget(self, steps: int) -> float:
+        """A number of steps at a cost of 1, as steps of this game at this run's effort."""
+        return steps * self.settings.effort / self.arena.game.step_cost
+
+    def afford(self, steps: int, steps_per_seed: float) -> int:
+        return min(max(int(self.budget(steps) / max(steps_per_seed, 1)), FEWEST_SEEDS), MOST_SEEDS)
+
+    def load(self, episodes: Iterable[tuple[str, int]]) -> dict[str, list[Episode]]:
+        """Saved episodes that finished, from their batches and seeds, by batch."""
+        batches: dict[str, list[Episode]] = {}
+        for batch, seed in dict.fromkeys(episodes):
+            if (batch, seed) not in self._loaded:
+                self._loaded |= {(batch, seed): e for e in self.arena.episodes(batch, [seed])}
+            if episode := self._loaded.get((batch, seed)):
+                batches.setdefault(batch, []).append(episode)
+        return batches
+
+    def keep(self, batches: Mapping[str, Sequence[Episode]]) -> None:
+        """Offer episodes to the replay buffer."""
+        arrivals = [Kept(b, e.seed, e.score or 0.0) for b, batch in batches.items() for e in batch]
+        self.replay = refill(self.replay, arrivals, self.settings.replay)
+
+    def explorations(self, bank: Bank) -> list[tuple[str, int]]:
+        """The latest episodes that explored around this bank. They pile up while it is stuck."""
+        conduct = bank.conduct()
+        every = [*(done for report in self.past for done in report.explored), *self.explored]
+        latest = [done for done in every if done.conduct == conduct][-REUSED_EXPLORATIONS - 1 :]
+        return [(done.batch, done.first_seed + n) for done in latest for n in range(done.count)]
+
+    def rulings(self, bank: Bank) -> list[Trial]:
+        """Every trial of a change to this bank, oldest first."""
+        conduct = bank.conduct()
+        trials = [*(trial for report in self.past for trial in report.trials), *self.trials]
+        return [trial for trial in trials if trial.old == conduct]
+
+    def ruled_out(self, bank: Bank) -> set[str]:
+        """The conducts not to propose: rejected, dropped in screening, or tried this round."""
+        conduct = bank.conduct()
+        dropped = [*(pair for report in self.past for pair in report.dropped), *self.dropped]
+        settled = (t for t in self.rulings(bank) if t.verdict == "rejected" or t in self.trials)
+        return {
+            conduct,
+            *(new for old, new in dropped if old == conduct),
+            *(t.new for t in settled),
+        }
+
+    def pending(self, bank: Bank) -> Trial | None:
+        """The undecided addition that most deserves more evidence, if any leans the right way."""
+        rulings, barred = self.rulings(bank), self.ruled_out(bank)
+        hopeful = [
+            trial
+            for trial in {trial.new: trial for trial in rulings}.values()
+            if trial.verdict == "undecided"
+            and trial.new not in barred
+            and sum(other.new == trial.new for other in rulings) < MOST_LOOKS
+            and estimate(trial.differences, WORTH_ANOTHER_LOOK).above(0)
+        ]
+        return max(hopeful, key=lambda trial: trial.gain.mean, default=None)
+
+    async def follow(self, banks: Sequence[Bank], seeds: Sequence[int]) -> list[Tally]:
+        """The follower plays against bots, which costs nothing and is not saved."""
+        arena = self.arena
+        spec, bots = arena.settings.spec, Player(arena.bots)
+        jobs = [Job(spec, seed, Player("follower", bank), bots) for seed in seeds for bank in banks]
+        outcomes = await arena.executor.run(jobs, arena.progress.advance)
+        return [tally(outcomes[index :: len(banks)]) for index in range(len(banks))]
+
+    async def play(self, banks: Sequence[Bank], seeds: Sequence[int]) -> list[Tally]:
+        """The real agent plays against its real opponents."""
+        arena, tallies = self.arena, []
+        for bank in banks:
+            batch = f"{self.round:03}-gate-{bank.conduct()}"
+            tallies.append(tally(await arena.play(batch, arena.player(bank, self.adapters), seeds)))
+        return tallies
+
+
+def tally(outcomes: Sequence[Outcome]) -> Tally:
+    return Tally(scores_of(outcomes), sum(outcome.decisions for outcome in outcomes))

@@ -1,0 +1,59 @@
+"""Grows a bank from saved episodes, with no game to try a change in.
+
+In place of the gate, a change must be found twice: convincingly in one half of the episodes, and
+again in the other. That keeps out noise, but it measures no score, so the skills are not gated.
+"""
+
+from collections.abc import Container, Mapping, Sequence
+from itertools import chain
+
+from ..traces.records import Episode
+from ..traces.seeds import derive
+from .contracts import with_contract
+from .credit import Experience
+from .edits import Edit
+from .mining import propose
+from .segments import segment
+from .skill import Bank
+
+CONVINCING, CONFIRMING = 3.0, 2.0
+"""The support, in standard errors, that a change needs in one half and in the other."""
+
+CANDIDATES = 64
+MAX_CHANGES = 8
+
+
+def mine_episodes(batches: Mapping[str, Sequence[Episode]]) -> Bank:
+    """The skills that these episodes of one game support, with contracts. There may be none."""
+    episodes = list(chain(*batches.values()))
+    # Episodes with one seed share their luck, so they stay together. Seats rotate with the seed,
+    # so its parity would give each half a seat of its own.
+    seeds = sorted({episode.seed for episode in episodes}, key=derive)
+    halves = [
+        Experience.of([episode for episode in episodes if episode.seed in half])
+        for half in (set(seeds[::2]), set(seeds[1::2]))
+    ]
+    bank = Bank()
+    visited = {bank.conduct()}
+    while len(visited) <= MAX_CHANGES and (edit := _replicated(bank, halves, visited)):
+        bank = edit.bank
+        visited.add(bank.conduct())
+    stretches = segment(bank, batches)
+    # The drafts on the way were never in any bank, so they are no lineage.
+    skills = (skill.model_copy(update={"version": 1, "parents": ()}) for skill in bank.skills)
+    return Bank(skills=tuple(with_contract(skill, stretches) for skill in skills))
+
+
+def _replicated(bank: Bank, halves: Sequence[Experience], visited: Container[str]) -> Edit | None:
+    """The growing edit with the most support, among those that both halves propose."""
+    first, second = (
+        {edit.bank.conduct(): edit for edit in propose(bank, half, CANDIDATES) if not edit.shrinks}
+        for half in halves
+    )
+    totals = {}
+    for conduct in first:
+        if conduct in second and conduct not in visited:
+            weaker, stronger = sorted([first[conduct].support, second[conduct].support])
+            if stronger >= CONVINCING and weaker >= CONFIRMING:
+                totals[conduct] = stronger + weaker
+    return first[max(totals, key=totals.__getitem__)] if totals else None

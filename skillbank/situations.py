@@ -1,0 +1,101 @@
+"""Sorts steps by the skill in charge, and weighs what each says about each move condition."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from ..traces.records import Facts
+from .conditions import Comparison, MoveCondition
+from .credit import Experience, Floats
+from .guard import fitting, following
+from .skill import Bank, Skill
+from .vocabulary import fits, move_conditions
+
+MIN_STEPS = 10
+
+
+class Evidence(NamedTuple):
+    """`effects` is by step, condition and advantage estimate; `states` is by step."""
+
+    states: list[Facts]
+    conditions: list[MoveCondition]
+    effects: Floats
+
+
+@dataclass(frozen=True)
+class Situation:
+    """The steps that a one-step skill, or none, is in charge of."""
+
+    skill: Skill | None
+    requires: tuple[Comparison, ...]
+    experience: Experience
+
+    @property
+    def plan(self) -> tuple[MoveCondition, ...]:
+        return self.skill.plan[0].move if self.skill else ()
+
+    @cached_property
+    def front(self) -> Evidence:
+        """A condition in front chooses among all moves, so is judged where the plan did not."""
+        steps = self.experience.steps
+        free = [not self.plan or step.choice.by == "random" for step in steps]
+        pools = [
+            list(range(len(s.view.moves))) if f else [] for s, f in zip(steps, free, strict=True)
+        ]
+        return self._weigh(pools, known=self.plan)
+
+    @cached_property
+    def back(self) -> Evidence:
+        """A condition behind chooses among the moves that fit the plan, so is judged among those."""
+        return self._weigh([fitting(self.plan, step.view) for step in self.experience.steps])
+
+    def _weigh(self, pools: list[list[int]], known: tuple[MoveCondition, ...] = ()) -> Evidence:
+        rows = [
+            row
+            for row, step in enumerate(self.experience.steps)
+            if len(pools[row]) > 1 and step.choice.move in pools[row]
+        ]
+        if len(rows) < MIN_STEPS:
+            return Evidence([], [], np.zeros((0, 0, 1)))
+        used, pools = self.experience.only(rows), [pools[row] for row in rows]
+        views = [step.view for step in used.steps]
+        sizes = np.array([len(pool) for pool in pools])
+        starts = np.cumsum(sizes) - sizes
+        picks = starts + [p.index(s.choice.move) for s, p in zip(used.steps, pools, strict=True)]
+
+        def surprise(fit: Floats) -> Floats:
+            """How much better each pick fits than the average of its pool."""
+            excess: Floats = fit[picks] - np.add.reduceat(fit, starts) / sizes[:, None]
+            return excess
+
+        credit = used.advantages - used.advantages.mean(axis=0)
+        if known:
+            # Take out what the plan already explains, or its near copies would top the list.
+            explained = surprise(
+                np.concatenate([following(known, view) for view in views])[:, None]
+            )
+            credit = credit - explained @ np.linalg.lstsq(explained, credit)[0]
+        moves = (view.moves[i].facts for view, pool in zip(views, pools, strict=True) for i in pool)
+        conditions = move_conditions(moves, used.states)
+        effects = (
+            surprise(fits(conditions, views, pools).astype(float))[:, :, None] * credit[:, None]
+        )
+        return Evidence(used.states, conditions, effects)
+
+
+def situations(bank: Bank, experience: Experience, per: str | None) -> list[Situation]:
+    """Steps that no skill covers are kept apart by the value of the state fact `per`."""
+    rows: dict[tuple[str | None, tuple[Comparison, ...]], list[int]] = {}
+    for row, step in enumerate(experience.steps):
+        skill, facts = bank.in_charge(step.view), step.view.facts
+        if skill is None:
+            scope = (Comparison(per, "==", facts[per]),) if per and per in facts else ()
+            rows.setdefault((None, scope), []).append(row)
+        elif len(skill.plan) == 1:
+            rows.setdefault((skill.name, skill.requires), []).append(row)
+    return [
+        Situation(bank[name] if name else None, requires, experience.only(own))
+        for (name, requires), own in rows.items()
+    ]

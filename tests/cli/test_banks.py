@@ -1,0 +1,166 @@
+import json
+import shutil
+import subprocess
+import sys
+
+import pytest
+
+from cosplay.cli import main
+from cosplay.graphs.reports import Manifest, RoundReport
+from cosplay.skillbank import Bank, PlanStep, Skill, edits
+from cosplay.skillbank.conditions import parse
+from cosplay.skillbank.files import read_bank, write_bank
+from cosplay.skillbank.gate import Trial
+from cosplay.skillbank.skill import Citation, Evidence
+from cosplay.traces import Episode, Estimate, Move, View
+from cosplay.traces.folder import RunFolder
+from cosplay.traces.records import Choice, GameSpec, Step
+from cosplay.traces.storage import save
+
+GAIN = Estimate(30, 10, 50, 24)
+LOW, FLAT, TALL = map(parse, ["holes is lowest", "bumps is lowest", "height > 9"])
+
+
+@pytest.fixture
+def cosplay(monkeypatch, capsys):
+    def run(*arguments, status=0):
+        monkeypatch.setattr(sys, "argv", ["cosplay", *map(str, arguments)])
+        with pytest.raises(SystemExit) as exit:
+            main()
+        printed = capsys.readouterr()
+        assert exit.value.code == status, printed.err
+        return printed
+
+    return run
+
+
+def accepted(edit):
+    return Trial(edit, old="", verdict="accepted", gain=GAIN, margin=0, differences=())
+
+
+def cite(bank, batch):
+    evidence = Evidence(gain=GAIN, segments=[Citation(batch=batch, seed=7, start=1, stop=3)])
+    return Bank(skills=[skill.model_copy(update={"evidence": evidence}) for skill in bank.skills])
+
+
+def make_run(path, batch="001-play"):
+    """Round 1 makes a skill and renames it, 2 is rolled back, and 3 splits and renames it."""
+    made = edits.cover(Bank(), [], [LOW], 0)
+    refined = edits.replan(made.bank, made.skill, [FLAT, LOW])
+    retired = edits.retire(refined.bank, refined.skill)
+    split = edits.split(refined.bank, refined.skill, TALL, [LOW], 0)
+    again = edits.replan(split.bank, refined.skill, [LOW, FLAT])
+    folder = RunFolder(path)
+    save(folder.manifest, Manifest("evolve", [{"game": "tetris"}]))
+    for number, changes in enumerate([[], [made, refined], [retired], [split, again]]):
+        skills = cite(changes[-1].bank, batch).skills if changes else ()
+        save(folder.bank(number), Bank(version=number, skills=skills))
+        kept, trials = number != 2, tuple(map(accepted, changes))
+        report = RoundReport(number, GAIN, {}, None, kept, number if kept else 1, trials=trials)
+        save(folder.report(number, "round"), report)
+    moves = tuple(Move(index, f"drop at {index}", {}) for index in range(4))
+    steps = tuple(Step(n, View("", {}, moves), Choice(n, "guard"), n) for n in range(4))
+    save(folder.episode("001-play", 7), Episode(GameSpec("tetris"), 7, "player", 6, steps=steps))
+    return path
+
+
+@pytest.fixture
+def run(tmp_path):
+    return make_run(tmp_path / "run")
+
+
+def test_a_run_lists_its_best_bank_or_any_version(cosplay, run):
+    assert json.loads(cosplay("skills", run, "--json").out)["version"] == 3
+    assert "lowest-bumps v2" in cosplay("skills", run, "--version", 1).out
+    assert "is empty" in cosplay("skills", run, "--version", 2).out
+
+
+def test_a_skill_is_shown_with_its_moves_and_every_ancestor(cosplay, run):
+    shown = json.loads(cosplay("skills", run, "--show", "lowest-holes", "--json").out)
+    [excerpt] = shown["excerpts"]
+    assert (excerpt["moves"], excerpt["reward"]) == (["drop at 1", "drop at 2"], 3)
+    assert [(r["round"], r["change"], r["skill"]["name"]) for r in shown["lineage"]] == [
+        (3, "refine", "lowest-holes"),
+        (1, "refine", "lowest-bumps"),
+        (1, "materialize", "lowest-holes"),
+    ]
+    page = cosplay("skills", run, "--show", "lowest-holes").out
+    assert all(part in page for part in ("drop at 2", "lowest-holes@1", "statistics"))
+    assert "95%" not in page
+
+
+@pytest.mark.parametrize("batch", ["../../outside", "{outside}", "link", "gone", "\0"])
+def test_no_citation_leads_outside_the_run(cosplay, tmp_path, batch):
+    outside = tmp_path / "outside"
+    run = make_run(tmp_path / "run", batch.format(outside=outside))
+    shutil.copytree(run / "episodes" / "001-play", outside)
+    (run / "episodes" / "link").symlink_to(outside)
+    page = cosplay("skills", run, "--show", "lowest-holes").out
+    assert "The episode is not here" in page
+    assert "drop at" not in page
+
+
+def test_a_diff_follows_a_skill_through_its_renaming(cosplay, run):
+    forward = json.loads(cosplay("skills", run, "--diff", 1, 3, "--json").out)
+    [[was, now]], [added] = forward["changed"], forward["added"]
+    assert (was["name"], now["name"], forward["removed"]) == ("lowest-bumps", "lowest-holes", [])
+    backward = json.loads(cosplay("skills", run, "--diff", 3, 1, "--json").out)
+    assert (backward["changed"], backward["removed"]) == ([[now, was]], [added])
+    assert "changed lowest-bumps@2 to lowest-holes@3" in cosplay("skills", run, "--diff", 1, 3).out
+    assert "Nothing changed" in cosplay("skills", run, "--diff", 3, 3).out
+
+
+def test_exports_hold_the_same_bank(cosplay, run, tmp_path):
+    file, folder = tmp_path / "bank.yaml", tmp_path / "skills"
+    listed = cosplay("skills", run, "--export", file, "--export-agent-skills", folder, "--json")
+    assert cosplay("skills", file, "--json").out == listed.out
+    assert {path.parent.name for path in folder.glob("*/SKILL.md")} == {
+        skill.name for skill in read_bank(file).skills
+    }
+    assert "lowest-bumps@2" in cosplay("skills", file, "--show", "lowest-holes").out
+
+
+def test_a_persons_words_are_shown_as_text_and_as_not_gated(cosplay, tmp_path):
+    step = PlanStep(say="[/bold] gently", move=[LOW])
+    skill = Skill(name="mine", summary="[red]x\x1b[2J", plan=[step], parents=["[/x]\x1b"])
+    write_bank(Bank(skills=[skill]), tmp_path / "bank.yaml")
+    page = cosplay("skills", tmp_path / "bank.yaml", "--show", "mine").out
+    assert all(part in page for part in ("[red]x", "[/bold] gently", "not gated", "person"))
+    assert "\x1b" not in page
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ([".", "--show", "lowest-hole"], "Did you mean 'lowest-holes'"),
+        ([".", "--version", 0, "--show", "any"], "The bank is empty"),
+        ([".", "--version", 9], "Choose from 0 to 3"),
+        ([".", "--diff", 1, 3, "--show", "any"], "--diff stands alone"),
+        ([".", "--export", "run.json"], "exists and is not a bank"),
+        (["banks/001.json", "--diff", 0, 1], "no other versions"),
+        (["absent.yaml"], "does not exist"),
+    ],
+)
+def test_mistakes_are_explained(cosplay, run, monkeypatch, arguments, message):
+    monkeypatch.chdir(run)
+    assert message in cosplay("skills", *arguments, status=2).err
+
+
+def test_a_bank_mined_from_random_play_beats_it(cosplay, tmp_path):
+    def score(*arguments):
+        printed = cosplay("eval", "tetris", "--concurrency", 1, "--json", *arguments)
+        return json.loads(printed.out)["results"][0]
+
+    file = tmp_path / "mined.yaml"
+    random = score("--agent", "random", "--episodes", 60, "--out", tmp_path / "a")
+    printed = cosplay("mine", tmp_path / "a", "--out", file)
+    assert "Not gated" in printed.out
+    assert "another --seed" in printed.err
+    fresh = ["--seed", 1, "--episodes", 6, "--out", tmp_path / "b"]
+    assert score("--agent", "follower", "--bank", file, *fresh)["ci95"][0] > random["ci95"][1]
+
+
+def test_help_imports_nothing_heavy():
+    command = [sys.executable, "-X", "importtime", "-m", "cosplay.cli", "skills", "--help"]
+    imported = subprocess.run(command, capture_output=True, text=True, check=True).stderr
+    assert not any(name in imported for name in ("numpy", "pydantic", "yaml", "langgraph"))
