@@ -7,7 +7,6 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from ..skillbank.conditions import Relation
 from ..skillbank.edits import SPAN, slug
 from ..skillbank.skill import Skill
 from ..skillbank.vocabulary import columns
@@ -88,15 +87,7 @@ def _tidied(written: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def _grounded(skill: Skill, views: Sequence[View]) -> Skill:
-    state = {fact for view in views for fact in view.known}
-    moves = {fact for view in views for move in view.moves for fact in move.facts}
-    on_moves = [condition for step in skill.plan for condition in step.move]
-    strangers = [
-        *(c.fact for c in (*skill.requires, *skill.ensures, *skill.abort) if c.fact not in state),
-        *(c.other for c in on_moves if isinstance(c, Relation) and c.other not in state),
-        *(c.fact for c in on_moves if c.fact not in moves),
-    ]
-    if strangers:
+    if strangers := skill.strangers(views):
         raise InputError(f"{skill.name} uses {strangers[0]!r}, which is no such fact of this game.")
     if not any(skill.applies(view.known) for view in views):
         raise InputError(f"{skill.name} would have applied in none of the episodes.")

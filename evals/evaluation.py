@@ -18,6 +18,7 @@ from ..graphs.reports import Manifest, Run, record_manifest
 from ..graphs.sync import run_sync
 from ..llm.embedders import load_embedder
 from ..llm.loading import NO_MODEL
+from ..skillbank.files import read_bank
 from ..skillbank.skill import Bank
 from ..skillbank.store import SkillStore
 from ..traces.errors import InputError
@@ -28,7 +29,7 @@ from .results import Result
 
 _INHERITED = ("options", "facts", "embedder")
 _INHERITED_WITH_MODEL = ("model", "preset", "style", "guard", "temperature", "max_tokens")
-_MAY_CHANGE = ("episodes", "concurrency", "base_url", "opponent_base_url", "from_run")
+_MAY_CHANGE = ("episodes", "concurrency", "base_url", "opponent_base_url", "from_run", "bank")
 
 
 class EvalConfig(Settings):
@@ -64,6 +65,7 @@ async def aevaluate(
     if not configs or len({config.game for config in configs}) < len(configs):
         raise InputError("Name at least one game, and each only once.")
     completed = [_completed(config) for config in configs]
+    banks = [_bank(config) for config in completed]
     async with AsyncExitStack() as stack:
         casts = await stack.enter_async_context(casting(completed, progress))
         folder = RunFolder(Path(out)) if out else RunFolder.fresh("eval")
@@ -71,20 +73,20 @@ async def aevaluate(
         games = [settings.model_dump(mode="json") for settings, _ in casts]
         record_manifest(folder, Manifest("eval", games), _MAY_CHANGE)
         results = []
-        for settings, cast in casts:
-            run = Run(settings.from_run) if settings.from_run else None
+        for (settings, cast), bank in zip(casts, banks, strict=True):
             store = None
-            if run and cast.agent:
+            if bank.skills and cast.agent:
                 store = stack.enter_context(closing(SkillStore(load_embedder(settings.embedder))))
             with closing(Arena(settings, cast, folder, progress, store)) as arena:
-                results.append(await _result(arena, run))
+                results.append(await _result(arena, bank))
         evaluation = Evaluation(folder.path, tuple(results))
         save(folder.results, evaluation)
         return evaluation
 
 
-async def _result(arena: Arena[EvalConfig], run: Run | None) -> Result:
-    settings, bank = arena.settings, run.bank if run else Bank()
+async def _result(arena: Arena[EvalConfig], bank: Bank) -> Result:
+    settings = arena.settings
+    run = Run(settings.from_run) if settings.from_run else None
     if settings.agent in ("cosplay", "follower"):
         # Adapters fit only the model that they were trained on.
         adapters = run.adapters if run and run.settings["model"] == settings.model else {}
@@ -100,6 +102,14 @@ async def _result(arena: Arena[EvalConfig], run: Run | None) -> Result:
     result = await measure(arena, settings.agent, player, episodes, arena.sparring_partners(player))
     baselines = [await measure(arena, name, other, episodes) for name, other in beside.items()]
     return replace(result, baselines=tuple(baselines))
+
+
+def _bank(config: EvalConfig) -> Bank:
+    if config.bank is None:
+        return Run(config.from_run).bank if config.from_run else Bank()
+    if config.agent not in ("cosplay", "follower"):
+        raise InputError(f"{config.agent} uses no bank. Leave out --bank, or use --agent follower.")
+    return read_bank(config.bank)
 
 
 def _completed(config: EvalConfig) -> EvalConfig:

@@ -12,7 +12,7 @@ from ..graphs.reports import RoundReport, Run
 from ..graphs.running import open_run, play_rounds
 from ..graphs.sync import run_sync
 from ..skillbank.skill import Bank
-from ..traces.storage import save
+from ..traces.storage import load, save
 from .measuring import controls, free_episodes, measure
 from .results import Difference, Result, difference
 
@@ -80,7 +80,7 @@ def _line_up(arena: Arena[EvolveConfig], run: Run) -> dict[str, Player]:
     players = controls(arena) | {"follower": Player("follower", run.bank)}
     if arena.has_model:
         after = arena.player(run.bank, run.adapters)
-        players |= {BEFORE: arena.player(Bank(), {}), AFTER: after}
+        players |= {BEFORE: arena.player(load(arena.folder.bank(0), Bank), {}), AFTER: after}
         if after.adapters:
             players[UNTRAINED] = replace(after, adapters={}, guard=False)
             players[TRAINED] = replace(after, guard=False)

@@ -1,5 +1,7 @@
 """Plays the test seeds, which nothing that learns ever sees."""
 
+from hashlib import sha256
+from pathlib import Path
 from typing import Any
 
 from ..graphs.arena import Arena
@@ -17,12 +19,15 @@ async def measure(
 ) -> Result:
     others = others or arena.rivals
     # The batch is named for everything that plays, so saved episodes serve only the same agent.
-    adapters = [path.name for path in player.adapters.values()]
+    adapters = [_digest(path) for path in player.adapters.values()]
     identity = derive(arena.settings.game, player.bank.model_dump_json(), adapters, player.guard)
     batch = f"test-{player.kind}-{identity:08x}"
     arena.progress.stage(f"Testing on {arena.game.name}: {agent}", episodes)
     seeds = seeds_for("test", arena.settings.seed)[:episodes]
-    return Result.of(arena, agent, player, others, await arena.play(batch, player, seeds, others))
+    outcomes = await arena.play(batch, player, seeds, others)
+    if arena.settings.bank and agent == getattr(arena.settings, "agent", None):
+        arena.check_facts(player.bank, arena.episodes(batch, seeds[:MODEL_EPISODES]))
+    return Result.of(arena, agent, player, others, outcomes)
 
 
 def controls(arena: Arena[Any]) -> dict[str, Player]:
@@ -39,3 +44,8 @@ def free_episodes(arena: Arena[Any]) -> int:
     if game.step_cost > _SLOW_STEP_COST:
         return 2 * game.starts if game.starts else 6 * len(game.seats) + MODEL_EPISODES
     return FREE_EPISODES
+
+
+def _digest(adapter: Path) -> str:
+    files = sorted(adapter.glob("*.safetensors"))
+    return sha256(b"".join(file.read_bytes() for file in files)).hexdigest()

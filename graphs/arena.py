@@ -106,6 +106,16 @@ class Arena(Generic[S]):
         self._check(batch, outcomes)
         return outcomes
 
+    def check_facts(self, bank: Bank, episodes: Sequence[Episode]) -> None:
+        """Warn of a brought skill whose conditions cannot hold, as after a slip of the pen."""
+        views = [step.view for episode in episodes for step in episode.steps]
+        for skill in bank.skills:
+            if strangers := skill.strangers(views):
+                self.progress.warn(
+                    f"{skill.name} uses the fact {strangers[0]!r}, which {self.game.name} has not "
+                    "shown. See the facts with `cosplay play`, and correct the bank."
+                )
+
     def episodes(self, batch: str, seeds: Sequence[int]) -> list[Episode]:
         """The saved episodes of a batch that finished."""
         episodes = (load(self.folder.episode(batch, seed), Episode) for seed in seeds)

@@ -89,7 +89,7 @@ async def skill_bank_agent(state: RoundState, runtime: Context) -> RoundState:
 
 
 async def sample_groups(state: RoundState, runtime: Context) -> RoundState:
-    """Log scored groups of answers at states from this round and the replay buffer, under the new bank."""
+    """Log scored groups of answers, under the new bank, at fresh and replayed states."""
     arena, round = runtime.context, state["round"]
     training, seed = arena.settings.training, derive("groups", arena.settings.seed, round)
     voice = arena.voice(arena.folder.adapters(state["adapters"]))
@@ -157,6 +157,9 @@ async def validate(state: RoundState, runtime: Context) -> RoundState:
     arena.progress.stage(f"Round {round}: validating", len(seeds))
     player = arena.player(_bank(state, arena), folder.adapters(adapters))
     scores = scores_of(await arena.play(f"{round:03}-validate", player, seeds))
+
+    if round == 0:
+        arena.check_facts(player.bank, arena.episodes("000-validate", seeds))
 
     change, kept = None, True
     if earlier := [report for report in Run(folder.path).rounds[:round] if report.kept]:

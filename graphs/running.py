@@ -3,6 +3,7 @@
 import os
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, closing
+from importlib.util import find_spec
 from pathlib import Path
 
 import aiosqlite
@@ -12,12 +13,13 @@ from langgraph.checkpoint.sqlite.aio import AsyncSqliteSaver
 
 from ..envs.table import Table
 from ..llm.embedders import load_embedder
+from ..skillbank.files import read_bank
 from ..skillbank.skill import Bank
 from ..skillbank.store import SkillStore
-from ..traces.errors import InputError, unknown
+from ..traces.errors import InputError, missing_extra, unknown
 from ..traces.folder import RunFolder
 from ..traces.seeds import derive
-from ..traces.storage import save
+from ..traces.storage import load, save
 from .arena import Arena, casting
 from .coevolution import RoundState, coevolution_graph
 from .config import EvolveConfig
@@ -27,6 +29,7 @@ from .reports import Manifest, Run, record_manifest
 # Settings that say how much to do or where things are, and so cannot spoil a resumed run.
 _MAY_CHANGE = (
     "rounds",
+    "bank",
     "concurrency",
     "test_episodes",
     "base_url",
@@ -45,6 +48,9 @@ async def open_run(
     table = Table(config.spec, 0)
     if config.bank_per and config.bank_per not in table.view.facts:
         raise unknown("state fact", config.bank_per, table.view.facts)
+    if config.discovery == "vae" and not find_spec("torch"):
+        raise missing_extra("--discovery vae", "train")
+    brought = read_bank(config.bank) if config.bank else None
     async with casting([config], progress) as [(settings, cast)]:
         progress.stage("Loading the embedder")
         embedder = load_embedder(settings.embedder)
@@ -55,6 +61,7 @@ async def open_run(
                 raise InputError(f"{folder.path} has {done} rounds. Ask for at least that many.")
             manifest = Manifest("evolve", [settings.model_dump(mode="json")])
             record_manifest(folder, manifest, _MAY_CHANGE)
+            _record_first_bank(folder, brought)
             store = SkillStore(
                 embedder,
                 settings.qdrant_url or folder.qdrant,
@@ -73,13 +80,19 @@ async def play_rounds(arena: Arena[EvolveConfig]) -> None:
     done = rounds[-1].round if rounds else 0
     if done == total:
         return
-    save(folder.bank(0), Bank())
     # No Python object is ever rebuilt from a checkpoint, so somebody else's run executes nothing.
     serializer = JsonPlusSerializer(allowed_msgpack_modules=None)
     async with aiosqlite.connect(folder.checkpoint) as database:
         graph = coevolution_graph().compile(AsyncSqliteSaver(database, serde=serializer))
         start: RoundState | None = None
-        if not (await graph.aget_state(thread)).next:
+        try:
+            under_way = (await graph.aget_state(thread)).next
+        except aiosqlite.DatabaseError as error:
+            raise InputError(
+                f"{folder.checkpoint} is unreadable ({error}). "
+                "Delete it to resume from the last finished round."
+            ) from None
+        if not under_way:
             start = {"round": done, "bank": 0, "adapters": {}}
             if rounds:
                 start |= {"bank": rounds[-1].bank, "adapters": rounds[-1].adapters}
@@ -89,3 +102,14 @@ async def play_rounds(arena: Arena[EvolveConfig]) -> None:
             if node == "validate":
                 done = Run(folder.path).rounds[-1].round
             arena.progress.rounds(done + _ENDS_AT.get(node, 0), total)
+
+
+def _record_first_bank(folder: RunFolder, brought: Bank | None) -> None:
+    first = Bank(skills=brought.skills if brought else ())
+    if not folder.bank(0).exists():
+        save(folder.bank(0), first)
+    elif brought and load(folder.bank(0), Bank) != first:
+        raise InputError(
+            f"{folder.path} was begun with another bank. "
+            "Leave out --bank to resume it, or name another folder."
+        )

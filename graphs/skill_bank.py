@@ -193,7 +193,7 @@ async def curate(state: MiningState, runtime: Context) -> MiningState:
 
 async def confirm(state: MiningState, runtime: Context) -> MiningState:
     """Put the approved change to the gate."""
-    shop, bank, edit, aim = runtime.context, state["bank"], state["chosen"], state["aim"]
+    shop, edit, aim = runtime.context, state["chosen"], state["aim"]
     after_failure: dict[Aim, Aim] = {"reconsider": "grow", "grow": "cut", "cut": "rest"}
     spent = MiningState(changed=False, finalists=[], aim=after_failure[aim])
     if edit is None:

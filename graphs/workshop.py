@@ -40,7 +40,7 @@ class Workshop:
 
     def __post_init__(self) -> None:
         self.replay: tuple[Kept, ...] = self.past[-1].replay if self.past else ()
-        self._loaded: dict[tuple[str, int], Episode] = {}
+        self._loaded: dict[tuple[str, int], list[Episode]] = {}
 
     @property
     def settings(self) -> Mining:
@@ -79,9 +79,9 @@ class Workshop:
         batches: dict[str, list[Episode]] = {}
         for batch, seed in dict.fromkeys(episodes):
             if (batch, seed) not in self._loaded:
-                self._loaded |= {(batch, seed): e for e in self.arena.episodes(batch, [seed])}
-            if episode := self._loaded.get((batch, seed)):
-                batches.setdefault(batch, []).append(episode)
+                self._loaded[batch, seed] = self.arena.episodes(batch, [seed])
+            if finished := self._loaded[batch, seed]:
+                batches.setdefault(batch, []).extend(finished)
         return batches
 
     def keep(self, batches: Mapping[str, Sequence[Episode]]) -> None:

@@ -124,7 +124,7 @@ def _retunings(bank: Bank, experience: Experience, per: str | None) -> Iterator[
             values = seen.get(test.fact)
             if values and is_numeric(values) and test.operator not in ("==", "!="):
                 levels = thresholds(values, RETUNING_CUTS)
-                here = bisect_left(levels, test.value)  # type: ignore[type-var]
+                here = bisect_left(levels, test.value)
                 for step in (step for step in RETUNING_STEPS if 0 <= here + step < len(levels)):
                     moved = Comparison(test.fact, test.operator, levels[here + step])
                     yield edits.rescope(bank, skill, [*others, moved], support=1 / abs(step))

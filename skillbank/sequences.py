@@ -31,7 +31,7 @@ def propose(bank: Bank, experience: Experience) -> Iterator[Edit]:
     chosen &= chance < 1
     distinct = np.sort(np.unique(chosen, axis=1, return_index=True)[1])
     kept = sorted(distinct, key=lambda column: not chosen[:, column].any())[:MAX_CONDITIONS]
-    conditions, fit = [conditions[column] for column in kept], chosen[:, kept].astype(np.float32)
+    conditions, fit = [conditions[column] for column in kept], chosen[:, kept].astype(float)
 
     credit = experience.advantages - experience.advantages.mean(axis=0)
     credit = credit / np.maximum(credit.std(axis=0), 1e-9)
@@ -61,6 +61,6 @@ def propose(bank: Bank, experience: Experience) -> Iterator[Edit]:
 
 def _support(one: Floats, other: Floats, credit: Floats) -> Floats:
     """The z-score of the credit at the steps in both of two sets, for every pair of sets."""
-    count = one.T @ other.astype(np.float32)
-    totals = [one.T @ (other * column[:, None]).astype(np.float32) for column in credit.T]
+    count = one.T @ other
+    totals = [one.T @ (other * column[:, None]) for column in credit.T]
     return np.where(count >= MIN_INSTANCES, np.max(totals, axis=0) / np.sqrt(count.clip(1)), 0.0)

@@ -48,7 +48,7 @@ class Situation:
 
     @cached_property
     def back(self) -> Evidence:
-        """A condition behind chooses among the moves that fit the plan, so is judged among those."""
+        """A condition behind chooses among the moves that fit the plan, so is judged on those."""
         return self._weigh([fitting(self.plan, step.view) for step in self.experience.steps])
 
     def _weigh(self, pools: list[list[int]], known: tuple[MoveCondition, ...] = ()) -> Evidence:

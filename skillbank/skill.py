@@ -1,6 +1,6 @@
 """Skills and banks. Both are immutable, and one that exists has conditions that make sense."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from hashlib import sha256
 from typing import Annotated, Literal, Self
 
@@ -113,6 +113,17 @@ class Skill(Record):
 
     def applies(self, facts: Facts) -> bool:
         return all(condition.holds(facts) for condition in self.requires) and not self.aborts(facts)
+
+    def strangers(self, views: Sequence[View]) -> list[str]:
+        """The facts that its conditions speak of and that none of these views has."""
+        state = {fact for view in views for fact in view.known}
+        moves = {fact for view in views for move in view.moves for fact in move.facts}
+        on_moves = [condition for step in self.plan for condition in step.move]
+        return [
+            *(c.fact for c in (*self.requires, *self.ensures, *self.abort) if c.fact not in state),
+            *(c.other for c in on_moves if isinstance(c, Relation) and c.other not in state),
+            *(c.fact for c in on_moves if c.fact not in moves),
+        ]
 
     def delivered(self, before: Facts, after: Facts) -> bool | None:
         """Whether every effect held. A skill that ensures nothing neither passes nor fails."""

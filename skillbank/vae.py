@@ -9,7 +9,6 @@ from collections import Counter
 from collections.abc import Container, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import combinations
-from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -27,7 +26,7 @@ LENGTHS = (1, 3)
 """Steps in a segment. Single steps show a rule most sharply, and longer ones show an order."""
 MIN_SEGMENTS = 50
 CLUSTERINGS = ((0.25, 1), (0.25, 2), (0.25, 6), (0.02, 1), (0.02, 2))
-"""The share of segments to cluster, best first, and into how many. Rare feats need a small share."""
+"""The share of segments to cluster, best first, and into how many. Rare feats need a small one."""
 
 MOVE_WEIGHT, STATE_WEIGHT, ADVANTAGE_WEIGHT = 15.0, 15.0, 5.0
 """What each part of a segment counts for in the loss, however many columns it has."""
@@ -105,7 +104,7 @@ class _Play:
     def segments(self, length: int) -> NDArray[np.intp]:
         """The rows of every run of `length` steps within one episode, by segment and position."""
         rows = np.arange(len(self._clock) - length + 1)[:, None] + np.arange(length)
-        return rows[(np.diff(self._clock[rows]) == 1).all(axis=1)]
+        return np.compress((np.diff(self._clock[rows]) == 1).all(axis=1), rows, axis=0)
 
     def support(self, plan: Sequence[Conditions], where: NDArray[np.bool_] | None = None) -> float:
         """The z-score of the advantage of following a plan, in segments that open `where`."""
@@ -152,7 +151,7 @@ def _prototypes(play: _Play, length: int, seed: int) -> Iterator[_Prototype]:
 
 
 def _new_skills(bank: Bank, play: _Play, prototype: _Prototype) -> Iterator[Edit]:
-    """The decoded plan as a skill for all states, and for those of its cluster if they stand out."""
+    """The decoded plan as a skill for all states, and for its cluster's if they stand out."""
     plan = _sequence(play, prototype.lifts) or [_move(play, prototype.lifts.mean(axis=0))]
     if not all(plan) or len(bank.skills) == MAX_SKILLS:
         return

@@ -43,7 +43,7 @@ def move_conditions(moves: Iterable[Facts], states: Iterable[Facts] = ()) -> lis
 
 
 def separating(inside: Sequence[Facts], outside: Sequence[Facts], cover: float) -> list[Comparison]:
-    """The test that holds for a share `cover` of `inside` and least often `outside`, if one helps."""
+    """The test that holds for a share `cover` of `inside` and least often `outside`, if any."""
 
     def rate(test: Comparison, states: Sequence[Facts]) -> float:
         return sum(map(test.holds, states)) / max(len(states), 1)

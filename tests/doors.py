@@ -25,7 +25,7 @@ def quick(**settings):
         "episodes": 5,
         "validation_episodes": 4,
         "test_episodes": 2,
-        "mining": {"effort": 0.1, "changes": 1, "agent_episodes": 6},
+        "mining": {"effort": 0.1, "changes": 1, "gate_episodes": 8},
     } | settings
 
 

@@ -12,7 +12,7 @@ class Interruption(BaseException):
 
 
 class Listener(Progress):
-    """Keeps the warnings, and interrupts the run `after` some units of the stage named `stop_in`."""
+    """Keeps the warnings, and interrupts the run `after` some units of the stage `stop_in`."""
 
     def __init__(self, stop_in=None, after=1):
         self.warnings, self.titles = [], []

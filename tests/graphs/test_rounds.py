@@ -164,7 +164,8 @@ def test_a_corrupt_checkpoint_is_named_and_can_be_done_without(straight, tmp_pat
 
 
 @pytest.mark.parametrize(
-    "change", [{"seed": 1}, {"episodes": 6}, {"options": {"noisy": True}}, {"mining": {"effort": 2}}]
+    "change",
+    [{"seed": 1}, {"episodes": 6}, {"options": {"noisy": True}}, {"mining": {"effort": 2}}],
 )
 def test_changed_settings_are_refused(straight, change):
     manifest = (straight.run / "run.json").read_bytes()

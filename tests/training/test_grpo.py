@@ -56,7 +56,9 @@ def paying(group, rewards):
 
 
 def train(base, groups, out, start=None, settings=SETTINGS, **more):
-    return train_adapter(str(base), "action", groups, settings, start=start, out=out, seed=0, **more)
+    return train_adapter(
+        str(base), "action", groups, settings, start=start, out=out, seed=0, **more
+    )
 
 
 def share(model, adapter, choice):
