@@ -53,7 +53,7 @@ class Curator:
 
     async def contract(self, skill: Skill, stretches: Sequence[Stretch]) -> Skill:
         """The skill with its contract verified, after choosing one if it had none."""
-        instances = Instances.of(skill, stretches)
+        instances = Instances.of(self.brief.bank, skill, stretches)
         contracts = instances.candidates() or [skill.ensures]
         option = None
         if len(contracts) > 1:

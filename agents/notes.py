@@ -3,6 +3,8 @@
 import re
 from collections.abc import Sequence
 
+from .wording import clipped
+
 OLDEST, NEWEST = 4, 12
 MAX_LENGTH = 200
 
@@ -19,7 +21,7 @@ def noted(notes: Sequence[str], step: int, before: str, now: str) -> list[str]:
     notes = list(notes)
     for line in before.splitlines():
         if (gist := _gist(line)) and gist not in showing:
-            text = line.strip()[:MAX_LENGTH]
+            text = clipped(line.strip(), MAX_LENGTH)
             if not any(note.endswith(f": {text}") for note in notes):
                 notes.append(f"- before move {step + 1}: {text}")
     return notes[:OLDEST] + notes[OLDEST:][-NEWEST:]

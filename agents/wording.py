@@ -14,7 +14,7 @@ CHARACTERS_PER_TOKEN = 2
 
 _HOW_TO_ANSWER = "Think briefly if it helps. End with one line of the form `ANSWER: <number>`."
 _ANSWER_ONLY = "Reply with nothing but one line of the form `ANSWER: <number>`."
-_GAP = "\n[...]\n"
+_GAP = "[...]"
 
 
 @dataclass(frozen=True, slots=True)
@@ -57,11 +57,15 @@ def within(characters: int, sections: Mapping[str, str]) -> str:
 
 
 def clipped(text: str, characters: int) -> str:
-    """The text, without its middle if it is too long."""
+    """The text, without its middle if it is too long. Whole lines go, unless they are long."""
     half = (characters - len(_GAP)) // 2
     if len(text) <= characters:
         return text
-    return text[:half] + _GAP + text[-half:] if half > 0 else ""
+    if half <= 0:
+        return ""
+    head, tail = text[:half], text[-half:]
+    head = head[: head.rfind("\n", half // 2) + 1] or head
+    return head + _GAP + tail[max(tail.find("\n", 0, half // 2), 0) :]
 
 
 def move(option: Move) -> str:

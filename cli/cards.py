@@ -7,7 +7,7 @@ from rich.console import Group, RenderableType
 from rich.panel import Panel
 from rich.table import Table
 
-from ..graphs.history import BankDiff, Dossier, Excerpt, Revision, label
+from ..graphs.history import BankDiff, Dossier, Excerpt, Revision
 from ..graphs.offline import Mined
 from ..skillbank import Bank, Skill
 from .display import number, render, text, with_interval
@@ -30,7 +30,7 @@ render.register(Bank, bank_cards)
 def _dossier(dossier: Dossier) -> RenderableType:
     lineage = [_revision_row(revision) for revision in dossier.lineage]
     skills = [dossier.skill, *(revision.skill for revision in dossier.lineage)]
-    traced = {label(skill) for skill in skills}
+    traced = {skill.label for skill in skills}
     parents = dict.fromkeys(parent for skill in skills for parent in skill.parents)
     lineage += [("earlier", parent) for parent in parents if parent not in traced]
     return Group(
@@ -44,10 +44,10 @@ def _dossier(dossier: Dossier) -> RenderableType:
 
 @render.register
 def _diff(diff: BankDiff) -> RenderableType:
-    parts = [_change(f"removed {label(was)}", _rows(was), []) for was in diff.removed]
-    parts += [_change(f"added {label(now)}", [], _rows(now)) for now in diff.added]
+    parts = [_change(f"removed {was.label}", _rows(was), []) for was in diff.removed]
+    parts += [_change(f"added {now.label}", [], _rows(now)) for now in diff.added]
     for was, now in diff.changed:
-        names = " to ".join(dict.fromkeys([label(was), label(now)]))
+        names = " to ".join(dict.fromkeys([was.label, now.label]))
         parts.append(_change(f"changed {names}", _rows(was), _rows(now)))
     if diff.reordered:
         parts.append("The order of priority changed.")
@@ -100,7 +100,7 @@ def _excerpt_row(excerpt: Excerpt) -> _Row:
 def _revision_row(revision: Revision) -> _Row:
     skill = revision.skill
     steps = "; then ".join(_listed(step.move) or step.say or "any move" for step in skill.plan)
-    lines = [label(skill), steps + (f" when {_listed(skill.requires)}" if skill.requires else "")]
+    lines = [skill.label, steps + (f" when {_listed(skill.requires)}" if skill.requires else "")]
     if revision.gain:
         lines.append(f"{revision.change}: {with_interval(revision.gain, '+')} at the gate")
     return f"round {revision.round}", "\n".join(lines) + "\n"

@@ -56,7 +56,7 @@ class Executor:
         try:
             async with asyncio.TaskGroup() as group:
                 tasks = [group.create_task(limited(item)) for item in items]
-        except ExceptionGroup as failures:
+        except BaseExceptionGroup as failures:
             raise failures.exceptions[0] from None
         return [task.result() for task in tasks]
 

@@ -81,17 +81,18 @@ def dossier(bank: Bank, name: str, run: Run | None = None) -> Dossier:
 def diff(run: Run, old: int, new: int) -> BankDiff:
     """A mined skill is renamed when its plan changes, so skills pair by name, then by descent."""
     before, after = bank_at(run, old).skills, bank_at(run, new).skills
-    revisions = _revisions(run, max(old, new))
-
-    def related(was: Skill, now: Skill) -> bool:
-        elder, heir = (was, now) if old < new else (now, was)
-        return any(label(r.skill) == label(elder) for r in _lineage(heir, revisions))
+    if old > new:
+        forward = diff(run, new, old)
+        changed = tuple((now, was) for was, now in forward.changed)
+        return BankDiff(old, new, forward.removed, forward.added, changed, forward.reordered)
+    revisions = _revisions(run, new)
 
     removed = {skill.name: skill for skill in before}
     sources = {now.name: removed.pop(now.name) for now in after if now.name in removed}
     # A split-off skill stands above its parent's heir, so the heir is met first from below.
     for now in reversed(after):
-        kin = (name for name, was in removed.items() if related(was, now))
+        ancestors = {revision.skill.label for revision in _lineage(now, revisions)}
+        kin = (name for name, was in removed.items() if was.label in ancestors)
         if now.name not in sources and (name := next(kin, None)):
             sources[now.name] = removed.pop(name)
     pairs = [(sources[now.name], now) for now in after if now.name in sources]
@@ -106,11 +107,6 @@ def diff(run: Run, old: int, new: int) -> BankDiff:
     )
 
 
-def label(skill: Skill) -> str:
-    """How a skill is named among the `parents` of another."""
-    return f"{skill.name}@{skill.version}"
-
-
 def _revisions(run: Run, version: int) -> list[Revision]:
     """Every skill on the way to a bank version, oldest first, with those that no bank kept."""
     revisions: list[Revision] = []
@@ -121,18 +117,18 @@ def _revisions(run: Run, version: int) -> list[Revision]:
                 for trial in report.trials
                 if trial.verdict == "accepted" and trial.edit.kind != "retire"
             ]
-            known = {label(revision.skill) for revision in revisions}
+            known = {revision.skill.label for revision in revisions}
             skills = load(RunFolder(run.path).bank(report.round), Bank).skills
-            revisions += [Revision(s, report.round) for s in skills if label(s) not in known]
+            revisions += [Revision(s, report.round) for s in skills if s.label not in known]
     return revisions
 
 
 def _lineage(skill: Skill, revisions: Sequence[Revision]) -> Iterator[Revision]:
     # A name can be used again once it is free, so a parent is the latest earlier one so labelled.
-    wanted = {label(skill)}
+    wanted = {skill.label}
     for revision in reversed(revisions):
-        if label(revision.skill) in wanted:
-            wanted.remove(label(revision.skill))
+        if revision.skill.label in wanted:
+            wanted.remove(revision.skill.label)
             wanted.update(revision.skill.parents)
             yield revision
 

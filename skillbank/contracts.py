@@ -1,57 +1,88 @@
 """Learns what a skill brings about from some episodes, and verifies it on the others.
 
-An effect must hold more often when the skill is followed than it would have anyway, so a skill is
-never credited with what was already true.
+An effect must be likelier when the plan is followed than when it is not, so a skill is never
+credited with what was true already or would have happened anyway.
 """
 
-from collections.abc import Sequence
+import math
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import groupby
 from statistics import fmean
 from typing import Self, TypeAlias
 
-from .conditions import TRENDS, Change, Comparison, Effect, effect_holds
+from ..traces.records import Facts
+from ..traces.seeds import derive
+from .conditions import TRENDS, Change, Effect, effect_holds
+from .guard import fitting
 from .segments import Stretch
-from .skill import Skill
+from .skill import Bank, Skill
 
 Contract: TypeAlias = tuple[Effect, ...]
 
 MIN_INSTANCES = 5
 LEARN_RATE, VERIFY_RATE, KEEP_RATE = 0.8, 0.7, 0.6
-MIN_LIFT = 0.1
+MIN_LIFT = 0.05
 MAX_EFFECTS = 3
 MAX_CITATIONS = 5
 
 
 @dataclass(frozen=True, slots=True)
-class Instances:
-    """A skill's stretches, split by episode, and those where it applied but was not followed."""
+class Sample:
+    """A skill in some episodes: its stretches, and the two ends of each chance to follow it.
 
-    skill: Skill
-    learning: list[Stretch]
-    held_out: list[Stretch]
-    strayed: list[Stretch]
+    A stretch ends where the state says so, which would pass for an effect. A chance has a fixed
+    length: one move, or a plan of several steps.
+    """
+
+    stretches: list[Stretch]
+    followed: list[tuple[Facts, Facts]]
+    strayed: list[tuple[Facts, Facts]]
 
     @classmethod
-    def of(cls, skill: Skill, stretches: Sequence[Stretch]) -> Self:
-        halves: tuple[list[Stretch], list[Stretch]] = [], []
-        strayed = []
-        for stretch in stretches:
-            if stretch.skill == skill.name and stretch.followed:
-                halves[stretch.citation.seed % 2].append(stretch)
-            elif not stretch.followed and skill.applies(stretch.before):
-                strayed.append(stretch)
-        return cls(skill, *halves, strayed)
+    def of(cls, bank: Bank, skill: Skill, stretches: Sequence[Stretch]) -> Self:
+        chances = list(_chances(bank, skill, stretches))
+        return cls(
+            [s for s in stretches if s.skill == skill.name and s.followed],
+            [ends for followed, ends in chances if followed],
+            [ends for followed, ends in chances if not followed],
+        )
+
+    def rate(self, effect: Effect) -> float:
+        return fmean(effect_holds(effect, s.before, s.after) for s in self.stretches)
+
+    def lift(self, effect: Effect) -> float:
+        """How much following the plan raises the effect's chance, less two standard errors."""
+        sides = self.followed, self.strayed
+        if min(map(len, sides)) < MIN_INSTANCES:
+            return 0.0
+        ours, theirs = (fmean(effect_holds(effect, *ends) for ends in side) for side in sides)
+        variance = ours * (1 - ours) / len(sides[0]) + theirs * (1 - theirs) / len(sides[1])
+        return ours - theirs - 2 * math.sqrt(variance)
+
+
+@dataclass(frozen=True, slots=True)
+class Instances:
+    """What play shows of a skill, in two halves that share no episode."""
+
+    skill: Skill
+    learning: Sample
+    held_out: Sample
+
+    @classmethod
+    def of(cls, bank: Bank, skill: Skill, stretches: Sequence[Stretch]) -> Self:
+        # Seats rotate with the seed, so its own parity could give each half a seat of its own.
+        halves = ([s for s in stretches if derive(s.citation.seed) % 2 == n] for n in (0, 1))
+        return cls(skill, *(Sample.of(bank, skill, half) for half in halves))
 
     def candidates(self) -> list[Contract]:
-        """Contracts to choose among, the fullest first. None for a skill that has a good one."""
-        if self.skill.ensures or min(len(self.learning), len(self.strayed)) < MIN_INSTANCES:
+        """Contracts to choose among, the fullest first. None for a skill that has one."""
+        sample = self.learning
+        if self.skill.ensures or len(sample.stretches) < MIN_INSTANCES:
             return []
-        facts = dict.fromkeys(fact for s in self.learning for fact in s.steps[0].view.facts)
-        lifts = {
-            change: rate - _rate(change, self.strayed)
-            for change in (Change(fact, trend) for fact in facts for trend in TRENDS)
-            if (rate := _rate(change, self.learning)) >= LEARN_RATE
-        }
+        facts = dict.fromkeys(fact for s in sample.stretches for fact in s.steps[0].view.facts)
+        changes = (Change(fact, trend) for fact in facts for trend in TRENDS)
+        lifts = {c: sample.lift(c) for c in changes if sample.rate(c) >= LEARN_RATE}
         best: dict[str, Change] = {}
         for change in sorted(lifts, key=lambda change: -lifts[change]):
             if lifts[change] >= MIN_LIFT:
@@ -64,13 +95,11 @@ class Instances:
 
         With too few instances to tell, it is unchanged. A person's contract is only measured.
         """
-        skill, held_out = self.skill, self.held_out
+        skill, held_out = self.skill, self.held_out.stretches
         if len(held_out) < MIN_INSTANCES:
             return skill
         if skill.origin != "person" or not skill.ensures:
-            bar = VERIFY_RATE if skill.evidence.pass_rate is None else KEEP_RATE
-            earned = (e for e in contract if _rate(e, held_out) >= max(bar, self._anyway(e)))
-            skill = skill.model_copy(update={"ensures": tuple(earned)})
+            skill = skill.model_copy(update={"ensures": tuple(filter(self._earned, contract))})
         passes = [s for s in held_out if skill.delivered(s.before, s.after)]
         measured = {
             "pass_rate": len(passes) / len(held_out) if skill.ensures else None,
@@ -79,19 +108,32 @@ class Instances:
         }
         return skill.model_copy(update={"evidence": skill.evidence.model_copy(update=measured)})
 
-    def _anyway(self, effect: Effect) -> float:
-        """The rate that an effect must reach to be the skill's doing."""
-        rates = [_rate(effect, self.strayed)] if len(self.strayed) >= MIN_INSTANCES else []
-        if isinstance(effect, Comparison):
-            rates.append(fmean(effect.holds(stretch.before) for stretch in self.held_out))
-        return max(rates, default=0) + MIN_LIFT / 2
+    def _earned(self, effect: Effect) -> bool:
+        """An effect that has been verified before need only go on holding."""
+        sample = self.held_out
+        if self.skill.evidence.pass_rate is not None:
+            return sample.rate(effect) >= KEEP_RATE
+        return sample.rate(effect) >= VERIFY_RATE and sample.lift(effect) > 0
 
 
-def with_contract(skill: Skill, stretches: Sequence[Stretch]) -> Skill:
+def with_contract(bank: Bank, skill: Skill, stretches: Sequence[Stretch]) -> Skill:
     """The skill with its contract verified, after taking the top candidate if it had none."""
-    instances = Instances.of(skill, stretches)
+    instances = Instances.of(bank, skill, stretches)
     return instances.verified(next(iter(instances.candidates()), skill.ensures))
 
 
-def _rate(effect: Effect, stretches: Sequence[Stretch]) -> float:
-    return fmean(effect_holds(effect, stretch.before, stretch.after) for stretch in stretches)
+def _chances(
+    bank: Bank, skill: Skill, stretches: Sequence[Stretch]
+) -> Iterator[tuple[bool, tuple[Facts, Facts]]]:
+    length = 1 if len(skill.plan) == 1 else skill.length
+    for _, run in groupby(stretches, lambda s: (s.citation.batch, s.citation.seed)):
+        episode = list(run)
+        steps = [step for stretch in episode for step in stretch.steps]
+        known = [*(step.view.known for step in steps), episode[-1].after]
+        for start in range(len(steps) - length + 1):
+            if next(bank.applicable(known[start]), None) is skill:
+                followed = all(
+                    step.choice.move in fitting(skill.step_at(made).move, step.view)
+                    for made, step in enumerate(steps[start : start + length])
+                )
+                yield followed, (known[start], known[start + length])

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from ..traces.records import Episode, Facts, Step
 from .memory import lasting_facts
-from .vocabulary import columns, is_numeric, state_conditions
+from .vocabulary import columns, holding, is_numeric, state_conditions
 
 Floats: TypeAlias = NDArray[np.float64]
 
@@ -81,7 +81,7 @@ def _features(states: Sequence[Facts], clock: NDArray[np.int64]) -> Floats:
             clock**2,
             clock == clock.max(),
             *([state.get(fact, 0) for state in states] for fact in numeric),
-            *([test.holds(state) for state in states] for test in tests),
+            *holding(tests, states).T,
         ],
         dtype=float,
     ).T

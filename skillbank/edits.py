@@ -90,7 +90,7 @@ def adopt(bank: Bank, skill: Skill) -> Edit:
 def split(bank: Bank, parent: Skill, test: Comparison, move: Conditions, support: float) -> Edit:
     """A special case of a skill, just above it. The parent keeps the remaining states."""
     skill = _compose([*parent.requires, test], [move], bank.skills)
-    skill = skill.model_copy(update={"parents": (_label(parent),), "abort": parent.abort})
+    skill = skill.model_copy(update={"parents": (parent.label,), "abort": parent.abort})
     skills = list(bank.skills)
     skills.insert(skills.index(parent), skill)
     return Edit("split", skill, Bank(skills=tuple(skills)), support)
@@ -113,7 +113,7 @@ def merge(bank: Bank, kept: Skill, other: Skill, requires: Sequence[Comparison])
     upper, lower = sorted((kept, other), key=bank.skills.index)
     rest = _swapped(retire(bank, upper).bank, lower, kept)
     edit = _revise(rest, kept, "merge", requires, [step.move for step in kept.plan], 0.0)
-    skill = edit.skill.model_copy(update={"parents": (_label(kept), _label(other))})
+    skill = edit.skill.model_copy(update={"parents": (kept.label, other.label)})
     return Edit("merge", skill, _swapped(edit.bank, edit.skill, skill))
 
 
@@ -198,8 +198,4 @@ def _swapped(bank: Bank, old: Skill, new: Skill) -> Bank:
 
 
 def _descent(old: Skill) -> dict[str, Any]:
-    return {"version": old.version + 1, "parents": (_label(old),)}
-
-
-def _label(skill: Skill) -> str:
-    return f"{skill.name}@{skill.version}"
+    return {"version": old.version + 1, "parents": (old.label,)}

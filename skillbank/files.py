@@ -1,7 +1,7 @@
 """A bank as a YAML file that people edit. What is written reads back as the same bank.
 
 Reading builds nothing but text, lists and tables, so a file from a stranger can run nothing, and
-`name: no` or `summary: 2048` mean what they say.
+`name: no` or `summary: 1.10` mean what they say.
 """
 
 import codecs

@@ -21,6 +21,8 @@ SCREEN_CONFIDENCE = 0.9
 # A finalist must gain this share of what the best does, and a further skill counts for this share
 # of its gain, so that the bank grows only where no change to an old skill does about as well.
 NEARLY = 0.75
+# A long trial may end after a sixth of its seeds, at this share of the usual risk of error.
+EARLY_RISK, FEWEST_FOR_AN_EARLY_LOOK = 0.01, 20
 
 
 @dataclass(frozen=True, slots=True)
@@ -139,16 +141,28 @@ async def confirm(
     An addition must raise the score, and a cut must not lower it by more than `margin`, a share
     of the old bank's score. There is no ruling when no pair of episodes finished.
     """
-    old, new = await play([bank, edit.bank], seeds)
-    fresh = paired(old.scores, new.scores)
-    if not fresh:
-        return None
-    differences = (*earlier, *fresh)
+    early = len(seeds) // 6 if len(seeds) >= 6 * FEWEST_FOR_AN_EARLY_LOOK else 0
+    differences, baseline = list(earlier), list[float]()
+    trial = None
+    for part in filter(None, [seeds[:early], seeds[early:]]):
+        old, new = await play([bank, edit.bank], part)
+        differences += paired(old.scores, new.scores)
+        baseline += old.scores.values()
+        if len(differences) > len(earlier):
+            slack = margin * abs(fmean(baseline))
+            verdict = _verdict(edit, differences, confidence, slack)
+            gain = estimate(differences, confidence)
+            trial = Trial(edit, bank.conduct(), verdict, gain, slack, tuple(differences))
+            sure = _verdict(edit, differences, 1 - (1 - confidence) * EARLY_RISK, slack)
+            if sure == "accepted" or (sure == "rejected" and gain.mean < 0):
+                break
+    return trial
+
+
+def _verdict(edit: Edit, differences: Sequence[float], confidence: float, slack: float) -> Verdict:
+    if not any(differences):
+        return "accepted" if edit.shrinks else "rejected"
     gain = estimate(differences, confidence)
-    slack = margin * abs(fmean(old.scores.values()))
-    verdict: Verdict = "undecided"
-    if gain.above(-slack if edit.shrinks else 0) or (edit.shrinks and not any(differences)):
-        verdict = "accepted"
-    elif gain.below(-slack if edit.shrinks else slack) or not any(differences):
-        verdict = "rejected"
-    return Trial(edit, bank.conduct(), verdict, gain, slack, differences)
+    if gain.above(-slack if edit.shrinks else 0):
+        return "accepted"
+    return "rejected" if gain.below(-slack if edit.shrinks else slack) else "undecided"

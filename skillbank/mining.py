@@ -16,7 +16,7 @@ from .credit import Experience, Floats, z_scores
 from .edits import Edit
 from .situations import Evidence, Situation, situations
 from .skill import MAX_SKILLS, Bank
-from .vocabulary import columns, is_numeric, state_conditions, thresholds
+from .vocabulary import columns, holding, is_numeric, state_conditions, thresholds
 
 LONGEST_PLAN = 6
 MOST_PRECONDITIONS = 3
@@ -82,7 +82,7 @@ def _special_cases(bank: Bank, situation: Situation) -> Iterator[Edit]:
     full = len(situation.requires) >= MOST_PRECONDITIONS or len(situation.plan) >= LONGEST_PLAN
     if full or not (tests and conditions):
         return
-    holds = np.array([[test.holds(state) for test in tests] for state in states], float)
+    holds = holding(tests, states)
     # What helps outside these states as well belongs in the general plan.
     support = z_scores(effects, holds) - z_scores(effects, 1 - holds).clip(min=0)
     for index in _best_per_fact(tests, support.max(axis=1)):

@@ -40,8 +40,8 @@ def mine_episodes(batches: Mapping[str, Sequence[Episode]]) -> Bank:
         visited.add(bank.conduct())
     stretches = segment(bank, batches)
     # The drafts on the way were never in any bank, so they are no lineage.
-    skills = (skill.model_copy(update={"version": 1, "parents": ()}) for skill in bank.skills)
-    return Bank(skills=tuple(with_contract(skill, stretches) for skill in skills))
+    skills = (with_contract(bank, skill, stretches) for skill in bank.skills)
+    return Bank(skills=tuple(s.model_copy(update={"version": 1, "parents": ()}) for s in skills))
 
 
 def _replicated(bank: Bank, halves: Sequence[Experience], visited: Container[str]) -> Edit | None:

@@ -8,7 +8,7 @@ from . import edits
 from .credit import Experience, Floats
 from .edits import Edit
 from .skill import Bank
-from .vocabulary import chosen_and_chance, move_conditions, plain, state_conditions
+from .vocabulary import chosen_and_chance, holding, move_conditions, plain, state_conditions
 
 LONGEST = 5
 BEAM = 300
@@ -53,7 +53,7 @@ def propose(bank: Bank, experience: Experience) -> Iterator[Edit]:
                 rows = np.flatnonzero(ends[:, index])
                 starts = [experience.states[row - back] for row in rows]
                 if tests := state_conditions(starts):
-                    holds = np.array([[test.holds(state) for test in tests] for state in starts])
+                    holds = holding(tests, starts)
                     within = _support(holds, np.ones((len(rows), 1)), credit[rows])[:, 0]
                     if within.max() > strength:
                         yield edits.introduce(bank, [tests[within.argmax()]], plan, within.max())

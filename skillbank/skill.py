@@ -97,6 +97,11 @@ class Skill(Record):
     evidence: Evidence = Evidence()
 
     @property
+    def label(self) -> str:
+        """How it is named among the `parents` of another."""
+        return f"{self.name}@{self.version}"
+
+    @property
     def length(self) -> int:
         """The number of moves that the plan covers."""
         return sum(step.repeat for step in self.plan)

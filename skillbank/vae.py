@@ -20,7 +20,7 @@ from .conditions import Extreme, MoveCondition
 from .credit import Experience, Floats, z_scores
 from .edits import Conditions, Edit
 from .skill import MAX_SKILLS, Bank
-from .vocabulary import chosen_and_chance, move_conditions, state_conditions
+from .vocabulary import chosen_and_chance, holding, move_conditions, state_conditions
 
 LENGTHS = (1, 3)
 """Steps in a segment. Single steps show a rule most sharply, and longer ones show an order."""
@@ -91,7 +91,7 @@ class _Play:
         self.conditions = [conditions[index] for index in kept]
         self.moves = _standardised(surprises[:, kept])
         self.tests = state_conditions(states, cuts=3)
-        self.holds = np.array([[test.holds(s) for test in self.tests] for s in states], float)
+        self.holds = holding(self.tests, states)
         self.advantages = _standardised(experience.advantages)
 
         owners = map(bank.in_charge, views)

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from functools import cache
 
 import numpy as np
 from numpy.typing import NDArray
@@ -44,18 +45,22 @@ def move_conditions(moves: Iterable[Facts], states: Iterable[Facts] = ()) -> lis
 
 def separating(inside: Sequence[Facts], outside: Sequence[Facts], cover: float) -> list[Comparison]:
     """The test that holds for a share `cover` of `inside` and least often `outside`, if any."""
-
-    def rate(test: Comparison, states: Sequence[Facts]) -> float:
-        return sum(map(test.holds, states)) / max(len(states), 1)
-
-    tests = [t for t in state_conditions([*inside, *outside]) if rate(t, inside) >= cover]
-    best = min(tests, key=lambda test: rate(test, outside), default=None)
-    return [best] if best and outside and rate(best, outside) < cover / 2 else []
+    tests = state_conditions([*inside, *outside])
+    if not (tests and inside and outside):
+        return []
+    covers = holding(tests, inside).mean(axis=0) >= cover
+    leaks = np.where(covers, holding(tests, outside).mean(axis=0), 1)
+    return [tests[leaks.argmin()]] if leaks.min() < cover / 2 else []
 
 
 def plain(conditions: Iterable[MoveCondition]) -> list[MoveCondition]:
     """Without the thresholds, of which a move fits too many to tell what its player was after."""
     return [c for c in conditions if isinstance(c, Extreme) or c.operator == "=="]
+
+
+def holding(tests: Sequence[Comparison], states: Sequence[Facts]) -> NDArray[np.float64]:
+    """By state and test: 1 where it holds, and 0 where it does not."""
+    return 1 - _costs(tests, [(state, state) for state in states])
 
 
 def fits(
@@ -69,12 +74,9 @@ def fits(
         for index in pool
     ]
     sizes = np.array([len(pool) for pool in pools], int)
-    starts = np.cumsum(sizes) - sizes
-    table = np.zeros((len(pairs), len(conditions)), bool)
-    for column, condition in enumerate(conditions if pairs else ()):
-        costs = np.array([condition.cost(move, state) for move, state in pairs], float)
-        table[:, column] = costs == np.repeat(np.minimum.reduceat(costs, starts), sizes)
-    return table
+    costs = _costs(conditions, pairs)
+    least = np.minimum.reduceat(costs, np.cumsum(sizes) - sizes)
+    return np.asarray(costs == np.repeat(least, sizes, axis=0))
 
 
 def chosen_and_chance(
@@ -106,6 +108,25 @@ def thresholds(values: Sequence[Fact], cuts: int) -> list[Fact]:
         return list(dict.fromkeys(ordered))
     picks = (ordered[len(ordered) * (2 * cut + 1) // (2 * cuts)] for cut in range(cuts))
     return list(dict.fromkeys(float(f"{v:.3g}") if type(v) is float else v for v in picks))
+
+
+def _costs(
+    conditions: Sequence[MoveCondition], pairs: Sequence[tuple[Facts, Facts]]
+) -> NDArray[np.float64]:
+    """By pair of move and state, and by condition. Each distinct value is judged only once."""
+
+    @cache
+    def twins(fact: str, other: str) -> tuple[list[int], NDArray[np.intp]]:
+        first: dict[object, int] = {}
+        values = ((move.get(fact), state.get(other)) for move, state in pairs)
+        rows = [first.setdefault(value, row) for row, value in enumerate(values)]
+        return list(first.values()), np.searchsorted(list(first.values()), rows)
+
+    table = np.zeros((len(pairs), len(conditions)), order="F")
+    for column, condition in enumerate(conditions):
+        rows, kinds = twins(condition.fact, getattr(condition, "other", ""))
+        table[:, column] = np.array([condition.cost(*pairs[row]) for row in rows])[kinds]
+    return table
 
 
 def _tests(

@@ -163,4 +163,6 @@ def test_a_bank_mined_from_random_play_beats_it(cosplay, tmp_path):
 def test_help_imports_nothing_heavy():
     command = [sys.executable, "-X", "importtime", "-m", "cosplay.cli", "skills", "--help"]
     imported = subprocess.run(command, capture_output=True, text=True, check=True).stderr
-    assert not any(name in imported for name in ("numpy", "pydantic", "yaml", "langgraph"))
+    modules = {line.rpartition("|")[2].strip() for line in imported.splitlines()}
+    assert "typer" in modules
+    assert not modules & {"numpy", "pydantic", "yaml", "langgraph"}
