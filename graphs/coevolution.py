@@ -4,6 +4,7 @@ The state holds version numbers and nothing else of size. Each node writes its w
 folder and can be run again after a crash without playing any saved episode twice.
 """
 
+import sys
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
@@ -76,7 +77,8 @@ async def skill_bank_agent(state: RoundState, runtime: Context) -> RoundState:
     workshop = Workshop(arena, round, folder.adapters(state["adapters"]), past, _can_train(arena))
     played = {batch: arena.episodes(batch, seeds) for batch, seeds in state["states"].items()}
     graph = skill_bank_graph().compile(checkpointer=False)
-    limit = RunnableConfig(recursion_limit=100 * (arena.settings.mining.changes + 1))
+    # Its own budgets end it, and the limit that it would inherit is meant for rounds.
+    limit = RunnableConfig(recursion_limit=sys.maxsize)
     mined = await graph.ainvoke(
         {"bank": _bank(state, arena), "played": played}, limit, context=workshop
     )

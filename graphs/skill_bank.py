@@ -1,7 +1,7 @@
 """The skill-bank agent: statistics propose, the model decides, and evidence verifies.
 
 A round gives an undecided change another look, grows the bank until a try fails or its changes
-are spent, and then tries one cut.
+are spent, and then cuts until a try fails.
 
 The state holds whole episodes, so this graph is never checkpointed. Everything in it is seeded,
 and every episode that cost a model call is saved, so running it again is cheap and ends the same.
@@ -201,8 +201,10 @@ async def confirm(state: MiningState, runtime: Context) -> MiningState:
     trial = await _try(edit, state, shop)
     written = [skill for skill in state["written"] if skill.name != edit.skill.name]
     if trial and trial.verdict == "accepted":
-        aim = "rest" if aim == "cut" else "grow"
-        return {"changed": True, "aim": aim, "bank": edit.credited(trial.gain), "written": written}
+        bank = edit.credited(trial.gain)
+        if aim == "cut":  # It plays as before, so there is nothing new to explore.
+            return spent | {"aim": "cut", "bank": bank}
+        return {"changed": True, "aim": "grow", "bank": bank, "written": written}
     # A model's own idea that fails must not cost the round the changes that statistics found.
     runners_up = [other for other in state["finalists"] if other != edit] if edit.written else []
     if any(not other.written for other in runners_up):

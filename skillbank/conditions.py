@@ -24,6 +24,7 @@ _OPERATORS: dict[str, Callable[[Any, Any], bool]] = {
     "<": operator.lt,
     ">": operator.gt,
 }
+_OPPOSITES = {"==": "!=", "!=": "==", "<=": ">", ">": "<=", ">=": "<", "<": ">="}
 TRENDS = {
     "rises": ">",
     "falls": "<",
@@ -54,6 +55,12 @@ class Comparison:
 
     def holds(self, facts: Facts) -> bool:
         return _compare(facts.get(self.fact), self.operator, self.value)
+
+    def opposite(self) -> "Comparison":
+        """The test that holds wherever the fact is present and this one does not."""
+        if self.operator == "==" and isinstance(self.value, bool):
+            return Comparison(self.fact, "==", not self.value)
+        return Comparison(self.fact, _OPPOSITES[self.operator], self.value)
 
     def cost(self, move: Facts, state: Facts) -> float:
         """Among the legal moves, those with the least cost fit the condition."""

@@ -87,9 +87,11 @@ def adopt(bank: Bank, skill: Skill) -> Edit:
     return Edit("materialize", skill, Bank(skills=tuple(skills)))
 
 
-def split(bank: Bank, parent: Skill, test: Comparison, move: Conditions, support: float) -> Edit:
+def split(
+    bank: Bank, parent: Skill, tests: Sequence[Comparison], move: Conditions, support: float
+) -> Edit:
     """A special case of a skill, just above it. The parent keeps the remaining states."""
-    skill = _compose([*parent.requires, test], [move], bank.skills)
+    skill = _compose([*parent.requires, *tests], [move], bank.skills)
     skill = skill.model_copy(update={"parents": (parent.label,), "abort": parent.abort})
     skills = list(bank.skills)
     skills.insert(skills.index(parent), skill)
@@ -186,7 +188,7 @@ def _in_words(condition: MoveCondition) -> str:
     if isinstance(condition, Extreme):
         return f"the {condition.end} {fact}"
     relations = {"==": "", "!=": "not ", "<=": "at most ", ">=": "at least "}
-    relation = relations.get(condition.operator, f"{condition.operator} ")
+    relation = (relations | {"<": "under ", ">": "over "})[condition.operator]
     if isinstance(condition, Relation):
         return f"{fact} {relation or 'equal to '}{re.sub('[_.]', ' ', condition.other)}"
     value = condition.value

@@ -61,6 +61,7 @@ def write_bank(bank: Bank, path: str | os.PathLike[str]) -> None:
     document = {"format": FORMAT, **bank.model_dump(mode="json", exclude_defaults=True)}
     document.setdefault("skills", [])
     text = yaml.dump(document, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=100)
+    text = text.replace("\N{NO-BREAK SPACE}", r"\_")  # Reading takes a bare one for a space.
     path.parent.mkdir(parents=True, exist_ok=True)
     draft = path.with_name(f".{path.name}.{os.getpid()}.part")
     draft.write_text(_HEADER + text, encoding="utf-8")

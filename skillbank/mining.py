@@ -6,7 +6,7 @@ picks that fit went on to do better than those that did not, the condition is wo
 
 from bisect import bisect_left
 from collections.abc import Container, Iterable, Iterator, Sequence
-from itertools import chain, permutations, zip_longest
+from itertools import chain, combinations, permutations, zip_longest
 
 import numpy as np
 
@@ -20,7 +20,7 @@ from .vocabulary import columns, holding, is_numeric, state_conditions, threshol
 
 LONGEST_PLAN = 6
 MOST_PRECONDITIONS = 3
-PAIRED_FACTS = 4
+PAIRED_FACTS, PAIRED_STATE_FACTS = 4, 12
 RETUNING_CUTS, RETUNING_STEPS = 50, (1, -1, 3, -3)
 
 
@@ -76,29 +76,51 @@ def _extensions(bank: Bank, situation: Situation) -> Iterator[Edit]:
 
 
 def _special_cases(bank: Bank, situation: Situation) -> Iterator[Edit]:
-    """A condition that comes first only in some states: the best for each state fact."""
-    states, conditions, effects = situation.front
-    tests = state_conditions(states)
-    full = len(situation.requires) >= MOST_PRECONDITIONS or len(situation.plan) >= LONGEST_PLAN
-    if full or not (tests and conditions):
+    """A condition that comes first only in some states."""
+    room = MOST_PRECONDITIONS - len(situation.requires)
+    if len(situation.plan) >= LONGEST_PLAN:
         return
+    for tests, best, support in _niches(situation.front):
+        for first in dict.fromkeys([_sharpened(best), best]) if len(tests) <= room else ():
+            move = _led_by(first, situation.plan)
+            if not situation.skill:
+                yield edits.cover(bank, [*situation.requires, *tests], move, support)
+            elif situation.plan[:1] != (first,):
+                yield edits.split(bank, situation.skill, tests, move, support)
+
+
+def _niches(evidence: Evidence) -> Iterator[tuple[list[Comparison], MoveCondition, float]]:
+    """Where a condition helps and nowhere else: by each state fact, and by the best pair of them."""
+    states, conditions, effects = evidence
+    tests = state_conditions(states)
+    if not (tests and conditions):
+        return
+
+    def support(holds: Floats) -> Floats:
+        return (z_scores(effects, holds) - z_scores(effects, 1 - holds).clip(min=0)).round(6)
+
     holds = holding(tests, states)
-    # What helps outside these states as well belongs in the general plan.
-    support = z_scores(effects, holds) - z_scores(effects, 1 - holds).clip(min=0)
-    for index in _best_per_fact(tests, support.max(axis=1)):
-        test, best = tests[index], conditions[support[index].round(6).argmax()]
-        strength, move = float(support[index].max()), _led_by(best, situation.plan)
-        if not situation.skill:
-            yield edits.cover(bank, [*situation.requires, test], move, strength)
-        elif situation.plan[:1] != (best,):
-            yield edits.split(bank, situation.skill, test, move, strength)
+    alone = support(holds)
+    for index in _best_per_fact(tests, alone.max(axis=1)):
+        yield [tests[index]], conditions[alone[index].argmax()], float(alone[index].max())
+
+    # Two facts may matter only together, so pairs are drawn from the evenest splits, not the best.
+    evenness = np.minimum(holds.mean(axis=0), 1 - holds.mean(axis=0))
+    halves = [tests[index] for index in _best_per_fact(tests, evenness)[:PAIRED_STATE_FACTS]]
+    sides = [*halves, *(test.opposite() for test in halves)]
+    if pairs := [[a, b] for a, b in combinations(sides, 2) if a.fact != b.fact]:
+        truth = dict(zip(sides, holding(sides, states).T, strict=True))
+        together = support(np.column_stack([truth[a] * truth[b] for a, b in pairs]))
+        pair, column = np.unravel_index(together.argmax(), together.shape)
+        if together.max() > alone.max() + 1:
+            yield pairs[pair], conditions[column], float(together.max())
 
 
 def _rearrangements(bank: Bank, situation: Situation) -> Iterator[Edit]:
     """Ways out of the dead ends that adding one condition at a time runs into.
 
     A new skill may start with two conditions, since some help only together. An old one may have
-    any condition put first or left out, since the one found first need not matter most.
+    any condition sharpened, put first or left out, since the one found first need not matter most.
     """
     plan, skill = situation.plan, situation.skill
     if not skill:
@@ -108,11 +130,12 @@ def _rearrangements(bank: Bank, situation: Situation) -> Iterator[Edit]:
         leaders = sorted(by_fact.values(), key=lambda entry: -entry[1])[:PAIRED_FACTS]
         for (first, one), (second, other) in permutations(leaders, 2):
             yield edits.cover(bank, situation.requires, (first, second), (one + other) / 2)
-    elif len(plan) > 1:
-        for condition in reversed(plan):
-            if condition != plan[0]:
-                yield edits.replan(bank, skill, _led_by(condition, plan))
-            yield edits.replan(bank, skill, [other for other in plan if other != condition])
+        return
+    for first in dict.fromkeys([*map(_sharpened, plan), *reversed(plan)]):
+        if first != plan[0]:
+            yield edits.replan(bank, skill, _led_by(first, plan))
+    for condition in reversed(plan) if len(plan) > 1 else ():
+        yield edits.replan(bank, skill, [other for other in plan if other != condition])
 
 
 def _retunings(bank: Bank, experience: Experience, per: str | None) -> Iterator[Edit]:
@@ -131,6 +154,13 @@ def _retunings(bank: Bank, experience: Experience, per: str | None) -> Iterator[
             yield edits.rescope(bank, skill, others)
         if len(bank.skills) > 1 or skill.evidence.gain is None:
             yield edits.retire(bank, skill)
+
+
+def _sharpened(condition: MoveCondition) -> MoveCondition:
+    """The extreme that a threshold leans to. A threshold shows up first, but says less."""
+    if isinstance(condition, Comparison) and condition.operator in ("<=", ">="):
+        return Extreme(condition.fact, "lowest" if condition.operator == "<=" else "highest")
+    return condition
 
 
 def _led_by(first: MoveCondition, plan: Sequence[MoveCondition]) -> list[MoveCondition]:

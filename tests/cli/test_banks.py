@@ -48,7 +48,7 @@ def make_run(path, batch="001-play"):
     made = edits.cover(Bank(), [], [LOW], 0)
     refined = edits.replan(made.bank, made.skill, [FLAT, LOW])
     retired = edits.retire(refined.bank, refined.skill)
-    split = edits.split(refined.bank, refined.skill, TALL, [LOW], 0)
+    split = edits.split(refined.bank, refined.skill, [TALL], [LOW], 0)
     again = edits.replan(split.bank, refined.skill, [LOW, FLAT])
     folder = RunFolder(path)
     save(folder.manifest, Manifest("evolve", [{"game": "tetris"}]))
