@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from .wording import clipped
 
-OLDEST, NEWEST = 4, 12
+MOST_NOTES, MOST_ALIKE = 24, 4
 MAX_LENGTH = 200
 
 _WORD = re.compile(r"[^\W\d_]{3,}")
@@ -14,18 +14,29 @@ _WORD = re.compile(r"[^\W\d_]{3,}")
 def noted(notes: Sequence[str], step: int, before: str, now: str) -> list[str]:
     """The notes, with the lines that were in view at `step` and have gone.
 
-    A line that only changed its numbers has not gone, and a row of a board is not worth keeping.
-    When there are too many, the first few stay, since openings tend to set the terms.
+    A row of a board is not worth keeping, nor, after the opening, a line that only changed its
+    numbers. Routine lines make room for each other, so that a rare one stays.
     """
-    showing = {_gist(line) for line in now.splitlines()}
+    lines = now.splitlines()
+    showing = set(map(_words, lines)) if step else set()
     notes = list(notes)
     for line in before.splitlines():
-        if (gist := _gist(line)) and gist not in showing:
-            text = clipped(line.strip(), MAX_LENGTH)
-            if not any(note.endswith(f": {text}") for note in notes):
-                notes.append(f"- before move {step + 1}: {text}")
-    return notes[:OLDEST] + notes[OLDEST:][-NEWEST:]
+        text = clipped(line.strip(), MAX_LENGTH)
+        known = any(note.endswith(f": {text}") for note in notes)
+        if _words(line) and _words(line) not in showing and line not in lines and not known:
+            notes.append(f"- before move {step + 1}: {text}")
+            alike = [note for note in notes if _pattern(note) == _pattern(notes[-1])]
+            if len(alike) > MOST_ALIKE:
+                notes.remove(alike[1])
+            elif len(notes) > MOST_NOTES:
+                del notes[MOST_NOTES // 2]  # The first ones stay: openings tend to set the terms.
+    return notes
 
 
-def _gist(line: str) -> tuple[str, ...]:
+def _words(line: str) -> tuple[str, ...]:
     return tuple(_WORD.findall(line))
+
+
+def _pattern(note: str) -> frozenset[str]:
+    """What is left of a line without its names and numbers."""
+    return frozenset(filter(str.islower, _words(note)))

@@ -9,7 +9,7 @@ from .base import FactLevel, Game, Info, MoveInfo, is_full
 from .diplomacy_adjudicator import Adjudicator, require_package
 from .diplomacy_board import FAR, POWERS, Position, province
 from .diplomacy_sheet import Sheet
-from .diplomacy_text import briefing, report, task
+from .diplomacy_text import attacks, briefing, report, task
 from .speech import MAX_MESSAGES, out_of_turn, quoted, switch
 
 PHASES = 20
@@ -67,6 +67,7 @@ class Diplomacy(Game):
         self._adjudicator = Adjudicator()
         self.phases_left = PHASES
         self.mail: dict[str, tuple[str, ...]] = dict.fromkeys(POWERS, ())
+        self._attacks: dict[str, tuple[str, ...]] = dict.fromkeys(POWERS, ())
         self._reports: tuple[str, ...] = ()
         self._words: str | None = None
         self._open_phase()
@@ -135,6 +136,8 @@ class Diplomacy(Game):
         orders = {power: sheet.given for power, sheet in self.sheets.items()}
         latest = report(before.phase, orders, self._adjudicator.resolve(orders))
         self._reports = (latest,) if before.is_movement else (*self._reports, latest)
+        for victim, attack in attacks(before, orders):
+            self._attacks[victim] += (attack,)
         self.phases_left -= 1
         self._open_phase()
         centres = self.position.centres
@@ -153,6 +156,8 @@ class Diplomacy(Game):
             *self._reports,
             briefing(self.position, sheet.power),
         ]
+        if suffered := self._attacks[sheet.power]:
+            lines.append(f"Attacks on your units and centres so far: {'; '.join(suffered)}")
         if mail := self.mail[sheet.power]:
             lines += ["Your private messages:", *mail]
         if sheet.power == self.to_move():

@@ -1,6 +1,6 @@
 """How a Diplomacy position and a power's own sheet read."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import lru_cache
 
 from .diplomacy_board import POWERS, Order, Position, Unit, province
@@ -18,6 +18,18 @@ def report(phase: str, orders: Mapping[str, Sequence[Order]], results: Mapping[U
         if texts:
             lines.append(f"  {power.title()}: {'; '.join(texts)}")
     return "\n".join(lines)
+
+
+def attacks(position: Position, orders: Mapping[str, Sequence[Order]]) -> Iterator[tuple[str, str]]:
+    """Each power that another moved against in this position, with who did it, when and where."""
+    for power, given in orders.items():
+        targets: dict[str, list[str]] = {}
+        for place in (order.target for order in given if order.travels):
+            holder, _ = position.occupants.get(place, (position.owners.get(place), None))
+            if holder and holder != power:
+                targets.setdefault(holder, []).append(place)
+        for victim, places in targets.items():
+            yield victim, f"{power.title()} in {position.phase} ({_listed(set(places))})"
 
 
 # Cached because a power reads the same briefing once for each of its units.

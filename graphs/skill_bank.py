@@ -153,8 +153,8 @@ async def propose(state: MiningState, runtime: Context) -> MiningState:
     if growing and (candidates := _additions(state, shop)):
         return update | {"aim": "grow", "candidates": candidates}
     if aim != "rest":
-        views = [step.view for episode in _flat(state["evidence"]) for step in episode.steps]
-        candidates = cuts.propose(bank, views, shop.ruled_out(bank))[:FEWEST_CANDIDATES]
+        steps = [step for episode in _flat(state["evidence"]) for step in episode.steps]
+        candidates = cuts.propose(bank, steps, shop.ruled_out(bank))[:FEWEST_CANDIDATES]
         return update | {"aim": "cut", "candidates": candidates}
     return update
 
@@ -168,7 +168,8 @@ async def screen(state: MiningState, runtime: Context) -> MiningState:
         return {"finalists": candidates}
     shop.announce(f"screening {len(racers)} changes")
     seeds = shop.seeds("screen", state["attempt"])
-    screened = await gate.screen(bank, racers, shop.follow, seeds, shop.budget(SCREENING_STEPS))
+    budget, cutting = shop.budget(SCREENING_STEPS), state["aim"] == "cut"
+    screened = await gate.screen(bank, racers, shop.follow, seeds, budget, cutting=cutting)
     if shop.trains:
         size = shop.arena.settings.training.group_size
         shop.groups += await shop.curator(bank, "groups", state["attempt"]).groups(screened, size)
@@ -227,17 +228,9 @@ def _additions(state: MiningState, shop: Workshop) -> list[Edit]:
         seed = shop.seeds("train", state["attempt"])[0]
         found = vae.propose(bank, experience, limit, seed=seed, tried=tried)
     else:
-        replayed = [
-            e
-            for b in state["evidence"].keys() - state["current"].keys()
-            for e in state["evidence"][b]
-        ]
-        more = [
-            sequences.propose(
-                bank, Experience.of([*episodes, *sorted(replayed, key=lambda e: e.seed)])
-            ),
-            pool.propose(bank, state["stretches"]),
-        ]
+        # What pays rarely needs all the episodes that there are, whichever bank played them.
+        every = Experience.of(_flat({**state["evidence"], **state["current"]}))
+        more = [sequences.propose(bank, every), pool.propose(bank, state["stretches"])]
         found = mining.propose(
             bank, experience, limit, tried=tried, per=settings.bank_per, more=more
         )

@@ -131,7 +131,7 @@ def _chances(
         steps = [step for stretch in episode for step in stretch.steps]
         known = [*(step.view.known for step in steps), episode[-1].after]
         for start in range(len(steps) - length + 1):
-            if next(bank.applicable(known[start]), None) is skill:
+            if bank.guide(steps[start]) is skill:
                 followed = all(
                     step.choice.move in fitting(skill.step_at(made).move, step.view)
                     for made, step in enumerate(steps[start : start + length])

@@ -2,8 +2,9 @@
 
 from collections.abc import Container, Iterator, Sequence
 from itertools import combinations
+from statistics import fmean
 
-from ..traces.records import View
+from ..traces.records import Step, View
 from . import edits
 from .edits import Conditions, Edit
 from .guard import fitting
@@ -14,9 +15,9 @@ IDLE = 0.02
 ALIKE = 0.85
 
 
-def propose(bank: Bank, views: Sequence[View], tried: Container[str] = ()) -> list[Edit]:
-    """The largest cuts first. `views` should span the replay buffer as well as recent play."""
-    owners = [bank.in_charge(view) for view in views]
+def propose(bank: Bank, steps: Sequence[Step], tried: Container[str] = ()) -> list[Edit]:
+    """The largest cuts first. `steps` should span the replay buffer as well as recent play."""
+    views, owners = [step.view for step in steps], [bank.guide(step) for step in steps]
     covered = {
         skill.name: [view for view, owner in zip(views, owners, strict=True) if owner is skill]
         for skill in bank.skills
@@ -41,17 +42,25 @@ def _simplifications(bank: Bank, skill: Skill, views: Sequence[View]) -> Iterato
     plan = skill.plan[0].move
     for condition in plan if len(skill.plan) == 1 and len(plan) > 1 else ():
         rest = [other for other in plan if other != condition]
-        if _agreement(plan, rest, views) > 1 - IDLE:
+        if _agreement(plan, rest, _where_it_narrows([condition], views)) > 1 - IDLE:
             yield edits.replan(bank, skill, rest)
 
 
 def _play_alike(one: Skill, other: Skill, views: Sequence[View]) -> bool:
     """Prose alone cannot be compared, so such skills are never merged."""
     return len(one.plan) == len(other.plan) and all(
-        first.move and second.move and _agreement(first.move, second.move, views) >= ALIKE
+        first.move
+        and second.move
+        and _agreement(first.move, second.move, _where_it_narrows(first.move + second.move, views))
+        >= ALIKE
         for first, second in zip(one.plan, other.plan, strict=True)
     )
 
 
+def _where_it_narrows(conditions: Conditions, views: Sequence[View]) -> list[View]:
+    """A condition may matter on one turn of a game, and must not be judged on all the others."""
+    return [view for view in views if len(fitting(conditions, view)) < len(view.moves)]
+
+
 def _agreement(one: Conditions, other: Conditions, views: Sequence[View]) -> float:
-    return sum(fitting(one, view) == fitting(other, view) for view in views) / len(views)
+    return fmean([fitting(one, view) == fitting(other, view) for view in views] or [True])

@@ -75,9 +75,18 @@ class Trial:
 
 
 async def screen(
-    bank: Bank, edits: Sequence[Edit], play: Play, seeds: Sequence[int], budget: float
+    bank: Bank,
+    edits: Sequence[Edit],
+    play: Play,
+    seeds: Sequence[int],
+    budget: float,
+    *,
+    cutting: bool = False,
 ) -> list[Screened]:
-    """Race the candidates in growing heats, dropping those that fall behind. Best first."""
+    """Race the candidates in growing heats, dropping those that fall behind. Best first.
+
+    A finalist must gain something, unless the aim is `cutting`.
+    """
     banks = [bank, *(edit.bank for edit in edits)]
     scores: list[dict[int, float]] = [{} for _ in banks]
     steps = [0] * len(banks)
@@ -106,7 +115,6 @@ async def screen(
         affordable = int((budget - sum(steps)) / steps_per_seed)
         heat = min(played, affordable, MAX_SCREENED - played)
 
-    cutting = all(edit.shrinks for edit in edits)
     worth = {
         index: gain(index) * (NEARLY if len(banks[index].skills) > len(bank.skills) else 1)
         for index in running

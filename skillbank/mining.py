@@ -16,7 +16,7 @@ from .credit import Experience, Floats, z_scores
 from .edits import Edit
 from .situations import Evidence, Situation, situations
 from .skill import MAX_SKILLS, Bank
-from .vocabulary import columns, holding, is_numeric, state_conditions, thresholds
+from .vocabulary import columns, holding, is_numeric, sharpened, state_conditions, thresholds
 
 LONGEST_PLAN = 6
 MOST_PRECONDITIONS = 3
@@ -68,8 +68,7 @@ def _extensions(bank: Bank, situation: Situation) -> Iterator[Edit]:
             yield edits.cover(bank, situation.requires, [condition], support)
     elif len(plan) < LONGEST_PLAN:
         for condition, support in _promising(situation.front):
-            if plan[:1] != (condition,):
-                yield edits.replan(bank, skill, _led_by(condition, plan), support)
+            yield edits.replan(bank, skill, _led_by(condition, plan), support)
         for condition, support in _promising(situation.back):
             if condition not in plan:
                 yield edits.replan(bank, skill, [*plan, condition], support)
@@ -81,16 +80,16 @@ def _special_cases(bank: Bank, situation: Situation) -> Iterator[Edit]:
     if len(situation.plan) >= LONGEST_PLAN:
         return
     for tests, best, support in _niches(situation.front):
-        for first in dict.fromkeys([_sharpened(best), best]) if len(tests) <= room else ():
+        for first in dict.fromkeys([sharpened(best), best]) if len(tests) <= room else ():
             move = _led_by(first, situation.plan)
             if not situation.skill:
                 yield edits.cover(bank, [*situation.requires, *tests], move, support)
-            elif situation.plan[:1] != (first,):
+            else:
                 yield edits.split(bank, situation.skill, tests, move, support)
 
 
 def _niches(evidence: Evidence) -> Iterator[tuple[list[Comparison], MoveCondition, float]]:
-    """Where a condition helps and nowhere else: by each state fact, and by the best pair of them."""
+    """Where a condition helps and nowhere else: by each state fact, and by the best pair."""
     states, conditions, effects = evidence
     tests = state_conditions(states)
     if not (tests and conditions):
@@ -131,7 +130,7 @@ def _rearrangements(bank: Bank, situation: Situation) -> Iterator[Edit]:
         for (first, one), (second, other) in permutations(leaders, 2):
             yield edits.cover(bank, situation.requires, (first, second), (one + other) / 2)
         return
-    for first in dict.fromkeys([*map(_sharpened, plan), *reversed(plan)]):
+    for first in dict.fromkeys([*map(sharpened, plan), *reversed(plan)]):
         if first != plan[0]:
             yield edits.replan(bank, skill, _led_by(first, plan))
     for condition in reversed(plan) if len(plan) > 1 else ():
@@ -154,13 +153,6 @@ def _retunings(bank: Bank, experience: Experience, per: str | None) -> Iterator[
             yield edits.rescope(bank, skill, others)
         if len(bank.skills) > 1 or skill.evidence.gain is None:
             yield edits.retire(bank, skill)
-
-
-def _sharpened(condition: MoveCondition) -> MoveCondition:
-    """The extreme that a threshold leans to. A threshold shows up first, but says less."""
-    if isinstance(condition, Comparison) and condition.operator in ("<=", ">="):
-        return Extreme(condition.fact, "lowest" if condition.operator == "<=" else "highest")
-    return condition
 
 
 def _led_by(first: MoveCondition, plan: Sequence[MoveCondition]) -> list[MoveCondition]:

@@ -11,7 +11,7 @@ from .conditions import Comparison, MoveCondition
 from .credit import Experience, Floats
 from .guard import fitting, following
 from .skill import Bank, Skill
-from .vocabulary import fits, move_conditions
+from .vocabulary import fits, move_conditions, sharpened
 
 MIN_STEPS = 10
 
@@ -78,7 +78,12 @@ class Situation:
             )
             credit = credit - explained @ np.linalg.lstsq(explained, credit)[0]
         moves = (view.moves[i].facts for view, pool in zip(views, pools, strict=True) for i in pool)
-        conditions = move_conditions(moves, used.states)
+        # In front of the plan, what leans the way of its first condition would change nothing.
+        conditions = [
+            condition
+            for condition in move_conditions(moves, used.states)
+            if not {condition, sharpened(condition)} & set(known[:1])
+        ]
         effects = (
             surprise(fits(conditions, views, pools).astype(float))[:, :, None] * credit[:, None]
         )

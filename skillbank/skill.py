@@ -7,7 +7,7 @@ from typing import Annotated, Literal, Self
 from pydantic import BaseModel, ConfigDict, Field, PlainSerializer, PlainValidator, model_validator
 
 from ..traces.errors import InputError
-from ..traces.records import Facts, View
+from ..traces.records import Facts, Step, View
 from ..traces.statistics import Estimate
 from .conditions import (
     Change,
@@ -163,6 +163,14 @@ class Bank(Record):
     def in_charge(self, view: View) -> Skill | None:
         """The skill that the follower would take up here."""
         return next(self.applicable(view.known), None)
+
+    def guide(self, step: Step) -> Skill | None:
+        """The skill that a past step counts for: the one that a model picked, or the first."""
+        applicable = list(self.applicable(step.view.known))
+        picked = [
+            s for s in applicable if s.name == step.choice.skill and step.choice.by == "model"
+        ]
+        return next(iter(picked or applicable), None)
 
     def conduct(self) -> str:
         """A digest that is equal for banks that guide alike, whatever has been measured of them."""

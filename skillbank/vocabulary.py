@@ -28,9 +28,9 @@ def move_conditions(moves: Iterable[Facts], states: Iterable[Facts] = ()) -> lis
     """Tests that split these moves. Extremes come first, to win ties: they carry over best."""
     conditions: list[MoveCondition] = []
     relations: list[tuple[float, Relation]] = []
-    parameters = {name: set(values) for name, values in columns(states).items()}
+    parameters = {name: _typed(values) for name, values in columns(states).items()}
     for fact, values in columns(moves).items():
-        seen = set(values)
+        seen = _typed(values)
         if len(seen) > 1 and is_numeric(values):
             conditions += [Extreme(fact, "lowest"), Extreme(fact, "highest")]
         conditions += _tests(fact, values, cuts=5)
@@ -51,6 +51,13 @@ def separating(inside: Sequence[Facts], outside: Sequence[Facts], cover: float) 
     covers = holding(tests, inside).mean(axis=0) >= cover
     leaks = np.where(covers, holding(tests, outside).mean(axis=0), 1)
     return [tests[leaks.argmin()]] if leaks.min() < cover / 2 else []
+
+
+def sharpened(condition: MoveCondition) -> MoveCondition:
+    """The extreme that a threshold leans to. A threshold shows up first, but says less."""
+    if isinstance(condition, Comparison) and condition.operator in ("<=", ">="):
+        return Extreme(condition.fact, "lowest" if condition.operator == "<=" else "highest")
+    return condition
 
 
 def plain(conditions: Iterable[MoveCondition]) -> list[MoveCondition]:
@@ -108,6 +115,11 @@ def thresholds(values: Sequence[Fact], cuts: int) -> list[Fact]:
         return list(dict.fromkeys(ordered))
     picks = (ordered[len(ordered) * (2 * cut + 1) // (2 * cuts)] for cut in range(cuts))
     return list(dict.fromkeys(float(f"{v:.3g}") if type(v) is float else v for v in picks))
+
+
+def _typed(values: Iterable[Fact]) -> set[tuple[bool, Fact]]:
+    """The distinct values, with `true` apart from 1."""
+    return {(type(value) is bool, value) for value in set(values)}
 
 
 def _costs(

@@ -55,3 +55,7 @@ def obedient(body):
     if offers and "coins" in skill:
         return f"ANSWER: {max(offers, key=lambda offer: offer[1])[0]}"
     return first_option(body)
+
+
+def trials(evolution):
+    return [trial for report in evolution.rounds for trial in report.trials]

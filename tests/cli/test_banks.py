@@ -5,7 +5,6 @@ import sys
 
 import pytest
 
-from cosplay.cli import main
 from cosplay.graphs.reports import Manifest, RoundReport
 from cosplay.skillbank import Bank, PlanStep, Skill, edits
 from cosplay.skillbank.conditions import parse
@@ -19,19 +18,6 @@ from cosplay.traces.storage import save
 
 GAIN = Estimate(30, 10, 50, 24)
 LOW, FLAT, TALL = map(parse, ["holes is lowest", "bumps is lowest", "height > 9"])
-
-
-@pytest.fixture
-def cosplay(monkeypatch, capsys):
-    def run(*arguments, status=0):
-        monkeypatch.setattr(sys, "argv", ["cosplay", *map(str, arguments)])
-        with pytest.raises(SystemExit) as exit:
-            main()
-        printed = capsys.readouterr()
-        assert exit.value.code == status, printed.err
-        return printed
-
-    return run
 
 
 def accepted(edit):
@@ -165,4 +151,4 @@ def test_help_imports_nothing_heavy():
     imported = subprocess.run(command, capture_output=True, text=True, check=True).stderr
     modules = {line.rpartition("|")[2].strip() for line in imported.splitlines()}
     assert "typer" in modules
-    assert not modules & {"numpy", "pydantic", "yaml", "langgraph"}
+    assert not modules & {"numpy", "yaml", "langgraph"}

@@ -215,7 +215,7 @@ def test_a_run_resumes_on_another_url_once_its_endpoint_is_back(tmp_path):
 def test_a_bank_can_be_kept_per_value_of_a_fact(tmp_path):
     with pytest.raises(InputError, match=r"Unknown state fact 'wings'\. Did you mean 'wing'"):
         evolve(config(bank_per="wings"), tmp_path)
-    bank = evolve(config(bank_per="wing", rounds=3), tmp_path).bank
+    bank = evolve(config(bank_per="wing", mining={"effort": 0.1, "changes": 2}), tmp_path).bank
     east, west = ({s.name for s in bank.applicable({"wing": w, "left": 3})} for w in WINGS)
     assert east
     assert west

@@ -1,0 +1,145 @@
+"""The decision agent, through the episode graph."""
+
+import asyncio
+import re
+from contextlib import closing
+from random import Random
+
+import pytest
+from lessons import game
+from play import bank, planted, skill
+
+from cosplay.agents.decision import Agent
+from cosplay.agents.voice import Voice
+from cosplay.agents.wording import CHARACTERS_PER_TOKEN
+from cosplay.graphs.episode import episode_graph
+from cosplay.graphs.jobs import Job, Player, play_graph
+from cosplay.llm.embedders import load_embedder
+from cosplay.llm.model import Reply
+from cosplay.skillbank import PlanStep, Skill
+from cosplay.skillbank.skill import MAX_PLAN_STEPS, MAX_PROSE, MAX_SKILLS
+from cosplay.skillbank.store import SkillStore
+from cosplay.traces.records import Episode, GameSpec
+from cosplay.traces.storage import load
+
+
+class Script:
+    def __init__(self, reply):
+        self.reply = reply
+
+    async def complete(self, request):
+        return [Reply(self.reply(request.prompt.user))]
+
+
+@pytest.fixture
+def play(tmp_path):
+    def run(name, reply, *skills, guard=False, seed=0, budget=8000, others="random", **options):
+        path = tmp_path / f"{len(list(tmp_path.iterdir()))}.json"
+        job = Job(GameSpec(name, options=options), seed, Player("cosplay"), Player(others), path)
+        with closing(SkillStore(load_embedder("lexical"))) as store:
+            voice = Voice(Script(reply), "full", prompt_tokens=budget)
+            agent = Agent(voice, bank(*skills), store, guard)
+            outcome = asyncio.run(play_graph(job, episode_graph().compile(), lambda _: agent))
+        assert outcome.error is None
+        return load(path, Episode)
+
+    return run
+
+
+def first(prompt):
+    return "ANSWER: 1"
+
+
+def pick(prompt, wanted):
+    found = re.search(rf"^(\d+)\. .*{wanted}", prompt, re.MULTILINE)
+    return f"ANSWER: {found[1] if found else 1}"
+
+
+def prompts(episode, role="action"):
+    calls = (call for step in episode.steps for call in step.choice.calls)
+    return [call.prompt for call in calls if call.role == role]
+
+
+BIG, SMALL = skill("big", "size is highest"), skill("small", "size is lowest")
+
+
+def test_the_guard_settles_a_move_without_a_call_and_advice_does_not(play):
+    guarded, advised = (play(game("Heaps"), first, BIG, guard=on) for on in (True, False))
+    assert (guarded.score, prompts(guarded)) == (8, [])
+    assert {step.choice.by for step in advised.steps} == {"model"}
+    assert all("[size is highest] <- now" in prompt.user for prompt in prompts(advised))
+
+
+@pytest.mark.parametrize("wanted", ["big", "small"])
+def test_the_model_selects_among_the_skills_that_apply(play, wanted):
+    never = skill("never", "size is lowest", requires=["gold > 99"])
+    episode = play(game("Heaps"), lambda prompt: pick(prompt, f"{wanted}:"), never, BIG, SMALL)
+    assert episode.steps[0].choice.offered == ("big", "small")
+    assert {segment.skill for segment in episode.segments} == {wanted}
+
+
+def test_a_sharp_shift_of_intention_ends_the_skill(play):
+    endless = Skill(name="endless", summary="", plan=[PlanStep(repeat=20), PlanStep()])
+
+    def endings(*aims):
+        aims = iter(aims)
+        episode = play(game("Heaps"), lambda p: next(aims) if "your aim" in p else "1", endless)
+        return [segment.ending for segment in episode.segments]
+
+    assert endings("collect: gold", "collect: more gold") == ["game-over"]
+    assert endings("collect: gold", "defend: the gold") == ["rethought", "game-over"]
+
+
+@pytest.mark.parametrize("reply", ["", "Perhaps 2, or 3.", "ANSWER: 9", "ANSWER: 1 or 2"])
+def test_an_unreadable_reply_gets_one_more_try_and_then_a_counted_random_move(play, reply):
+    episode = play(game("Heaps"), lambda prompt: reply)
+    assert {step.choice.by for step in episode.steps} == {"fallback"}
+    assert len(prompts(episode)) == 2 * len(episode.steps)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_a_cue_in_the_facts_is_remembered(play, seed):
+    def reply(prompt):
+        cue = re.search(r"earlier\.c (\w+)", prompt)
+        return pick(prompt, f"w {cue[1]}") if cue else "1"
+
+    assert play(planted("Cue"), reply, seed=seed).score == 1
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_a_cue_in_the_text_is_remembered(play, seed):
+    def reply(prompt):
+        cue = re.search(r"Remember (heap \d)", prompt)
+        return pick(prompt, cue[1]) if cue else "1"
+
+    assert play(game("Password"), reply, seed=seed).score == 1
+
+
+def test_who_voted_for_a_failed_team_is_known_to_the_end(play):
+    asked = prompts(play("avalon", first, others="greedy", seed=1))
+    failures = re.findall(r"Quest \d: .* For: .*FAILED", "\n".join(p.user for p in asked))
+    assert failures
+    assert all(line in asked[-1].user for line in failures)
+
+
+def test_who_attacked_us_is_known_to_the_end(play):
+    asked = prompts(play("diplomacy", lambda p: pick(p, "kind hold"), others="greedy", seed=3))
+    attack = re.search(r"so far: (\w+ in [SF]190\dM)", "\n".join(p.user for p in asked))
+    assert attack[1] in asked[-1].user
+    assert f"Orders of {attack[1][-6:]}:\n" not in asked[-1].user.partition("\n\n")[0]
+
+
+@pytest.mark.parametrize("budget", [8000, 5000])
+def test_prompts_keep_to_the_budget_in_the_longest_game_with_a_full_bank(play, budget):
+    words, rng = ("word " * MAX_PROSE)[:MAX_PROSE], Random(0)
+    plan = [PlanStep(say=words)] * MAX_PLAN_STEPS
+    skills = [Skill(name=f"skill-{n}", summary=words, plan=plan) for n in range(MAX_SKILLS)]
+
+    def reply(prompt):
+        return str(rng.randint(1, 2)) if "ANSWER" in prompt else words
+
+    episode = play("diplomacy", reply, *skills, budget=budget, negotiation=True)
+    calls = [call for step in episode.steps for call in step.choice.calls]
+    assert {call.role for call in calls} == {"action", "selection", "intention", "speech"}
+    longest = max(len(call.prompt.system) + len(call.prompt.user) for call in calls)
+    assert budget < longest <= budget * CHARACTERS_PER_TOKEN + 2

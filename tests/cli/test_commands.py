@@ -1,0 +1,120 @@
+import io
+import json
+import signal
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import pytest
+from doors import GAME
+
+FREE = ["--model", "none", "--embedder", "lexical", "--concurrency", 1]
+QUICK = "rounds = 3\nvalidation-episodes = 4\n[mining]\neffort = 0.1\n"
+
+
+@pytest.fixture
+def config(tmp_path):
+    (tmp_path / "quick.toml").write_text(QUICK)
+    return tmp_path / "quick.toml"
+
+
+def test_evolve_then_eval_then_skills(cosplay, config):
+    evolved = cosplay("evolve", GAME, *FREE, "--config", config, "--rounds", 1)
+    [run] = Path("runs").iterdir()
+    assert all(words in evolved.out for words in ("coins is highest", "95% interval", str(run)))
+    assert "Round 1: validation" in evolved.err
+    assert "Round 2" not in evolved.err
+
+    command = ["eval", GAME, "--agent", "follower", "--from", run, "--episodes", 5, "--json"]
+    [result] = json.loads(cosplay(*command, "--concurrency", 1).out)["results"]
+    assert (result["game"], result["episodes"], result["failed"]) == ("doors", 5, 0)
+    assert result["ci95"][0] < result["mean"] == sum(result["scores"]) / 5 < result["ci95"][1]
+    assert (len(result["seeds"]), result["invalid_replies"]) == (5, 0)
+
+    bank = json.loads(cosplay("skills", run, "--json").out)
+    assert (bank["version"], bank["skills"][0]["name"]) == (1, "highest-coins")
+
+
+def test_json_stands_alone_whatever_a_game_prints(cosplay):
+    command = ["eval", GAME, "--agent", "first", "--option", "noisy=true", "--episodes", 2]
+    printed = cosplay(*command, "--concurrency", 1, "--json")
+    assert json.loads(printed.out)["results"][0]["agent"] == "first"
+    assert "creak" in printed.err
+
+
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_a_config_is_read_as_windows_saves_it(cosplay, encoding):
+    Path("c.toml").write_text('agent = "random"\r\nepisodes = 3\r\njson = true\r\n', encoding)
+    printed = cosplay("eval", GAME, "--config", "c.toml", "--concurrency", 1)
+    assert json.loads(printed.out)["results"][0]["episodes"] == 3
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["evolve", "tetriss"], "Did you mean 'tetris'?"),
+        (["evolve", "tetris", "--rounds", 0], "rounds is 0"),
+        (["evolve", "tetris", "--guard", "maybe"], "'maybe'"),
+        (["evolve", "tetris", "--colour"], "--colour"),
+        (["evolve", "tetris", "--config", "absent.toml"], "Cannot read absent.toml"),
+        (["evolve", "tetris", "--config", "typo.toml"], "Did you mean 'effort'?"),
+        (["evolve", "tetris", "--bank", "bad.yaml"], "Cannot read the condition 'holes = 3'"),
+        (["evolve", "tetris", "--model", "hf:nobody/nothing"], "nobody/nothing"),
+        (["evolve", "tetris", "--opponent", "random"], "has one seat"),
+        (["eval", "mario", "--agent", "greedy"], "no greedy rule"),
+        (["eval", "tetris", "--agent", "random", "--option", "width=3"], "width"),
+        (["eval", "tetris", "--from", "."], "is not a run"),
+        (["skills", "absent"], "does not exist"),
+    ],
+)
+def test_wrong_input_gets_one_message_and_leaves_nothing(cosplay, arguments, message):
+    Path("typo.toml").write_text("[mining]\nefort = 2")
+    skill = "{name: a, summary: b, plan: [{move: holes = 3}]}"
+    Path("bad.yaml").write_text(f"format: 1\nskills: [{skill}]")
+    printed = cosplay(*arguments, status=2)
+    assert message in printed.err
+    assert (printed.err.count("Error"), printed.out) == (1, "")
+    assert not Path("runs").exists()
+
+
+def test_no_episode_finishing_is_a_failure_of_another_kind(cosplay):
+    command = ["eval", GAME, "--agent", "random", "--option", "broken=1", "--concurrency", 1]
+    assert "the hinge broke" in cosplay(*command, status=1).err
+
+
+@pytest.mark.parametrize("flags", [[], ["--model", "none", "--discovery", "vae"]])
+def test_without_torch_the_extra_is_named(cosplay, monkeypatch, flags):
+    monkeypatch.setitem(sys.modules, "torch", None)
+    assert "pip install '.[train]'" in cosplay("evolve", GAME, *flags, status=2).err
+
+
+def test_games_lists_all_six(cosplay):
+    names = [game["name"] for game in json.loads(cosplay("games", "--json").out)["games"]]
+    assert {"2048", "tetris", "candy-crush", "mario", "avalon", "diplomacy"} <= set(names)
+
+
+def test_a_person_plays_and_sees_the_facts(cosplay, monkeypatch):
+    monkeypatch.setattr(sys, "stdin", io.StringIO("nine\n" + "1\n" * 5))
+    printed = cosplay("play", GAME, "--seed", 0).out
+    assert "wing east" in printed
+    assert "score" in printed.lower()
+
+
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGKILL])
+def test_a_stopped_command_resumes_to_the_same_bank(cosplay, config, tmp_path, stop):
+    command = ["evolve", GAME, *map(str, FREE), "--config", str(config), "--json", "--out"]
+    with subprocess.Popen(
+        [sys.executable, "-m", "cosplay.cli", *command, "stopped"],
+        stderr=subprocess.PIPE,
+        text=True,
+        # A shell's background job would hand down its deafness to Ctrl-C.
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.default_int_handler),
+    ) as process:
+        while process.poll() is None and not Path("stopped/episodes/001-explore-0").exists():
+            time.sleep(0.01)
+        process.send_signal(stop)
+        assert "Traceback" not in process.stderr.read()
+    assert not Path("stopped/results.json").exists()
+    resumed, straight = (json.loads(cosplay(*command, out).out) for out in ("stopped", "straight"))
+    assert resumed["bank"] == straight["bank"]

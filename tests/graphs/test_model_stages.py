@@ -1,0 +1,134 @@
+"""What a model adds to the skill-bank agent, and what it cannot spoil."""
+
+import re
+
+import pytest
+from doors import quick
+from lessons import active_skill, answer, game, heaps_player, options, scripted
+from mock_endpoint import MockEndpoint
+from play import bank, skill
+from runs import Listener, asked, trials
+
+from cosplay.evals import evolve
+from cosplay.graphs import EvolveConfig
+from cosplay.skillbank.files import write_bank
+
+BIG = skill("big", "size is highest")
+
+
+def run(out, model, progress=None, start=None, **settings):
+    if start:
+        write_bank(start, settings.setdefault("bank", out.with_suffix(".yaml")))
+    with MockEndpoint(model) as server:
+        defaults = {"game": game("Heaps"), "model": "mock", "base_url": server.url}
+        return evolve(EvolveConfig.read(quick(**defaults | settings)), out, progress=progress)
+
+
+def before_and_after(evolution):
+    means = {result.agent: result.mean for result in evolution.results}
+    return means["agent before"], means["agent after"]
+
+
+def contracts(evolution):
+    return {found.name: set(map(str, found.ensures)) for found in evolution.bank.skills}
+
+
+def test_the_segment_answer_decides_which_skill_is_credited(tmp_path):
+    start = bank(BIG, skill("large", "size is highest"))
+    mining = {"effort": 0.1, "agent_trials": 0}
+    big, large = (
+        run(tmp_path / name, scripted(heaps_player(), label=f"{name}:"), start=start, mining=mining)
+        for name in ("big", "large")
+    )
+    assert "gold rises" in contracts(big)["big"]
+    assert not contracts(large)["big"]
+
+
+def test_the_contract_answer_decides_what_a_skill_ensures(tmp_path):
+    def terse(effect):
+        usual = scripted(heaps_player())
+        return lambda body: (
+            f"ANSWER: {options(body)[effect]}" if "its purpose" in asked(body) else usual(body)
+        )
+
+    for effect in ("gold rises", "misses does not rise"):
+        evolution = run(tmp_path / effect, terse(effect), start=bank(BIG))
+        assert contracts(evolution) == {"big": {effect}}
+
+
+def test_the_curators_verdict_decides_what_reaches_the_gate(tmp_path):
+    approved, deferred, vetoed = (
+        run(tmp_path / f"run-{n}", scripted(heaps_player(), verdict=verdict), guard="on")
+        for n, verdict in enumerate(["size is highest (", "defer", "veto"])
+    )
+    assert approved.bank.skills
+    assert not [*trials(deferred), *trials(vetoed)]
+
+    def next_choice(evolution):
+        model = scripted(heaps_player(), verdict="size is highest (")
+        return [trial.change for trial in trials(run(evolution.run, model, guard="on", rounds=2))]
+
+    assert "materialize: size is highest" in next_choice(deferred)
+    assert "materialize: size is highest" not in next_choice(vetoed)
+
+
+HARMFUL = [{"name": "modest", "summary": "Take little.", "plan": [{"move": ["size is lowest"]}]}]
+MALFORMED = [
+    "I would rather not.",
+    '[{"name": "cut off", "plan": [{"say": "Ta',
+    [{"name": "code", "plan": [{"move": ["__import__('os').system('false')"]}]}],
+    [{"name": "dream", "requires": ["mana > 3"], "plan": ["Cast a spell."]}],
+    [{"name": None, "plan": 7, "summary": {}}, {"name": "endless", "plan": ["Go."] * 50}],
+]
+
+
+@pytest.mark.parametrize("writes", [HARMFUL, *MALFORMED])
+def test_a_harmful_or_malformed_skill_costs_nothing(tmp_path, writes):
+    model = scripted(heaps_player(), writes=writes, verdict="written by a model")
+    evolution = run(tmp_path / "run", model)
+    assert {found.origin for found in evolution.bank.skills} == {"statistics"}
+    assert before_and_after(evolution)[1] == 8
+    tried = {trial.edit.skill.name for trial in trials(evolution) if trial.edit.written}
+    assert tried == ({"modest"} if writes is HARMFUL else set())
+
+
+def test_a_near_optimal_player_is_no_worse_after_five_rounds(tmp_path):
+    model = scripted(heaps_player(flair=0.9), writes=HARMFUL, verdict="written by a model")
+    before, after = before_and_after(run(tmp_path / "run", model, rounds=5, test_episodes=12))
+    assert 7 < before <= after
+
+
+def test_in_a_game_of_text_alone_a_skill_is_accepted_for_its_prose(tmp_path):
+    def play(body):
+        favoured = re.findall(r"favours (\w+)", asked(body).partition("\n\n")[0])
+        [shunned] = set(options(body)) - set(favoured)
+        return answer(body, shunned if "nobody favours" in active_skill(body) else "")
+
+    writes = [
+        {"name": "Trust the fox", "summary": "Idle.", "plan": ["Think of foxes."]},
+        {"name": "Shun advice", "summary": "Be contrary.", "plan": ["Go where nobody favours."]},
+    ]
+    model = scripted(play, writes=writes, verdict="fox")
+    evolution = run(tmp_path / "run", model, listener := Listener(), game=game("Riddle"))
+    assert [trial.verdict for trial in trials(evolution)] == ["rejected", "accepted"]
+    [found] = evolution.bank.skills
+    assert (found.name, found.origin, found.plan[0].move) == ("shun-advice", "model", ())
+    before, after = before_and_after(evolution)
+    assert before < after == 8
+    assert "too thin to mine" in listener.warnings[0]
+
+
+def test_a_round_that_validates_worse_is_rolled_back(tmp_path):
+    usual, spoiled = scripted(heaps_player(flair=1), verdict="size is highest ("), []
+
+    class Saboteur(Listener):
+        def stage(self, title, total=None):
+            spoiled[:] = [True] if title == "Round 1: validating" else []
+
+    def model(body):
+        moving = "legal moves" in asked(body)
+        worst = min(options(body), key=lambda text: text.partition("size")[2], default="")
+        return answer(body, worst) if spoiled and moving else usual(body)
+
+    evolution = run(tmp_path / "run", model, Saboteur())
+    assert (evolution.rounds[1].kept, evolution.bank.version) == (False, 0)
