@@ -60,7 +60,9 @@ def contract(brief: Brief, skill: Skill, contracts: Sequence[Contract]) -> Quest
 def curation(brief: Brief, edits: Sequence[Edit]) -> Question:
     """In the full style, `DEFER` and `VETO` follow the edits."""
     if brief.style == "brief":
-        options = [f"evidence {edit.support:04.1f}, {edit}".replace("_", " ") for edit in edits]
+        options = [
+            f"evidence {max(edit.support, 0):04.1f}, {edit}".replace("_", " ") for edit in edits
+        ]
     else:
         options = [*(f"{edit} ({_grounds(edit)})" for edit in edits), DEFER, VETO]
     task = "Choose the change that will raise the score most"
@@ -110,7 +112,7 @@ def _prompt(brief: Brief, task: str, sections: Mapping[str, str]) -> Prompt:
 def _grounds(edit: Edit) -> str:
     if edit.written:
         return f"written by a model: {edit.skill.summary}"
-    return f"z-score in past episodes: {edit.support:.1f}"
+    return f"standard errors beyond luck in past episodes: {edit.support:.1f}"
 
 
 def _excerpts(episode: Episode) -> str:

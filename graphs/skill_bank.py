@@ -154,8 +154,8 @@ async def propose(state: MiningState, runtime: Context) -> MiningState:
         return update | {"aim": "grow", "candidates": candidates}
     if aim != "rest":
         steps = [step for episode in _flat(state["evidence"]) for step in episode.steps]
-        candidates = cuts.propose(bank, steps, shop.ruled_out(bank))[:FEWEST_CANDIDATES]
-        return update | {"aim": "cut", "candidates": candidates}
+        candidates = cuts.propose(bank, steps, shop.ruled_out(bank), shop.arena.settings.bank_per)
+        return update | {"aim": "cut", "candidates": candidates[:FEWEST_CANDIDATES]}
     return update
 
 
@@ -234,8 +234,15 @@ def _additions(state: MiningState, shop: Workshop) -> list[Edit]:
         found = mining.propose(
             bank, experience, limit, tried=tried, per=settings.bank_per, more=more
         )
-    adopted = (edits.adopt(bank, skill) for skill in state["written"])
-    return found + [edit for edit in adopted if edit.bank.conduct() not in tried]
+    adopted = [edits.adopt(bank, skill) for skill in state["written"]]
+    if per := settings.bank_per:
+        found, adopted = (
+            edits.kept_apart(each, per, experience.states) for each in (found, adopted)
+        )
+    found, adopted = (
+        [e for e in each if e.bank.conduct() not in tried] for each in (found, adopted)
+    )
+    return found[:limit] + adopted
 
 
 def _needs_agent(edit: Edit, shop: Workshop) -> bool:

@@ -1,5 +1,6 @@
 """Which moves turned out better than their states led one to expect. Knows no game."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self, TypeAlias
@@ -60,6 +61,11 @@ def z_scores(effects: Floats, subsets: Floats) -> Floats:
     spread = np.sqrt(np.tensordot(subsets.T, effects**2, axes=1))
     scores: Floats = (total / np.maximum(spread, 1e-9)).max(axis=2)
     return scores
+
+
+def luck(tries: int) -> float:
+    """About the highest z-score that so many tries reach by chance."""
+    return math.sqrt(2 * math.log(max(tries, 1)))
 
 
 def _advantages(states: Sequence[Facts], clock: NDArray[np.int64], rewards: Floats) -> Floats:

@@ -15,8 +15,13 @@ IDLE = 0.02
 ALIKE = 0.85
 
 
-def propose(bank: Bank, steps: Sequence[Step], tried: Container[str] = ()) -> list[Edit]:
-    """The largest cuts first. `steps` should span the replay buffer as well as recent play."""
+def propose(
+    bank: Bank, steps: Sequence[Step], tried: Container[str] = (), per: str | None = None
+) -> list[Edit]:
+    """The largest cuts first. `steps` should span the replay buffer as well as recent play.
+
+    Skills for different values of the fact `per` are never merged.
+    """
     views, owners = [step.view for step in steps], [bank.guide(step) for step in steps]
     covered = {
         skill.name: [view for view, owner in zip(views, owners, strict=True) if owner is skill]
@@ -26,7 +31,8 @@ def propose(bank: Bank, steps: Sequence[Step], tried: Container[str] = ()) -> li
     cuts = [edits.retire(bank, skill) for skill in bank.skills if skill not in used]
     for upper, lower in combinations(used, 2):
         both = covered[upper.name] + covered[lower.name]
-        if _play_alike(upper, lower, both):
+        sides = {view.facts.get(per) for view in both} if per else ()
+        if len(sides) < 2 and _play_alike(upper, lower, both):
             kept, other = sorted((lower, upper), key=lambda skill: -len(covered[skill.name]))
             shared = [test for test in upper.requires if test in lower.requires]
             higher = bank.skills[: bank.skills.index(lower) + 1]

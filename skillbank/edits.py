@@ -2,13 +2,14 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import count, groupby
 from typing import Any, Literal, TypeAlias
 
+from ..traces.records import Facts
 from ..traces.statistics import Estimate
 from .conditions import Comparison, Extreme, MoveCondition, Relation
-from .skill import MAX_PROSE, Bank, Evidence, PlanStep, Skill
+from .skill import MAX_CONDITIONS, MAX_PROSE, Bank, Evidence, PlanStep, Skill
 
 SPAN = 4
 """The moves that a one-step mined plan covers, and so the stretch that its contract is about."""
@@ -21,7 +22,7 @@ Kind: TypeAlias = Literal["materialize", "refine", "split", "simplify", "merge",
 class Edit:
     """A proposed change to one skill, with the bank that it leads to.
 
-    `support` is the strength of the evidence in the traces, in standard errors.
+    `support` is the strength of the evidence in the traces, in standard errors beyond luck.
     """
 
     kind: Kind
@@ -119,6 +120,28 @@ def merge(bank: Bank, kept: Skill, other: Skill, requires: Sequence[Comparison])
     return Edit("merge", skill, _swapped(edit.bank, edit.skill, skill))
 
 
+def kept_apart(edits: Sequence[Edit], per: str, states: Sequence[Facts]) -> list[Edit]:
+    """The edits, with each new skill that spans values of the fact `per` made one for each."""
+    values = dict.fromkeys(state[per] for state in states if per in state)
+    apart = []
+    for edit in edits:
+        if edit.kind == "materialize" and all(test.fact != per for test in edit.skill.requires):
+            apart += [_scoped(edit, Comparison(per, "==", value)) for value in values]
+        else:
+            apart.append(edit)
+    return apart
+
+
+def _scoped(edit: Edit, test: Comparison) -> Edit:
+    """The same new skill, for only the states that pass the test."""
+    old = edit.skill
+    name = f"{old.name[:40].rstrip('-')}-{slug(str(test.value))[:20].rstrip('-')}"
+    others = [skill for skill in edit.bank.skills if skill != old]
+    changes = {"name": _unique(name, others), "requires": (test, *old.requires)[:MAX_CONDITIONS]}
+    skill = old.model_copy(update=changes)
+    return replace(edit, skill=skill, bank=_swapped(edit.bank, old, skill))
+
+
 def retire(bank: Bank, skill: Skill) -> Edit:
     return Edit("retire", skill, Bank(skills=tuple(s for s in bank.skills if s != skill)))
 
@@ -164,18 +187,18 @@ def _compose(
     when = " and ".join(map(_in_words, requires))
     leads = [_in_words(move[0]).removeprefix("the ") if move else "any move" for move, _ in runs]
     advice = steps[0].say if len(steps) == 1 else f"Play in turn: {', then '.join(leads)}."
-    stem, taken = (
-        slug(" ".join(leads) + (f" when {when}" if when else "")),
-        {s.name for s in others},
-    )
-    names = (stem if number == 1 else f"{stem}-{number}" for number in count(1))
     return Skill(
-        name=next(name for name in names if name not in taken),
+        name=_unique(slug(" ".join(leads) + (f" when {when}" if when else "")), others),
         summary=(f"With {when}: {advice}" if when else advice)[:MAX_PROSE],
         requires=tuple(requires),
         plan=tuple(steps),
         origin="statistics",
     )
+
+
+def _unique(stem: str, others: Sequence[Skill]) -> str:
+    names = (stem if number == 1 else f"{stem}-{number}" for number in count(1))
+    return next(name for name in names if all(name != other.name for other in others))
 
 
 def _advice(move: Conditions) -> str:

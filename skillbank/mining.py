@@ -5,6 +5,7 @@ picks that fit went on to do better than those that did not, the condition is wo
 """
 
 from bisect import bisect_left
+from collections import Counter
 from collections.abc import Container, Iterable, Iterator, Sequence
 from itertools import chain, combinations, permutations, zip_longest
 
@@ -12,7 +13,7 @@ import numpy as np
 
 from . import edits
 from .conditions import Comparison, Extreme, MoveCondition
-from .credit import Experience, Floats, z_scores
+from .credit import Experience, Floats, luck, z_scores
 from .edits import Edit
 from .situations import Evidence, Situation, situations
 from .skill import MAX_SKILLS, Bank
@@ -49,13 +50,15 @@ def propose(
         _retunings(bank, experience, per),
         *more,
     ]
-    # Support means something else in each family, so they are ranked apart and take turns.
-    ranked = [
-        (e for e in sorted(family, key=lambda e: -e.support) if e.bank.conduct() not in tried)
-        for family in families
-    ]
+    # Families take turns, since support means something else in each. What luck could explain
+    # waits, because in a slow game only a few candidates are screened.
+    fresh = [[e for e in family if e.bank.conduct() not in tried] for family in families]
+    fresh = [sorted(family, key=lambda edit: -edit.support) for family in fresh]
+    likely = [iter(fresh[0]), *((e for e in family if e.support >= 0) for family in fresh[1:])]
+    turns = chain.from_iterable(zip_longest(*likely, likely[0]))
+    rest = chain.from_iterable(zip_longest(*fresh))
     distinct: dict[str, Edit] = {}
-    for edit in filter(None, chain.from_iterable(zip_longest(*ranked, ranked[0]))):
+    for edit in filter(None, chain(turns, rest)):
         distinct.setdefault(edit.bank.conduct(), edit)
     return list(distinct.values())[:limit]
 
@@ -101,7 +104,8 @@ def _niches(evidence: Evidence) -> Iterator[tuple[list[Comparison], MoveConditio
     holds = holding(tests, states)
     alone = support(holds)
     for index in _best_per_fact(tests, alone.max(axis=1)):
-        yield [tests[index]], conditions[alone[index].argmax()], float(alone[index].max())
+        strength = float(alone[index].max()) - luck(alone.size)
+        yield [tests[index]], conditions[alone[index].argmax()], strength
 
     # Two facts may matter only together, so pairs are drawn from the evenest splits, not the best.
     evenness = np.minimum(holds.mean(axis=0), 1 - holds.mean(axis=0))
@@ -112,7 +116,7 @@ def _niches(evidence: Evidence) -> Iterator[tuple[list[Comparison], MoveConditio
         together = support(np.column_stack([truth[a] * truth[b] for a, b in pairs]))
         pair, column = np.unravel_index(together.argmax(), together.shape)
         if together.max() > alone.max() + 1:
-            yield pairs[pair], conditions[column], float(together.max())
+            yield pairs[pair], conditions[column], float(together.max()) - luck(together.size)
 
 
 def _rearrangements(bank: Bank, situation: Situation) -> Iterator[Edit]:
@@ -167,7 +171,11 @@ def _promising(evidence: Evidence) -> Iterator[tuple[MoveCondition, float]]:
     support = z_scores(effects, np.ones((len(effects), 1)))[0]
     extremes = np.where([isinstance(c, Extreme) for c in conditions], support, 0)
     best = [*_best_per_fact(conditions, extremes), *_best_per_fact(conditions, support)]
-    return ((conditions[index], float(support[index])) for index in dict.fromkeys(best))
+    rivals = Counter((c.fact, isinstance(c, Extreme)) for c in conditions)
+    for index in dict.fromkeys(best):
+        condition = conditions[index]
+        tries = rivals[condition.fact, isinstance(condition, Extreme)]
+        yield condition, float(support[index]) - luck(tries // 2)
 
 
 def _best_per_fact(conditions: Sequence[MoveCondition], support: Floats) -> list[int]:

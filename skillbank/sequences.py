@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from . import edits
-from .credit import Experience, Floats
+from .credit import Experience, Floats, luck
 from .edits import Edit
 from .skill import Bank
 from .vocabulary import chosen_and_chance, holding, move_conditions, plain, state_conditions
@@ -26,9 +26,9 @@ def propose(bank: Bank, experience: Experience) -> Iterator[Edit]:
     conditions = plain(move_conditions(moves, experience.states))
     if not conditions:
         return
-    chosen, chance = chosen_and_chance(conditions, views, [step.choice.move for step in steps])
+    chosen, share = chosen_and_chance(conditions, views, [step.choice.move for step in steps])
     # A condition that every legal move fits says nothing about the move that was made.
-    chosen &= chance < 1
+    chosen &= share < 1
     distinct = np.sort(np.unique(chosen, axis=1, return_index=True)[1])
     kept = sorted(distinct, key=lambda column: not chosen[:, column].any())[:MAX_CONDITIONS]
     conditions, fit = [conditions[column] for column in kept], chosen[:, kept].astype(float)
@@ -48,15 +48,17 @@ def propose(bank: Bank, experience: Experience) -> Iterator[Edit]:
         varied = [index for index, run in enumerate(runs) if len(set(run)) > 1]
         for index in varied[:PER_LENGTH]:
             if (strength := float(support.flat[best[index]])) > bar:
+                chance = luck(len(conditions) ** (back + 1))
                 plan = [[conditions[column]] for column in runs[index]]
-                yield edits.introduce(bank, (), plan, strength)
+                yield edits.introduce(bank, (), plan, strength - chance)
                 rows = np.flatnonzero(ends[:, index])
                 starts = [experience.states[row - back] for row in rows]
                 if tests := state_conditions(starts):
                     holds = holding(tests, starts)
                     within = _support(holds, np.ones((len(rows), 1)), credit[rows])[:, 0]
                     if within.max() > strength:
-                        yield edits.introduce(bank, [tests[within.argmax()]], plan, within.max())
+                        scope = [tests[within.argmax()]]
+                        yield edits.introduce(bank, scope, plan, within.max() - chance)
 
 
 def _support(one: Floats, other: Floats, credit: Floats) -> Floats:

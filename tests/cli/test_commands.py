@@ -97,7 +97,7 @@ def test_games_lists_all_six(cosplay):
 def test_a_person_plays_and_sees_the_facts(cosplay, monkeypatch):
     monkeypatch.setattr(sys, "stdin", io.StringIO("nine\n" + "1\n" * 5))
     printed = cosplay("play", GAME, "--seed", 0).out
-    assert "wing east" in printed
+    assert "wing=east" in printed
     assert "score" in printed.lower()
 
 
