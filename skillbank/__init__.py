@@ -1,5 +1,7 @@
 """Skills, their condition language, and how they are stored, mined and put to the test."""
 
+from .agent_skills import export_agent_skills
+from .files import read_bank, write_bank
 from .skill import Bank, PlanStep, Skill
 
-__all__ = ["Bank", "PlanStep", "Skill"]
+__all__ = ["Bank", "PlanStep", "Skill", "export_agent_skills", "read_bank", "write_bank"]

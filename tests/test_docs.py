@@ -1,0 +1,87 @@
+"""The manual's examples run, its links lead somewhere, and it names every setting."""
+
+import re
+import shlex
+from pathlib import Path
+
+import pytest
+from typer.main import get_command
+
+from cosplay.cli.app import app
+from cosplay.cli.settings import gather
+from cosplay.evals import EvalConfig, evaluate
+from cosplay.graphs import EvolveConfig
+from cosplay.graphs.config import PRESETS, Mining
+from cosplay.skillbank import read_bank
+from cosplay.training.plan import Training
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
+
+
+def blocks(language):
+    fence = re.compile(rf"^```{language}\n(.*?)^```", re.MULTILINE | re.DOTALL)
+    found = [(page, block) for page in PAGES for block in fence.findall(page.read_text("utf-8"))]
+    return [pytest.param(block, id=page.name) for page, block in found]
+
+
+@pytest.fixture(autouse=True)
+def checkout(tmp_path, monkeypatch):
+    (tmp_path / "examples").symlink_to(ROOT / "examples")
+    monkeypatch.chdir(tmp_path)
+    light = {"embedder": "lexical", "concurrency": 1, "mining": {"effort": 0.1}}
+    monkeypatch.setitem(PRESETS, "model-free", PRESETS["model-free"] | light)
+
+
+def score(game, **settings):
+    config = EvalConfig(game=game, **{"agent": "random", "episodes": 20} | settings)
+    [result] = evaluate(config, out="runs/random").results
+    assert result.failed == 0
+    return result
+
+
+@pytest.mark.parametrize("code", blocks("python"))
+def test_python_examples_run(code, capsys):
+    if "def make" in code:
+        Path("game.py").write_text(code)
+        assert score("game.py:make").episodes == 20
+        return
+    score("examples/ferries.py:make")
+    exec(code, {})
+    assert "follower" in capsys.readouterr().out or list(Path("skills").glob("*/SKILL.md"))
+
+
+@pytest.mark.parametrize("script", blocks("sh"))
+def test_commands_have_the_flags_and_files_that_they_name(script):
+    for program, *arguments in (shlex.split(line, comments=True) for line in script.splitlines()):
+        if program == "cosplay":
+            get_command(app).commands[arguments[0]].make_context("cosplay", arguments[1:])
+        elif program == "python":
+            assert (ROOT / arguments[0]).is_file()
+
+
+@pytest.mark.parametrize("text", blocks("yaml"))
+def test_bank_examples_play(text):
+    Path("bank.yaml").write_text(text)
+    assert read_bank("bank.yaml").skills
+    result = score("tetris", agent="follower", bank="bank.yaml")
+    assert result.mean > result.baselines[0].mean
+
+
+@pytest.mark.parametrize("text", [b for b in blocks("toml") if b.id == "configuration.md"])
+def test_the_config_example_is_valid(text):
+    Path("run.toml").write_text(text)
+    settings, *_ = gather({"game": "tetris", "config": "run.toml", "options": None})
+    assert EvolveConfig.read(settings).mining.effort == 0.5
+
+
+def test_every_setting_is_described():
+    page = (ROOT / "docs/configuration.md").read_text("utf-8")
+    names = {n for c in (EvolveConfig, EvalConfig, Mining, Training) for n in c.model_fields}
+    assert [name for name in names if not re.search(rf"`\[?{name}\]?`", page)] == []
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    targets = re.findall(r"\]\(([^)#:]+)(?:#[^)]*)?\)", page.read_text("utf-8"))
+    assert [target for target in targets if not (page.parent / target).exists()] == []
