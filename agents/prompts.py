@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from ..envs.table import Traits
-from ..skillbank.conditions import Relation
+from ..skillbank.conditions import Extreme, Relation
 from ..skillbank.skill import PlanStep, Skill
 from ..traces.records import Fact, Facts, Move, Prompt, Step, View
 from . import wording
@@ -111,8 +111,14 @@ def _full(situation: Situation, task: str) -> Prompt:
 
 
 def _spell(moves: Sequence[Move], step: PlanStep | None) -> tuple[str, ...]:
-    """Each move as its facts, starting with those that the plan step speaks of."""
-    planned = [condition.fact for condition in step.move] if step else []
+    """Each move as its facts, starting with those that the plan step speaks of.
+
+    An answer commits to one fact before it sees the next. So the step's first extreme leads:
+    it has one right value, and a threshold in front would leave many that only look alike.
+    """
+    conditions = step.move if step else ()
+    leader = [condition for condition in conditions if isinstance(condition, Extreme)][:1]
+    planned = [condition.fact for condition in (*leader, *conditions)]
     names = dict.fromkeys([*planned, *(name for move in moves for name in move.facts)])
     parts: list[list[str]] = [[] for _ in moves]
     for name in names:

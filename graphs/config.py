@@ -25,6 +25,7 @@ PRESETS: dict[Preset, dict[str, Any]] = {
     "small": {
         "guard": "on",
         "style": "brief",
+        "temperature": 0.1,
         "rounds": 3,
         "episodes": 4,
         "validation_episodes": 4,

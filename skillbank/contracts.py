@@ -21,7 +21,7 @@ from .skill import Bank, Skill
 Contract: TypeAlias = tuple[Effect, ...]
 
 MIN_INSTANCES = 5
-LEARN_RATE, VERIFY_RATE, KEEP_RATE = 0.8, 0.7, 0.6
+RELIABLE, LIKELY, KEEP_RATE = 0.8, 0.6, 0.5
 MIN_LIFT = 0.05
 MAX_EFFECTS = 3
 MAX_CITATIONS = 5
@@ -82,11 +82,12 @@ class Instances:
             return []
         facts = dict.fromkeys(fact for s in sample.stretches for fact in s.steps[0].view.facts)
         changes = (Change(fact, trend) for fact in facts for trend in TRENDS)
-        lifts = {c: sample.lift(c) for c in changes if sample.rate(c) >= LEARN_RATE}
+        lifts = {c: sample.lift(c) for c in changes if sample.rate(c) >= LIKELY}
+        caused = sorted((c for c in lifts if lifts[c] >= MIN_LIFT), key=lambda c: -lifts[c])
         best: dict[str, Change] = {}
-        for change in sorted(lifts, key=lambda change: -lifts[change]):
-            if lifts[change] >= MIN_LIFT:
-                best.setdefault(change.fact, change)
+        # In a game of chance even a good skill may have no reliable effect, only a likely one.
+        for change in [c for c in caused if sample.rate(c) >= RELIABLE] or caused[:1]:
+            best.setdefault(change.fact, change)
         effects = tuple(best.values())[:MAX_EFFECTS]
         return list(dict.fromkeys([effects, *((effect,) for effect in effects)])) if effects else []
 
@@ -113,7 +114,7 @@ class Instances:
         sample = self.held_out
         if self.skill.evidence.pass_rate is not None:
             return sample.rate(effect) >= KEEP_RATE
-        return sample.rate(effect) >= VERIFY_RATE and sample.lift(effect) > 0
+        return sample.rate(effect) >= LIKELY and sample.lift(effect) > 0
 
 
 def with_contract(bank: Bank, skill: Skill, stretches: Sequence[Stretch]) -> Skill:
