@@ -19,7 +19,7 @@ from .bank_prompts import MOST_WRITTEN, Brief
 from .voice import Voice
 
 MAX_REPLY = 50_000
-_WRITABLE = ("summary", "requires", "plan", "ensures", "abort")
+_LISTS = ("requires", "plan", "move", "ensures", "abort")
 
 
 async def write_skills(
@@ -74,19 +74,26 @@ def _objects(text: str) -> Iterator[dict[str, Any]]:
 
 def _tidied(written: Mapping[str, Any]) -> dict[str, Any]:
     """Forgives the usual slips. Evidence and lineage are not the model's to write."""
-    fields = {key: written[key] for key in _WRITABLE if written.get(key) is not None}
-    for key in fields.keys() - {"summary"}:
-        fields[key] = fields[key] if isinstance(fields[key], list) else [fields[key]]
-    plan = [step if isinstance(step, dict) else {"say": step} for step in fields.get("plan", ())]
-    plan = [
-        step | {"move": [m]} if isinstance(m := step.get("move"), str) else step for step in plan
-    ]
+    fields = _given(written, "summary", "requires", "plan", "ensures", "abort")
+    steps = (step if isinstance(step, dict) else {"say": step} for step in fields.get("plan", ()))
+    plan = [_given(step, "say", "move", "repeat") for step in steps]
     if len(plan) == 1:
         plan = [{"repeat": SPAN} | plan[0]]
     return {"name": slug(str(written["name"])), "summary": ""} | fields | {"plan": plan}
 
 
+def _given(written: Mapping[str, Any], *keys: str) -> dict[str, Any]:
+    """The keys that have a value, with a lone item made the list that it should have been."""
+    return {
+        key: [value] if key in _LISTS and not isinstance(value, list) else value
+        for key in keys
+        if (value := written.get(key)) is not None
+    }
+
+
 def _grounded(skill: Skill, views: Sequence[View]) -> Skill:
+    if not any(step.say or step.move for step in skill.plan):
+        raise InputError(f"The plan of {skill.name} has neither `say` nor `move`.")
     if strangers := skill.strangers(views):
         raise InputError(f"{skill.name} uses {strangers[0]!r}, which is no such fact of this game.")
     if not any(skill.applies(view.known) for view in views):

@@ -12,9 +12,10 @@ from ..traces.records import Episode, Fact, Prompt, Role, Step
 from . import wording
 from .wording import Question, Style
 
-DEFER, VETO = "defer: decide in a later round", "veto: none of these deserves a trial"
+DEFER = "defer: decide in a later round"
+VETO = "veto: none of these deserves a trial, now or later"
 MOST_WRITTEN = 3
-EXCERPT = 12
+EXCERPT, PASSED_OVER = 8, 3
 
 _HOW_TO_WRITE = f"""\
 Write up to {MOST_WRITTEN} skills that would raise the score. Reuse a name to rewrite that skill. \
@@ -25,7 +26,7 @@ Each will be tested by play before it is kept. Reply with a JSON list of objects
  "ensures": ["STATE_FACT falls"], "abort": []}}
 
 Only name, summary and plan are needed, and a plan step may be words alone. A plan has up to 7 \
-steps, taken in order. Conditions may use only the facts listed above.
+steps, taken in order, each for `repeat` moves. Conditions may use only the facts listed above.
 - requires, abort: FACT OP VALUE, where OP is one of == != < <= > >=.
 - move: the same on move facts; or FACT is lowest; FACT is highest; FACT == $STATE_FACT. They \
 narrow the legal moves in order.
@@ -66,6 +67,8 @@ def curation(brief: Brief, edits: Sequence[Edit]) -> Question:
     else:
         options = [*(f"{edit} ({_grounds(edit)})" for edit in edits), DEFER, VETO]
     task = "Choose the change that will raise the score most"
+    if all(edit.shrinks for edit in edits):
+        task = "Choose the change that best tidies the bank without lowering the score"
     return _question("curator", brief, task, options, {})
 
 
@@ -110,9 +113,17 @@ def _prompt(brief: Brief, task: str, sections: Mapping[str, str]) -> Prompt:
 
 
 def _grounds(edit: Edit) -> str:
+    skill = edit.skill
+    sources = [skill.name] if edit.kind == "retire" else [p.split("@")[0] for p in skill.parents]
     if edit.written:
-        return f"written by a model: {edit.skill.summary}"
-    return f"standard errors beyond luck in past episodes: {edit.support:.1f}"
+        grounds = f"written by a model: {skill.summary}"
+    elif edit.dormant:
+        grounds = "it applied in none of the episodes"
+    elif edit.shrinks:
+        grounds = "a smaller bank, kept only if play shows that the score holds"
+    else:
+        grounds = f"standard errors beyond luck in past episodes: {edit.support:.1f}"
+    return f"changes {' and '.join(sources)}; {grounds}" if sources else grounds
 
 
 def _excerpts(episode: Episode) -> str:
@@ -136,6 +147,10 @@ def _play(steps: Sequence[Step]) -> str:
         state = wording.facts(view.facts) or wording.clipped(view.text, 300).replace("\n", " / ")
         chosen = wording.move(view.moves[step.choice.move])
         lines.append(f"- {state} -> {chosen}, one of {len(view.moves)}; reward {step.reward:g}")
+        others = [move for index, move in enumerate(view.moves) if index != step.choice.move]
+        if others:
+            listing = "; ".join(map(wording.move, others[:PASSED_OVER]))
+            lines.append(f"  passed over: {wording.clipped(listing, 240)}")
     return "\n".join(lines)
 
 

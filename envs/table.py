@@ -18,6 +18,10 @@ MAX_TURNS = 20_000
 _PER_SEAT = ("rewards", "terminations", "truncations", "infos")
 
 
+class EndlessGameError(GameError):
+    """A game ran past `MAX_TURNS`."""
+
+
 @dataclass(frozen=True, slots=True)
 class Traits:
     """What a game says about itself, mostly in `env.metadata`. docs/games.md lists the keys."""
@@ -45,6 +49,7 @@ class Table:
         self.earned = dict.fromkeys(self.seats, 0.0)
         self.final_facts: dict[str, Facts] = {}
         self._scores: dict[str, float] = {}
+        self._pays = False
         self._futures: dict[int, int] = {}  # By turn, so that a replay can reseed likewise.
         self._settle()
         for turn in turns:
@@ -66,9 +71,9 @@ class Table:
     def play(self, turn: Turn) -> None:
         """Make a move for the seat whose turn it is."""
         if len(self.turns) >= MAX_TURNS:
-            raise self._fault(
-                f"It has not ended after {MAX_TURNS} turns, which is the limit. "
-                "Set terminations or truncations sooner."
+            raise EndlessGameError(
+                f"The game {self.spec.name} has not ended after {MAX_TURNS} turns, which is the "
+                "limit. Set terminations or truncations sooner."
             )
         if turn.words:
             self._env.speak(turn.words)
@@ -80,6 +85,7 @@ class Table:
             if seat not in self.earned:
                 raise self._fault(f"rewards names {seat!r}. Add that seat to `possible_agents`.")
             self.earned[seat] += float(reward)
+            self._pays = self._pays or bool(reward)
         self._settle()
 
     def score(self, seat: str) -> float:
@@ -168,6 +174,8 @@ class Table:
             if not is_finite(info["score"]):
                 raise GameError(f'info["score"] is {info["score"]!r}. Make it a finite number.')
             self._scores[seat] = float(info["score"])
+            if not self._pays:  # Learning goes by rewards, so the score serves as the only one.
+                self.earned[seat] = self._scores[seat]
         self._env.step(None)
 
     def _fault(self, problem: str) -> GameError:

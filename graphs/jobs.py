@@ -15,7 +15,7 @@ from langgraph.pregel import Pregel
 from ..agents.baselines import Baseline, baseline
 from ..agents.decision import Agent, Seat
 from ..agents.match import Match, Policy
-from ..envs.table import MAX_TURNS, Table
+from ..envs.table import MAX_TURNS, EndlessGameError, Table
 from ..skillbank.follower import Follower
 from ..skillbank.skill import Bank
 from ..traces.errors import InputError
@@ -150,8 +150,12 @@ def _play_plain(job: Job) -> Episode:
 
 
 def _failed(job: Job, error: Exception) -> Episode:
-    """Wrong input would fail every episode, so it stops the run. Anything else fails this one."""
-    if isinstance(error, InputError):
+    """Wrong input would fail every episode, so it stops the run. Anything else fails this one.
+
+    A follower that goes round in circles is the fault of its bank, which may be a mere candidate.
+    """
+    circling = isinstance(error, EndlessGameError) and job.player.kind == "follower"
+    if isinstance(error, InputError) and not (circling and job.player.bank.skills):
         raise error
     return Episode(job.game, job.seed, "", None, error=f"{type(error).__name__}: {error}")
 

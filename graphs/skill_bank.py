@@ -148,7 +148,7 @@ async def propose(state: MiningState, runtime: Context) -> MiningState:
     update = MiningState(attempt=state["attempt"] + 1, candidates=[])
     if aim == "reconsider" and (trial := shop.pending(bank)):
         return update | {"aim": aim, "candidates": [trial.edit]}
-    accepted = sum(trial.verdict == "accepted" for trial in shop.trials)
+    accepted = sum(t.verdict == "accepted" and not t.edit.shrinks for t in shop.trials)
     growing = aim in ("reconsider", "grow") and accepted < shop.settings.changes
     if growing and (candidates := _additions(state, shop)):
         return update | {"aim": "grow", "candidates": candidates}
@@ -246,9 +246,12 @@ def _additions(state: MiningState, shop: Workshop) -> list[Edit]:
 
 
 def _needs_agent(edit: Edit, shop: Workshop) -> bool:
-    """The follower can vouch only for conditions that the guard will enforce."""
-    prose = edit.skill.origin in ("model", "person")
-    return shop.arena.has_model and (prose or shop.arena.settings.guard == "off")
+    """The follower can vouch only for conditions that the guard will enforce, or that never hold.
+
+    A model's own randomness would hide the fact that a dormant skill changes nothing.
+    """
+    advice = edit.skill.origin in ("model", "person") or shop.arena.settings.guard == "off"
+    return shop.arena.has_model and advice and not edit.dormant
 
 
 async def _try(edit: Edit, state: MiningState, shop: Workshop) -> gate.Trial | None:
@@ -272,6 +275,7 @@ async def _try(edit: Edit, state: MiningState, shop: Workshop) -> gate.Trial | N
         confidence=settings.confidence,
         margin=settings.margin,
         earlier=undecided,
+        seen=[episode.score or 0 for episode in _flat(state["evidence"])],
     )
     shop.trials += [trial] if trial else []
     return trial

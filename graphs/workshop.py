@@ -1,5 +1,6 @@
 """The skill-bank agent's context for one round: its budgets, its memory, and its means of play."""
 
+from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -103,14 +104,15 @@ class Workshop:
         return [trial for trial in trials if trial.old == conduct]
 
     def ruled_out(self, bank: Bank) -> set[str]:
-        """The conducts not to propose: rejected, dropped in screening, or tried this round."""
-        conduct = bank.conduct()
+        """The conducts not to propose: rejected, dropped, tried this round or tried too often."""
+        conduct, rulings = bank.conduct(), self.rulings(bank)
         dropped = [*(pair for report in self.past for pair in report.dropped), *self.dropped]
-        settled = (t for t in self.rulings(bank) if t.verdict == "rejected" or t in self.trials)
+        looks = Counter(trial.new for trial in rulings)
         return {
             conduct,
             *(new for old, new in dropped if old == conduct),
-            *(t.new for t in settled),
+            *(t.new for t in rulings if t.verdict == "rejected" or t in self.trials),
+            *(new for new, count in looks.items() if count >= MOST_LOOKS),
         }
 
     def pending(self, bank: Bank) -> Trial | None:
@@ -121,7 +123,6 @@ class Workshop:
             for trial in {trial.new: trial for trial in rulings}.values()
             if trial.verdict == "undecided"
             and trial.new not in barred
-            and sum(other.new == trial.new for other in rulings) < MOST_LOOKS
             and estimate(trial.differences, WORTH_ANOTHER_LOOK).above(0)
         ]
         return max(hopeful, key=lambda trial: trial.gain.mean, default=None)

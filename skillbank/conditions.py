@@ -163,7 +163,10 @@ def _compare(left: Fact | None, operator: str, right: Fact | None) -> bool:
 
 
 def _read_name(text: str) -> str:
-    return str(json.loads(text)) if text[0] == '"' else text
+    name = str(json.loads(text)) if text[0] == '"' else text
+    if re.search("[\ud800-\udfff]", name):
+        raise InputError(f"{text!a} holds half of a character. Write the character itself.")
+    return name
 
 
 def _read_value(text: str) -> Fact:

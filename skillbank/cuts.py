@@ -28,7 +28,11 @@ def propose(
         for skill in bank.skills
     }
     used = [skill for skill in bank.skills if covered[skill.name]]
-    cuts = [edits.retire(bank, skill) for skill in bank.skills if skill not in used]
+    cuts = [
+        edits.retire(bank, skill, dormant=not any(skill.applies(view.known) for view in views))
+        for skill in bank.skills
+        if skill not in used
+    ]
     for upper, lower in combinations(used, 2):
         both = covered[upper.name] + covered[lower.name]
         sides = {view.facts.get(per) for view in both} if per else ()

@@ -22,13 +22,15 @@ Kind: TypeAlias = Literal["materialize", "refine", "split", "simplify", "merge",
 class Edit:
     """A proposed change to one skill, with the bank that it leads to.
 
-    `support` is the strength of the evidence in the traces, in standard errors beyond luck.
+    `support` is the strength of the evidence in the traces, in standard errors beyond luck. A
+    `dormant` skill applied nowhere in them.
     """
 
     kind: Kind
     skill: Skill
     bank: Bank
     support: float = 0.0
+    dormant: bool = False
 
     @property
     def shrinks(self) -> bool:
@@ -142,8 +144,9 @@ def _scoped(edit: Edit, test: Comparison) -> Edit:
     return replace(edit, skill=skill, bank=_swapped(edit.bank, old, skill))
 
 
-def retire(bank: Bank, skill: Skill) -> Edit:
-    return Edit("retire", skill, Bank(skills=tuple(s for s in bank.skills if s != skill)))
+def retire(bank: Bank, skill: Skill, *, dormant: bool = False) -> Edit:
+    rest = Bank(skills=tuple(other for other in bank.skills if other != skill))
+    return Edit("retire", skill, rest, dormant=dormant)
 
 
 def slug(title: str) -> str:
@@ -160,11 +163,14 @@ def _revise(
     moves: Sequence[Conditions],
     support: float,
 ) -> Edit:
-    changes: dict[str, Any] = {"requires": tuple(requires), **_descent(old)}
+    changes: dict[str, Any] = {"requires": tuple(requires[:MAX_CONDITIONS]), **_descent(old)}
     says = [step.say for step in old.plan]
-    if old.origin in ("statistics", "vae"):  # Anybody else's words are left as they are.
+    mined = old.origin in ("statistics", "vae")
+    # Anybody else's words stay, unless the condition that they led with has been overruled.
+    lead = old.plan[0].move[:1]
+    if mined or (kind == "refine" and lead and tuple(moves[0][:1]) != lead):
         fresh = _compose(requires, moves, [skill for skill in bank.skills if skill != old])
-        changes |= {"name": fresh.name, "summary": fresh.summary}
+        changes |= {"name": fresh.name if mined else old.name, "summary": fresh.summary}
         says = [_advice(move) for move in moves]
     changes["plan"] = tuple(
         PlanStep(say=say, move=tuple(move), repeat=step.repeat)

@@ -6,9 +6,9 @@ verdict is the same on every machine.
 """
 
 import math
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass
-from statistics import fmean
+from statistics import fmean, median, pstdev
 from typing import Literal, TypeAlias
 
 from ..traces.statistics import Estimate, estimate, paired
@@ -23,6 +23,8 @@ SCREEN_CONFIDENCE = 0.9
 NEARLY = 0.75
 # A long trial may end after a sixth of its seeds, at this share of the usual risk of error.
 EARLY_RISK, FEWEST_FOR_AN_EARLY_LOOK = 0.01, 20
+# A swing in score of this many deviations is ordinary, and Student's interval allows for it.
+ORDINARY = 3
 
 
 @dataclass(frozen=True, slots=True)
@@ -143,34 +145,59 @@ async def confirm(
     confidence: float,
     margin: float,
     earlier: Sequence[float] = (),
+    seen: Sequence[float] = (),
 ) -> Trial | None:
     """Rule on a change, pooling the `earlier` differences of an undecided trial of it.
 
     An addition must raise the score, and a cut must not lower it by more than `margin`, a share
-    of the old bank's score. There is no ruling when no pair of episodes finished.
+    of the old bank's score. `seen` holds scores from other play, which show how far this game can
+    swing. There is no ruling when no pair of episodes finished.
     """
     early = len(seeds) // 6 if len(seeds) >= 6 * FEWEST_FOR_AN_EARLY_LOOK else 0
-    differences, baseline = list(earlier), list[float]()
+    swing = max(abs(score - middle) for middle in [median(seen)] for score in seen) if seen else 0
+    old: dict[int, float] = {}
+    new: dict[int, float] = {}
     trial = None
     for part in filter(None, [seeds[:early], seeds[early:]]):
-        old, new = await play([bank, edit.bank], part)
-        differences += paired(old.scores, new.scores)
-        baseline += old.scores.values()
-        if len(differences) > len(earlier):
-            slack = margin * abs(fmean(baseline))
-            verdict = _verdict(edit, differences, confidence, slack)
-            gain = estimate(differences, confidence)
-            trial = Trial(edit, bank.conduct(), verdict, gain, slack, tuple(differences))
-            sure = _verdict(edit, differences, 1 - (1 - confidence) * EARLY_RISK, slack)
-            if sure == "accepted" or (sure == "rejected" and gain.mean < 0):
-                break
+        before, after = await play([bank, edit.bank], part)
+        old, new = old | before.scores, new | after.scores
+        if not paired(old, new):
+            continue
+        differences = (*earlier, *paired(old, new))
+        slack = margin * _scale(list(old.values()), seen)
+        verdict, sure = (
+            "rejected" if _fails_more(old, new) else _verdict(edit, differences, risk, slack, swing)
+            for risk in (1 - confidence, (1 - confidence) * EARLY_RISK)
+        )
+        gain = estimate(differences, confidence)
+        trial = Trial(edit, bank.conduct(), verdict, gain, slack, differences)
+        if sure == "accepted" or (sure == "rejected" and gain.mean < 0):
+            break
     return trial
 
 
-def _verdict(edit: Edit, differences: Sequence[float], confidence: float, slack: float) -> Verdict:
+def _verdict(
+    edit: Edit, differences: Sequence[float], risk: float, slack: float, swing: float
+) -> Verdict:
     if not any(differences):
         return "accepted" if edit.shrinks else "rejected"
-    gain = estimate(differences, confidence)
-    if gain.above(-slack if edit.shrinks else 0):
+    gain = estimate(differences, 1 - risk)
+    # A steady gain may be paid for by a loss too rare to have shown. Allow for the likeliest such
+    # loss that a trial of this length could have missed.
+    shock = max(swing - ORDINARY * pstdev(differences), 0)
+    unseen = shock * -math.log(risk / 2) / len(differences)
+    if gain.above(unseen - slack if edit.shrinks else unseen):
         return "accepted"
     return "rejected" if gain.below(-slack if edit.shrinks else slack) else "undecided"
+
+
+def _scale(scores: Sequence[float], seen: Sequence[float]) -> float:
+    """The size of the score, less any points that a game gives to all play alike."""
+    every = [*scores, *seen]
+    return min(abs(fmean(scores)), max(every) - min(every))
+
+
+def _fails_more(old: Mapping[int, float], new: Mapping[int, float]) -> bool:
+    """A sign test on the seeds that only one bank finished. The survivors would flatter it."""
+    lost, saved = len(old.keys() - new), len(new.keys() - old)
+    return lost - saved > 2 * math.sqrt(lost + saved)

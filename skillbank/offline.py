@@ -7,11 +7,14 @@ again in the other. That keeps out noise, but it measures no score, so the skill
 from collections.abc import Container, Mapping, Sequence
 from itertools import chain
 
-from ..traces.records import Episode
+import numpy as np
+
+from ..traces.records import Episode, Step
 from ..traces.seeds import derive
 from .contracts import with_contract
-from .credit import Experience
+from .credit import Experience, z_scores
 from .edits import Edit
+from .guard import fitting
 from .mining import propose
 from .segments import segment
 from .skill import Bank
@@ -45,7 +48,7 @@ def mine_episodes(batches: Mapping[str, Sequence[Episode]]) -> Bank:
 
 
 def _replicated(bank: Bank, halves: Sequence[Experience], visited: Container[str]) -> Edit | None:
-    """The growing edit with the most support, among those that both halves propose."""
+    """The growing edit with the most support, among those that both halves propose and favour."""
     first, second = (
         {edit.bank.conduct(): edit for edit in propose(bank, half, CANDIDATES) if not edit.shrinks}
         for half in halves
@@ -56,4 +59,23 @@ def _replicated(bank: Bank, halves: Sequence[Experience], visited: Container[str
             weaker, stronger = sorted([first[conduct].support, second[conduct].support])
             if stronger >= CONVINCING and weaker >= CONFIRMING:
                 totals[conduct] = stronger + weaker
-    return first[max(totals, key=totals.__getitem__)] if totals else None
+    ranked = (first[conduct] for conduct in sorted(totals, key=lambda conduct: -totals[conduct]))
+    better = (e for e in ranked if all(_edge(bank, e.bank, half) >= CONFIRMING for half in halves))
+    return next(better, None)
+
+
+def _edge(old: Bank, new: Bank, experience: Experience) -> float:
+    """In standard errors, how much better the moves did that the new bank would make more often.
+
+    Support shows that a condition tells something, but not that it beats the plan it displaces.
+    """
+    shift = np.array([_chance(new, step) - _chance(old, step) for step in experience.steps])
+    credit = experience.advantages - experience.advantages.mean(axis=0)
+    return float(z_scores((shift[:, None] * credit)[:, None], np.ones((len(shift), 1)))[0, 0])
+
+
+def _chance(bank: Bank, step: Step) -> float:
+    """That the follower would have made this step's move."""
+    skill = bank.in_charge(step.view)
+    kept = fitting(skill.plan[0].move if skill else (), step.view)
+    return (step.choice.move in kept) / len(kept)

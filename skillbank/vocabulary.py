@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ..traces.records import Fact, Facts, View
-from .conditions import Comparison, Extreme, MoveCondition, Relation
+from .conditions import MAX_LENGTH, Comparison, Extreme, MoveCondition, Relation
 
 FEW_VALUES = 16
 MAX_RELATIONS = 24
@@ -148,6 +148,7 @@ def _tests(
     if len(counts) < 2 and not sometimes_absent:
         return []
     common = [Comparison(fact, "==", value) for value, _ in counts.most_common(FEW_VALUES)]
+    common = [test for test in common if len(str(test)) <= MAX_LENGTH]  # It must read back.
     if len(counts) <= 2 or not is_numeric(values):
         return common
     levels = thresholds(values, cuts)

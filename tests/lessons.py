@@ -61,6 +61,39 @@ class Heaps(Lesson):
         return int(self.sizes[action] == max(self.sizes))
 
 
+class Untold(Heaps):
+    """Pays no reward, and gives a score at the end."""
+
+    def facts(self):
+        return {}
+
+    def describe(self, seat):
+        return super().describe(seat) | {"score": self.score}
+
+    def advance(self, action):
+        super().advance(action)
+        return {}
+
+
+class Treadmill(Heaps):
+    """Taking the smallest heap uses up no turn, so a player who always does never finishes."""
+
+    def advance(self, action):
+        if self.sizes[action] == min(self.sizes):
+            return {"player": 0.1}
+        return super().advance(action)
+
+
+class Chronicle(Heaps):
+    """A state fact is a page of text, and the lesson holds only on one of two pages."""
+
+    def facts(self):
+        return {"page": "ab"[self.turn % 2] * 600}
+
+    def reward(self, action):
+        return int(self.sizes[action] == (min if self.turn % 2 else max)(self.sizes))
+
+
 class Feasts(Lesson):
     """At a feast the smallest heap pays. While the file `famine` exists, no feast comes."""
 

@@ -3,6 +3,7 @@
 import asyncio
 import re
 from contextlib import closing
+from itertools import pairwise
 from random import Random
 
 import pytest
@@ -10,6 +11,7 @@ from lessons import game
 from play import bank, planted, skill
 
 from cosplay.agents.decision import Agent
+from cosplay.agents.notes import noted
 from cosplay.agents.voice import Voice
 from cosplay.agents.wording import CHARACTERS_PER_TOKEN
 from cosplay.graphs.episode import episode_graph
@@ -113,6 +115,26 @@ def test_a_cue_in_the_text_is_remembered(play, seed):
         return pick(prompt, cue[1]) if cue else "1"
 
     assert play(game("Password"), reply, seed=seed).score == 1
+
+
+@pytest.mark.parametrize(
+    ("usual", "cue", "kept"),
+    [
+        ("Turn {}. Signal: -", "Turn 3. Signal: B", "Signal: B"),
+        ("Lamp 0", "Lamp 7", "Lamp 7"),
+        (
+            "Rain {}",
+            f"{'Dull talk. ' * 20}The key is red. {'More of it. ' * 20}",
+            "The key is red.",
+        ),
+    ],
+)
+def test_a_cue_outlasts_the_routine_around_it(usual, cue, kept):
+    texts, notes = [cue if turn == 3 else usual.format(turn) for turn in range(100)], []
+    for step, (before, now) in enumerate(pairwise(texts)):
+        notes = noted(notes, step, before, now)
+    assert f"- before move 4: {kept}" in notes
+    assert len(notes) < 10
 
 
 def test_who_voted_for_a_failed_team_is_known_to_the_end(play):

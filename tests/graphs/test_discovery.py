@@ -6,8 +6,11 @@ from lessons import game
 from play import bank, planted, skill
 from runs import Listener, trials
 
+from cosplay.envs import table
 from cosplay.evals import EvalConfig, evaluate, evolve
 from cosplay.graphs import EvolveConfig
+from cosplay.skillbank import PlanStep, Skill, edits
+from cosplay.skillbank.conditions import parse
 from cosplay.skillbank.files import write_bank
 from cosplay.skillbank.skill import Evidence
 from cosplay.traces import Estimate, InputError
@@ -66,6 +69,29 @@ def test_a_loose_skill_is_refined(tmp_path):
     assert made(evolution)[0] == "refine"
     assert evolution.results[-1].mean == 8
     assert evolution.bank["big"].version > 1
+
+
+def test_words_that_a_refinement_overrules_are_rewritten():
+    step = PlanStep(say="Take the least.", move=["size is lowest"], repeat=4)
+    old = Skill(name="mine", summary="Be modest.", plan=[step])
+    new = edits.replan(bank(old), old, [parse("size is highest")]).skill
+    assert (new.name, new.plan[0].say) == ("mine", "Prefer moves with the highest size.")
+    kept = edits.replan(bank(old), old, [*step.move, parse("door is lowest")]).skill
+    assert (kept.summary, kept.plan[0].say) == (old.summary, step.say)
+
+
+def test_a_game_that_gives_only_a_final_score_is_learned(tmp_path):
+    assert run(tmp_path, game=game("Untold")).results[-1].mean == 8
+
+
+def test_a_candidate_that_never_finishes_loses_and_the_run_goes_on(tmp_path, monkeypatch):
+    monkeypatch.setattr(table, "MAX_TURNS", 200)
+    assert run(tmp_path, game=game("Treadmill")).results[-1].mean >= 8
+
+
+def test_a_fact_too_long_for_a_condition_leaves_the_bank_readable(tmp_path):
+    evolution = run(tmp_path, game=game("Chronicle"))
+    assert run(tmp_path, game=game("Chronicle"), rounds=2).rounds[:2] == evolution.rounds
 
 
 def test_a_skill_that_is_right_only_sometimes_is_split(tmp_path):

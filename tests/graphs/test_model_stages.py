@@ -1,6 +1,7 @@
 """What a model adds to the skill-bank agent, and what it cannot spoil."""
 
 import re
+from random import Random
 
 import pytest
 from doors import quick
@@ -77,6 +78,7 @@ MALFORMED = [
     "I would rather not.",
     '[{"name": "cut off", "plan": [{"say": "Ta',
     [{"name": "code", "plan": [{"move": ["__import__('os').system('false')"]}]}],
+    [{"name": "half", "plan": [{"move": ['size == "\\ud83d"']}]}],
     [{"name": "dream", "requires": ["mana > 3"], "plan": ["Cast a spell."]}],
     [{"name": None, "plan": 7, "summary": {}}, {"name": "endless", "plan": ["Go."] * 50}],
 ]
@@ -104,9 +106,10 @@ def test_in_a_game_of_text_alone_a_skill_is_accepted_for_its_prose(tmp_path):
         [shunned] = set(options(body)) - set(favoured)
         return answer(body, shunned if "nobody favours" in active_skill(body) else "")
 
+    sloppy = {"say": "Go where nobody favours.", "move": None, "why": "They lie."}
     writes = [
         {"name": "Trust the fox", "summary": "Idle.", "plan": ["Think of foxes."]},
-        {"name": "Shun advice", "summary": "Be contrary.", "plan": ["Go where nobody favours."]},
+        {"name": "Shun advice", "summary": "Be contrary.", "plan": [sloppy]},
     ]
     model = scripted(play, writes=writes, verdict="fox")
     evolution = run(tmp_path / "run", model, listener := Listener(), game=game("Riddle"))
@@ -116,6 +119,13 @@ def test_in_a_game_of_text_alone_a_skill_is_accepted_for_its_prose(tmp_path):
     before, after = before_and_after(evolution)
     assert before < after == 8
     assert "too thin to mine" in listener.warnings[0]
+
+
+def test_a_dormant_skill_is_retired_although_the_model_plays_by_chance(tmp_path):
+    rng, dormant = Random(0), skill("dormant", "size is lowest", requires=["gold > 99"])
+    model = scripted(lambda body: f"ANSWER: {rng.randint(1, 3)}", verdict="none of the episodes")
+    mining = {"effort": 0.1, "agent_trials": 0}
+    assert not run(tmp_path / "run", model, start=bank(dormant), mining=mining).bank.skills
 
 
 def test_a_round_that_validates_worse_is_rolled_back(tmp_path):

@@ -87,3 +87,40 @@ def test_noise_gets_in_to_at_most_one_run_in_twenty(luck, episodes):
 
     runs = 400 if episodes < 100 else 100
     assert sum(asyncio.run(fooled(seed)) for seed in range(runs)) <= 0.05 * runs
+
+
+@pytest.mark.parametrize("episodes", [8, 16, 120])
+def test_a_steady_gain_that_rare_disasters_pay_for_is_not_accepted(episodes):
+    rng, edit = Random(0), ADDITIONS[0]
+
+    def gamble():
+        return -99 if rng.random() < 0.01 else 1
+
+    async def play(banks, seeds):
+        return [
+            Tally(dict.fromkeys(seeds, 100), 1),
+            Tally({seed: 100 + gamble() + rng.gauss(0, 0.1) for seed in seeds}, 1),
+        ]
+
+    def accepted(seen):
+        rulings = (
+            asyncio.run(confirm(OLD, edit, play, range(episodes), **STRICTNESS, seen=seen))
+            for _ in range(100)
+        )
+        return sum(trial.verdict == "accepted" for trial in rulings)
+
+    assert accepted([100, 101, 1, 101]) == 0
+    assert accepted([]) > 20
+
+
+def test_points_that_all_play_gets_do_not_widen_the_margin():
+    play = world([(CUT, -5)], lambda rng: 1_000_000 + rng.gauss(0, 1))
+    assert asyncio.run(confirm(OLD, CUT, play, range(50), **STRICTNESS)).verdict == "rejected"
+
+
+def test_a_bank_that_often_fails_is_not_judged_by_its_survivors():
+    async def play(banks, seeds):
+        return [Tally(dict.fromkeys(seeds, 1), 1), Tally(dict.fromkeys(seeds[::2], 9), 1)]
+
+    trial = asyncio.run(confirm(OLD, ADDITIONS[0], play, range(16), **STRICTNESS))
+    assert (trial.verdict, trial.gain.mean) == ("rejected", 8)

@@ -2,9 +2,12 @@ from dataclasses import replace
 from random import Random
 
 import pytest
+from lessons import game
+from play import followed
 
 from cosplay.graphs import offline
 from cosplay.graphs.offline import mine
+from cosplay.skillbank import Bank
 from cosplay.skillbank.guard import fitting
 from cosplay.skillbank.offline import mine_episodes
 from cosplay.traces import Episode, InputError, Move, View
@@ -42,6 +45,11 @@ def test_a_planted_rule_is_found_with_its_contract_and_is_not_gated():
     [skill] = bank.skills
     assert (skill.evidence.gain, skill.version, skill.parents) == (None, 1, ())
     assert {citation.batch for citation in skill.evidence.segments} == {"play"}
+
+
+def test_with_three_moves_the_rule_is_not_overruled_by_its_opposite():
+    bank = mine_episodes({"play": followed(game("Heaps"), Bank(), 200)})
+    assert [each.score for each in followed(game("Heaps"), bank, 5, explore=0)] == [8] * 5
 
 
 @pytest.mark.parametrize("first", range(0, 500, 100))
