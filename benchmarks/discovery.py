@@ -1,4 +1,4 @@
-"""What ten rounds without a model recover of a planted structure, and how often noise fools them.
+"""What three rounds without a model recover of a planted structure, and how often ten admit noise.
 
 python benchmarks/discovery.py planted [NAME...]
 python benchmarks/discovery.py noise RUNS [GATE_EPISODES]
@@ -25,7 +25,7 @@ GAMES = {
 
 def run(factory, seed, **settings):
     game = f"{Path(__file__).with_name('planted.py')}:{factory}"
-    free = {"model": "none", "embedder": "lexical", "concurrency": 1, "rounds": 10}
+    free = {"model": "none", "embedder": "lexical", "concurrency": 1}
     with TemporaryDirectory() as out:
         return evolve(EvolveConfig(game=game, seed=seed, **free | settings), out)
 
@@ -33,13 +33,14 @@ def run(factory, seed, **settings):
 def recovered(name, seed):
     """The follower's share of the way from random to optimal play, and the size of its bank."""
     factory, options = GAMES[name]
-    evolution = run(factory, seed, options=options)
+    evolution = run(factory, seed, options=options, rounds=3)
     random, optimal, follower = (result.mean for result in evolution.results)
     return f"{(follower - random) / (optimal - random):.0%} ({len(evolution.bank.skills)})"
 
 
 def fooled(seed, gate_episodes):
-    rounds = run("Noise", seed, mining={"gate_episodes": gate_episodes}).rounds
+    mining = {"gate_episodes": gate_episodes, "effort": 0.1}
+    rounds = run("Noise", seed, rounds=10, mining=mining).rounds
     return any(trial.verdict == "accepted" for report in rounds for trial in report.trials)
 
 

@@ -99,7 +99,8 @@ def _niches(evidence: Evidence) -> Iterator[tuple[list[Comparison], MoveConditio
         return
 
     def support(holds: Floats) -> Floats:
-        return (z_scores(effects, holds) - z_scores(effects, 1 - holds).clip(min=0)).round(6)
+        contrast: Floats = z_scores(effects, holds) - z_scores(effects, 1 - holds).clip(min=0)
+        return contrast.round(6)
 
     holds = holding(tests, states)
     alone = support(holds)
