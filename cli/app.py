@@ -3,12 +3,13 @@
 import io
 import os
 import sys
-from contextlib import redirect_stdout
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
 import typer
 from typer import Argument, Option
+
+from .streams import chatter_to_stderr
 
 app = typer.Typer(
     help="LLM agents that get better at long tasks by keeping what they learn.",
@@ -85,7 +86,7 @@ def evolve(
     from .watch import Watch
 
     settings, out, json = gather(context.params)
-    with redirect_stdout(sys.stderr), Watch() as watch:
+    with chatter_to_stderr(), Watch() as watch:
         from .. import evals, graphs
 
         evolution = evals.evolve(graphs.EvolveConfig.read(settings), out, progress=watch)
@@ -131,7 +132,7 @@ def evaluate(
     unused = graphs.EvolveConfig.model_fields.keys() - evals.EvalConfig.model_fields.keys()
     settings, out, json = gather(context.params, ignore={"games", *unused})
     configs = [evals.EvalConfig.read(settings | {"game": game}) for game in games]
-    with redirect_stdout(sys.stderr), Watch() as watch:
+    with chatter_to_stderr(), Watch() as watch:
         evaluation = evals.evaluate(*configs, out=out, progress=watch)
     _show(evaluation, json)
 
@@ -189,7 +190,9 @@ def games(json: Json = False) -> None:
     """List the games, and say what any that cannot run is missing."""
     from ..envs.catalogue import catalogue
 
-    _show(catalogue(), json)
+    with chatter_to_stderr():
+        found = catalogue()
+    _show(found, json)
 
 
 @app.command()

@@ -5,7 +5,7 @@ from random import Random
 
 from ..agents.baselines import Baseline, baseline
 from ..agents.match import Match
-from ..envs.table import Table
+from ..envs.table import first_table
 from ..traces.errors import InputError
 from ..traces.records import Choice, Facts, GameSpec, View
 from ..traces.seeds import derive
@@ -14,7 +14,7 @@ from .display import printable
 
 def play_by_hand(spec: GameSpec, seed: int | None, opponent: Baseline | None) -> None:
     seed = secrets.randbelow(1_000_000) if seed is None else seed
-    table = Table(spec, seed)
+    table = first_table(spec, seed)
     game, seat = table.traits, table.seats[seed % len(table.seats)]
     if opponent == "greedy" and not game.has_greedy:
         raise InputError(f"{game.name} has no greedy rule. Use --opponent random.")

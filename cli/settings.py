@@ -1,6 +1,7 @@
 """Merges a config file with the flags, which win."""
 
 import codecs
+import math
 import tomllib
 from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
@@ -37,7 +38,8 @@ def game_options(pairs: Sequence[str] | None) -> Facts:
             value = tomllib.loads(f"value = {text.lower()}")["value"]
         except tomllib.TOMLDecodeError:
             value = text
-        options[key.strip()] = value if isinstance(value, int | float) else text
+        plain = isinstance(value, int) or (isinstance(value, float) and math.isfinite(value))
+        options[key.strip()] = value if plain else text
     return options
 
 

@@ -106,6 +106,8 @@ def _results(results: Sequence[Result]) -> list[RenderableType]:
     notes = [f"Facts: {last.facts}" + (", beyond the paper's." if last.facts == "full" else ".")]
     if last.model:
         notes.append(f"Model: {last.model}, {last.style} prompts.")
+    elif last.agent == "cosplay":
+        notes.append("There is no model, so the follower played for cosplay.")
     if last.opponent:
         notes.append(f"Other seats: {last.opponent}.")
     if last.in_sample:

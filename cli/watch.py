@@ -2,16 +2,16 @@
 
 import time
 from datetime import timedelta
+from pathlib import Path
 from typing import Self
 
 from rich.console import Console
 from rich.progress import BarColumn, TextColumn, TimeElapsedColumn, TimeRemainingColumn
 from rich.progress import Progress as Bars
-from rich.text import Text
 
 from ..graphs.progress import Progress
 from ..graphs.reports import RoundReport
-from .display import printable
+from .display import printable, text
 from .tables import round_lines
 
 LOG_EVERY = 20.0
@@ -36,14 +36,21 @@ class Watch(Progress):
         self._whole = self._bars.add_task("All rounds", total=None, visible=False, count="")
         self._stage = self._bars.add_task("Starting", total=None, count="")
         self._started = self._logged = time.monotonic()
+        self._run: Path | None = None
 
     def __enter__(self) -> Self:
         self._bars.start()
         return self
 
-    def __exit__(self, *_: object) -> None:
+    def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
         if self._console.is_terminal:
             self._bars.stop()
+        if kind is KeyboardInterrupt and self._run:
+            self._say(f"Stopped. To resume, repeat the command with --out {self._run}")
+
+    def started(self, run: Path) -> None:
+        self._run = run
+        self._say(f"Saving in {run}")
 
     def stage(self, title: str, total: int | None = None) -> None:
         self._bars.remove_task(self._stage)
@@ -71,7 +78,10 @@ class Watch(Progress):
         self._console.print(round_lines(report), soft_wrap=True)
 
     def warn(self, message: str) -> None:
-        self._console.print(Text(f"Warning: {printable(message)}", "yellow"), soft_wrap=True)
+        self._say(f"Warning: {message}", "yellow")
+
+    def _say(self, words: str, style: str = "") -> None:
+        self._console.print(text(words, style), soft_wrap=True)
 
     def _log(self) -> None:
         self._logged = time.monotonic()
@@ -83,7 +93,7 @@ class Watch(Progress):
         )
         if whole.visible and whole.time_remaining:
             line = f"{line.rstrip()} (rounds end in about {_clock(whole.time_remaining)})"
-        self._console.print(Text(line.rstrip()), soft_wrap=True)
+        self._say(line.rstrip())
 
 
 def _clock(seconds: float) -> timedelta:

@@ -88,7 +88,11 @@ class Game(AECEnv, ABC):  # type: ignore[misc]
         legal = self._legal(seat)
         if action is None or action not in legal:
             raise InputError(f"Action {action!r} is not legal for {seat}. Choose from {legal}.")
+        if isinstance(action, str):
+            raise InputError(f"The action {action!r} is a string. Number a `Game`'s actions.")
         earned = self.advance(int(action))
+        if earned is None:
+            raise InputError("`advance` returned nothing. Return the rewards by seat, or {}.")
         self._cumulative_rewards[seat] = 0.0
         self.rewards = {agent: earned.get(agent, 0.0) for agent in self.agents}
         self._accumulate_rewards()

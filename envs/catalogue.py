@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from ..traces.errors import InputError
 from ..traces.records import GameSpec
 from .registry import game_names
-from .table import Table
+from .table import first_table
 
 
 @dataclass(frozen=True, slots=True)
@@ -26,6 +26,6 @@ def catalogue() -> Catalogue:
 
 def _listing(name: str) -> Listing:
     try:
-        return Listing(name, seats=len(Table(GameSpec(name), 0).seats))
+        return Listing(name, seats=len(first_table(GameSpec(name)).seats))
     except InputError as error:
         return Listing(name, problem=str(error))

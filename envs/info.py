@@ -10,10 +10,11 @@ from ..traces.errors import InputError
 from ..traces.records import Facts, Move, View
 
 MAX_MOVES = 2_000
+_FLOAT_BITS = 1023
 
 
 class GameError(InputError):
-    """A game breaks the protocol in docs/games.md."""
+    """A game breaks the protocol in docs/games/your-own.md."""
 
 
 def read_view(info: Any) -> View:
@@ -52,6 +53,8 @@ def read_facts(facts: Any, move: int | None = None) -> Facts:
         kind = type(value)
         if type(name) is not str:
             raise GameError(f"{_field(move)} has the key {name!r}. Name facts with strings.")
+        if type(value) is int and value.bit_length() > _FLOAT_BITS:
+            raise GameError(f"{_field(move)}[{name!r}] is too large for a float. Make it a string.")
         if kind is int or kind is bool or kind is str:
             continue
         if isinstance(value, np.generic):

@@ -13,7 +13,7 @@ from typing import Any
 
 from pettingzoo import AECEnv
 
-from ..traces.errors import InputError, unknown
+from ..traces.errors import InputError, described, unknown
 from ..traces.records import GameSpec
 
 ENTRY_POINT_GROUP = "cosplay.games"
@@ -48,10 +48,23 @@ def canonical(name: str) -> str:
     raise unknown("game", name, [*names, "FILE.py:FACTORY"])
 
 
+def short_name(name: str) -> str:
+    """What to call a game that does not name itself."""
+    return Path(name.rpartition(":")[0] or name).stem
+
+
+def edition(name: str) -> str | None:
+    """A digest of the file that defines a game, which changes when its author edits it."""
+    file = Path(name.rpartition(":")[0])
+    return sha256(file.read_bytes()).hexdigest()[:16] if file.is_file() else None
+
+
 def make(spec: GameSpec) -> AECEnv:
     """A new environment, not yet reset."""
     factory = _factory(spec.name)
     options = dict(spec.options)
+    if "facts" in options:
+        raise InputError("`facts` is a setting and not an option of the game. Use --facts.")
     parameters = inspect.signature(factory).parameters
     if "facts" in parameters:
         options["facts"] = spec.facts
@@ -96,10 +109,13 @@ def _from_file(path: Path, attribute: str) -> Callable[..., Any]:
     spec = importlib.util.spec_from_file_location(module_name, path)
     assert spec and spec.loader  # Always so for a path that ends in .py.
     module = sys.modules[module_name] = importlib.util.module_from_spec(spec)
+    if str(path.parent) not in sys.path:  # For the modules beside it. Last, so it hides none.
+        sys.path.append(str(path.parent))
     try:
         spec.loader.exec_module(module)
     except Exception as error:
-        raise InputError(f"{path} failed to import: {error!r}. Fix that file.") from error
+        fix = "Install what it needs" if isinstance(error, ImportError) else "Fix that line"
+        raise InputError(f"{path} failed to import: {described(error)}. {fix}.") from error
     factory: Callable[..., Any] | None = getattr(module, attribute, None)
     if not callable(factory):
         defined = [

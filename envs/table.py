@@ -9,9 +9,10 @@ from typing import Self
 
 from gymnasium.utils import EzPickle
 
+from ..traces.errors import CosplayError, described
 from ..traces.records import Action, Facts, GameSpec, Turn, View
 from .info import GameError, is_finite, read_facts, read_view
-from .registry import make
+from .registry import make, short_name
 
 MAX_TURNS = 20_000
 
@@ -24,7 +25,7 @@ class EndlessGameError(GameError):
 
 @dataclass(frozen=True, slots=True)
 class Traits:
-    """What a game says about itself, mostly in `env.metadata`. docs/games.md lists the keys."""
+    """What a game says about itself, mostly in `env.metadata`. See docs/games/your-own.md."""
 
     name: str
     rules: str
@@ -59,7 +60,7 @@ class Table:
     def traits(self) -> Traits:
         metadata = getattr(self._env, "metadata", {})
         return Traits(
-            name=str(metadata.get("name", self.spec.name.rpartition(":")[2])),
+            name=str(metadata.get("name", short_name(self.spec.name))),
             rules=str(metadata.get("rules", "")),
             seats=self.seats,
             has_greedy=hasattr(self._env, "greedy"),
@@ -152,6 +153,9 @@ class Table:
         try:
             for _ in range(len(self.seats) + 1):
                 if not env.agents:
+                    for seat in self.seats:  # A game may have dismissed its seats unasked.
+                        if seat not in self.final_facts:
+                            self._read_last_info(seat)
                     self.over = True
                     self.view = View("", {}, ())
                     return
@@ -162,12 +166,13 @@ class Table:
                     if self.view.speech and not hasattr(env, "speak"):
                         raise GameError('info["speech"] is set. Add a `speak(words)` method.')
                     return
-                self._retire(self.seat)
+                self._read_last_info(self.seat)
+                env.step(None)
             raise GameError("A finished seat stays in `agents`. Remove it on `step(None)`.")
         except GameError as error:
             raise self._fault(str(error)) from None
 
-    def _retire(self, seat: str) -> None:
+    def _read_last_info(self, seat: str) -> None:
         info = self._env.infos.get(seat) or {}
         self.final_facts[seat] = read_facts(info.get("facts", {}))
         if "score" in info:
@@ -176,7 +181,17 @@ class Table:
             self._scores[seat] = float(info["score"])
             if not self._pays:  # Learning goes by rewards, so the score serves as the only one.
                 self.earned[seat] = self._scores[seat]
-        self._env.step(None)
 
     def _fault(self, problem: str) -> GameError:
         return GameError(f"The game {self.spec.name} is malformed: {problem}")
+
+
+def first_table(spec: GameSpec, seed: int = 0) -> Table:
+    """Start a game for the first time, when whatever goes wrong is a fault in the user's input."""
+    try:
+        return Table(spec, seed)
+    except CosplayError:
+        raise
+    except Exception as error:
+        fix = f"Check its options, {spec.options}" if spec.options else "Fix that line"
+        raise GameError(f"Cannot start {spec.name}: {described(error)}. {fix}.") from error

@@ -9,7 +9,7 @@ from typing import Any, Literal
 
 from pydantic import Field
 
-from ..envs.table import Table
+from ..envs.table import first_table
 from ..graphs.arena import Arena, casting
 from ..graphs.config import Settings
 from ..graphs.jobs import Player
@@ -72,6 +72,7 @@ async def aevaluate(
         stack.enter_context(folder.claimed())
         games = [settings.model_dump(mode="json") for settings, _ in casts]
         record_manifest(folder, Manifest("eval", games), _MAY_CHANGE)
+        progress.started(folder.path)
         results = []
         for (settings, cast), bank in zip(casts, banks, strict=True):
             store = None
@@ -99,8 +100,10 @@ async def _result(arena: Arena[EvalConfig], bank: Bank) -> Result:
     else:
         player, beside = Player(settings.agent), {}
     episodes = settings.episodes or (MODEL_EPISODES if player.uses_model else free_episodes(arena))
-    result = await measure(arena, settings.agent, player, episodes, arena.sparring_partners(player))
-    baselines = [await measure(arena, name, other, episodes) for name, other in beside.items()]
+    result, *baselines = [
+        await measure(arena, name, each, episodes, arena.sparring_partners(each))
+        for name, each in [(settings.agent, player), *beside.items()]
+    ]
     return replace(result, baselines=tuple(baselines))
 
 
@@ -116,7 +119,7 @@ def _completed(config: EvalConfig) -> EvalConfig:
     """The config with the settings of its run filled in, checked against the game."""
     if config.from_run:
         config = config.over(_inherited(config, Run(config.from_run)))
-    game = Table(config.spec, 0).traits
+    game = first_table(config.spec).traits
     if config.agent == "greedy" and not game.has_greedy:
         raise InputError(f"{game.name} has no greedy rule. Use --agent random.")
     return config if config.agent == "cosplay" else config.model_copy(update={"model": NO_MODEL})

@@ -4,6 +4,7 @@ from hashlib import sha256
 from pathlib import Path
 from typing import Any
 
+from ..envs.registry import edition
 from ..graphs.arena import Arena
 from ..graphs.jobs import Player
 from ..traces.seeds import derive, seeds_for
@@ -20,7 +21,8 @@ async def measure(
     others = others or arena.rivals
     # The batch is named for everything that plays, so saved episodes serve only the same agent.
     adapters = [_digest(path) for path in player.adapters.values()]
-    identity = derive(arena.settings.game, player.bank.model_dump_json(), adapters, player.guard)
+    game = arena.settings.game
+    identity = derive(game, edition(game), player.bank.model_dump_json(), adapters, player.guard)
     batch = f"test-{player.kind}-{identity:08x}"
     arena.progress.stage(f"Testing on {arena.game.name}: {agent}", episodes)
     seeds = seeds_for("test", arena.settings.seed)[:episodes]

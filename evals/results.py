@@ -51,9 +51,7 @@ class Result:
         settings, game, scores = arena.settings, arena.game, scores_of(outcomes)
         score = estimate_score(list(scores.values()))
         decisions = sum(outcome.decisions for outcome in outcomes)
-        opponent = (
-            settings.opponent if others.kind in ("opponent", "cosplay", "follower") else others.kind
-        )
+        opponent = settings.opponent if others is player or others.uses_model else others.kind
         return cls(
             game=game.name,
             agent=agent,

@@ -11,7 +11,7 @@ from ..agents.baselines import Baseline
 from ..agents.decision import Agent
 from ..agents.voice import Voice
 from ..agents.wording import Style
-from ..envs.table import Table
+from ..envs.table import first_table
 from ..llm.loading import NO_MODEL, load_model
 from ..llm.model import Model
 from ..skillbank.skill import Bank
@@ -49,7 +49,7 @@ class Arena(Generic[S]):
     store: SkillStore | None
 
     def __post_init__(self) -> None:
-        self.game = Table(self.settings.spec, 0).traits
+        self.game = first_table(self.settings.spec).traits
         self.executor = Executor(self.settings.concurrency, self._agent_of)
 
     @property
@@ -114,6 +114,11 @@ class Arena(Generic[S]):
                 self.progress.warn(
                     f"{skill.name} uses the fact {strangers[0]!r}, which {self.game.name} has not "
                     "shown. See the facts with `cosplay play`, and correct the bank."
+                )
+            for condition in skill.mistyped(views):
+                self.progress.warn(
+                    f"In {skill.name}, `{condition}` mixes words with numbers, so it never holds. "
+                    "See the facts with `cosplay play`, and correct the bank."
                 )
 
     def episodes(self, batch: str, seeds: Sequence[int]) -> list[Episode]:
@@ -186,7 +191,7 @@ async def casting(configs: Sequence[S], progress: Progress) -> AsyncIterator[lis
 
 
 def _check_opponent(settings: Settings) -> None:
-    game, name = Table(settings.spec, 0).traits, settings.opponent
+    game, name = first_table(settings.spec).traits, settings.opponent
     if name is None:
         return
     if len(game.seats) == 1:
@@ -194,7 +199,11 @@ def _check_opponent(settings: Settings) -> None:
     if name == "greedy" and not game.has_greedy:
         raise InputError(f"{game.name} has no greedy rule. Use --opponent random.")
     if name not in _PLAIN_OPPONENTS and ":" not in name and not settings.opponent_base_url:
-        raise unknown("opponent", name, [*_PLAIN_OPPONENTS, "PROVIDER:MODEL", "hf:MODEL"])
+        raise unknown(
+            "opponent",
+            name,
+            [*_PLAIN_OPPONENTS, "PROVIDER:MODEL", "hf:MODEL", "a name at --opponent-base-url"],
+        )
 
 
 def _preset_for(model: Model | None) -> Preset:

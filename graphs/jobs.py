@@ -18,7 +18,7 @@ from ..agents.match import Match, Policy
 from ..envs.table import MAX_TURNS, EndlessGameError, Table
 from ..skillbank.follower import Follower
 from ..skillbank.skill import Bank
-from ..traces.errors import InputError
+from ..traces.errors import InputError, described
 from ..traces.records import Episode, Facts, GameSpec, Role, Segment, Step
 from ..traces.seeds import derive
 from ..traces.storage import load, save
@@ -157,7 +157,7 @@ def _failed(job: Job, error: Exception) -> Episode:
     circling = isinstance(error, EndlessGameError) and job.player.kind == "follower"
     if isinstance(error, InputError) and not (circling and job.player.bank.skills):
         raise error
-    return Episode(job.game, job.seed, "", None, error=f"{type(error).__name__}: {error}")
+    return Episode(job.game, job.seed, "", None, error=described(error))
 
 
 def _saved(job: Job) -> Outcome | None:

@@ -1,10 +1,15 @@
 """How a run tells whoever is watching what it is doing."""
 
+from pathlib import Path
+
 from .reports import RoundReport
 
 
 class Progress:
     """Ignores everything. Override what you want to hear about."""
+
+    def started(self, run: Path) -> None:
+        """Work is being saved in this folder, from which it can be resumed."""
 
     def stage(self, title: str, total: int | None = None) -> None:
         """A new piece of work has begun, of `total` units if that is known."""

@@ -20,10 +20,14 @@ from ..training.plan import AdapterReport
 
 @dataclass(frozen=True, slots=True)
 class Manifest:
-    """The resolved settings of each game that the folder is about."""
+    """The resolved settings of each game that the folder is about.
+
+    `edition` is a digest of the game's file as an `evolve` last found it.
+    """
 
     command: Literal["evolve", "eval"]
     games: list[dict[str, Any]]
+    edition: str | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -100,17 +104,22 @@ class Run:
         return self._folder.adapters(rounds[-1].adapters) if rounds else {}
 
 
+def check_manifest(folder: RunFolder, manifest: Manifest, may_change: Collection[str]) -> None:
+    """Refuse a folder that was begun with other settings, which would spoil it."""
+    if not folder.manifest.exists():
+        return
+    old = load(folder.manifest, Manifest)
+    if old.command != manifest.command:
+        raise InputError(f"{folder.path} was made by `{old.command}`. Name another folder.")
+    for was, now in zip_longest(old.games, manifest.games, fillvalue=dict[str, Any]()):
+        for key, value in was.items():
+            if key not in may_change and now.get(key) != value:
+                raise InputError(
+                    f"{folder.path} was begun with {key} = {value!r}, not {now.get(key)!r}. "
+                    "Resume it with the same settings, or name another folder."
+                )
+
+
 def record_manifest(folder: RunFolder, manifest: Manifest, may_change: Collection[str]) -> None:
-    """Save the settings, unless the folder was begun with others that would spoil it."""
-    if folder.manifest.exists():
-        old = load(folder.manifest, Manifest)
-        if old.command != manifest.command:
-            raise InputError(f"{folder.path} was made by `{old.command}`. Name another folder.")
-        for was, now in zip_longest(old.games, manifest.games, fillvalue=dict[str, Any]()):
-            for key, value in was.items():
-                if key not in may_change and now.get(key) != value:
-                    raise InputError(
-                        f"{folder.path} was begun with {key} = {value!r}, not {now.get(key)!r}. "
-                        "Resume it with the same settings, or name another folder."
-                    )
+    check_manifest(folder, manifest, may_change)
     save(folder.manifest, manifest)

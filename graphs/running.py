@@ -11,8 +11,10 @@ from langchain_core.runnables import RunnableConfig
 from langgraph.checkpoint.serde.jsonplus import JsonPlusSerializer
 from langgraph.checkpoint.sqlite.aio import AsyncSqliteSaver
 
-from ..envs.table import Table
-from ..llm.embedders import load_embedder
+from ..envs.registry import edition
+from ..envs.table import first_table
+from ..llm.embedders import LEXICAL, MINILM, Embedder, load_embedder
+from ..llm.loading import NO_MODEL
 from ..skillbank.files import read_bank
 from ..skillbank.skill import Bank
 from ..skillbank.store import SkillStore
@@ -24,18 +26,12 @@ from .arena import Arena, casting
 from .coevolution import RoundState, coevolution_graph
 from .config import EvolveConfig
 from .progress import Progress
-from .reports import Manifest, Run, record_manifest
+from .reports import Manifest, Run, check_manifest, record_manifest
 
+_ENDPOINTS = ("base_url", "opponent_base_url")
+_URLS = (*_ENDPOINTS, "qdrant_url")
 # Settings that say how much to do or where things are, and so cannot spoil a resumed run.
-_MAY_CHANGE = (
-    "rounds",
-    "bank",
-    "concurrency",
-    "test_episodes",
-    "base_url",
-    "opponent_base_url",
-    "qdrant_url",
-)
+_MAY_CHANGE = ("rounds", "bank", "concurrency", "test_episodes", *_URLS)
 # Roughly how far through a round each node ends, for the estimate of time remaining.
 _ENDS_AT = {"decision_agent": 0.15, "skill_bank_agent": 0.5, "sample_groups": 0.6, "train": 0.85}
 
@@ -45,23 +41,24 @@ async def open_run(
     config: EvolveConfig, out: str | os.PathLike[str] | None, progress: Progress
 ) -> AsyncIterator[Arena[EvolveConfig]]:
     """Load what the run needs, and hold its folder. Nothing is written until all of it loads."""
-    table = Table(config.spec, 0)
+    if out and RunFolder(Path(out)).manifest.exists():
+        config = _resumed(config, RunFolder(Path(out)), progress)
+    table = first_table(config.spec)
     if config.bank_per and config.bank_per not in table.view.facts:
         raise unknown("state fact", config.bank_per, table.view.facts)
     if config.discovery == "vae" and not find_spec("torch"):
         raise missing_extra("--discovery vae", "train")
     brought = read_bank(config.bank) if config.bank else None
     async with casting([config], progress) as [(settings, cast)]:
-        progress.stage("Loading the embedder")
-        embedder = load_embedder(settings.embedder)
+        embedder = _embedder(settings, progress)
         folder = RunFolder(Path(out)) if out else RunFolder.fresh(table.traits.name)
         with folder.claimed():
             if folder.report(settings.rounds + 1, "round").exists():
                 done = Run(folder.path).rounds[-1].round
                 raise InputError(f"{folder.path} has {done} rounds. Ask for at least that many.")
-            manifest = Manifest("evolve", [settings.model_dump(mode="json")])
-            record_manifest(folder, manifest, _MAY_CHANGE)
+            record_manifest(folder, _manifest(settings), _MAY_CHANGE)
             _record_first_bank(folder, brought)
+            progress.started(folder.path)
             store = SkillStore(
                 embedder,
                 settings.qdrant_url or folder.qdrant,
@@ -102,6 +99,42 @@ async def play_rounds(arena: Arena[EvolveConfig]) -> None:
             if node == "validate":
                 done = Run(folder.path).rounds[-1].round
             arena.progress.rounds(done + _ENDS_AT.get(node, 0), total)
+
+
+def _resumed(config: EvolveConfig, folder: RunFolder, progress: Progress) -> EvolveConfig:
+    """The config, with the run's own settings in place of any that were not given.
+
+    A URL is never taken: somebody else's run must not decide where your key is sent.
+    """
+    old = load(folder.manifest, Manifest)
+    saved = old.games[0] if old.command == "evolve" else {}
+    config = config.over({key: saved[key] for key in saved.keys() - {"bank", *_URLS}})
+    check_manifest(folder, _manifest(config), _MAY_CHANGE)
+    for key in _ENDPOINTS:
+        if saved[key] and key not in config.model_fields_set:
+            raise InputError(f"{folder.path} used {key} = {saved[key]!r}. Give a {key} again.")
+    if old.edition != edition(config.game):
+        progress.warn(
+            f"The game's file has changed since {folder.path} last ran, and its rounds so far "
+            "are kept. If the rules or the rewards changed, start in another folder."
+        )
+    return config
+
+
+def _manifest(settings: EvolveConfig) -> Manifest:
+    return Manifest("evolve", [settings.model_dump(mode="json")], edition(settings.game))
+
+
+def _embedder(settings: EvolveConfig, progress: Progress) -> Embedder:
+    progress.stage("Loading the embedder")
+    try:
+        return load_embedder(settings.embedder)
+    except InputError:
+        if settings.model != NO_MODEL or settings.embedder != MINILM:
+            raise
+        # The follower never searches the store, so a run without a model can go on offline.
+        progress.warn(f"Cannot download {MINILM}, so skills are indexed by their words.")
+        return load_embedder(LEXICAL)
 
 
 def _record_first_bank(folder: RunFolder, brought: Bank | None) -> None:

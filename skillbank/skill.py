@@ -18,6 +18,7 @@ from .conditions import (
     MoveCondition,
     Relation,
     effect_holds,
+    mistyped,
     parse,
 )
 
@@ -128,6 +129,16 @@ class Skill(Record):
             *(c.fact for c in (*self.requires, *self.ensures, *self.abort) if c.fact not in state),
             *(c.other for c in on_moves if isinstance(c, Relation) and c.other not in state),
             *(c.fact for c in on_moves if c.fact not in moves),
+        ]
+
+    def mistyped(self, views: Sequence[View]) -> list[Condition]:
+        """The conditions that treat as a number what these views show as words, or the reverse."""
+        states = [view.known for view in views]
+        moves = [move.facts for view in views for move in view.moves]
+        on_states = (*self.requires, *self.ensures, *self.abort)
+        return [
+            *(c for c in on_states if mistyped(c, states)),
+            *(c for step in self.plan for c in step.move if mistyped(c, moves)),
         ]
 
     def delivered(self, before: Facts, after: Facts) -> bool | None:

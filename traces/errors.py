@@ -1,7 +1,10 @@
 """The errors that cosplay raises on purpose. Each message names the cause and ends with the fix."""
 
+import sys
 from collections.abc import Iterable
 from difflib import get_close_matches
+from pathlib import Path
+from traceback import walk_tb
 
 
 class CosplayError(Exception):
@@ -24,5 +27,22 @@ def missing_extra(feature: str, extra: str) -> InputError:
     """The error for a feature whose optional dependencies are not installed."""
     return InputError(
         f"{feature} needs the `{extra}` extra. "
-        f"Install it from the cosplay checkout with: pip install '.[{extra}]'"
+        f"Install 'cosplay-agents[{extra}]' from where you got cosplay. "
+        f"In a checkout, that is: pip install '.[{extra}]'"
     )
+
+
+def described(error: Exception) -> str:
+    """One line for any exception. A surprise also gets its place, in the user's code if any."""
+    line = f"{type(error).__name__}: {error}"
+    frames = list(walk_tb(error.__traceback__))
+    if isinstance(error, CosplayError) or not frames:
+        return line
+    own = [
+        (frame, number)
+        for frame, number in frames
+        if not frame.f_globals.get("__name__", "").startswith("cosplay.")
+        and not frame.f_code.co_filename.startswith(("<", sys.prefix, sys.base_prefix))
+    ]
+    frame, number = (own or frames)[-1]
+    return f"{line} ({Path(frame.f_code.co_filename).name}, line {number})"

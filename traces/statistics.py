@@ -35,7 +35,7 @@ def estimate(values: Sequence[float], confidence: float = 0.95) -> Estimate:
 
 def estimate_score(scores: Sequence[float]) -> Estimate:
     """The mean with its 95% interval: Wilson's when every score is a win or a loss."""
-    if not set(scores) <= {0, 1}:
+    if len(scores) < 2 or not set(scores) <= {0, 1}:
         return estimate(scores)
     from scipy.stats import binomtest
 

@@ -9,6 +9,9 @@ from pathlib import Path
 import pytest
 from doors import GAME
 
+from cosplay.envs.registry import _factory
+from cosplay.traces.errors import InputError
+
 FREE = ["--model", "none", "--embedder", "lexical", "--concurrency", 1]
 QUICK = "rounds = 3\nvalidation-episodes = 4\n[mining]\neffort = 0.1\n"
 
@@ -64,6 +67,7 @@ def test_a_config_is_read_as_windows_saves_it(cosplay, encoding):
         (["evolve", "tetris", "--opponent", "random"], "has one seat"),
         (["eval", "mario", "--agent", "greedy"], "no greedy rule"),
         (["eval", "tetris", "--agent", "random", "--option", "width=3"], "width"),
+        (["eval", "tetris", "--agent", "random", "--option", "facts=paper"], "Use --facts"),
         (["eval", "tetris", "--from", "."], "is not a run"),
         (["skills", "absent"], "does not exist"),
     ],
@@ -80,7 +84,7 @@ def test_wrong_input_gets_one_message_and_leaves_nothing(cosplay, arguments, mes
 
 def test_no_episode_finishing_is_a_failure_of_another_kind(cosplay):
     command = ["eval", GAME, "--agent", "random", "--option", "broken=1", "--concurrency", 1]
-    assert "the hinge broke" in cosplay(*command, status=1).err
+    assert "the hinge broke (doors.py, line" in cosplay(*command, status=1).err
 
 
 @pytest.mark.parametrize("flags", [[], ["--model", "none", "--discovery", "vae"]])
@@ -114,7 +118,60 @@ def test_a_stopped_command_resumes_to_the_same_bank(cosplay, config, tmp_path, s
         while process.poll() is None and not Path("stopped/episodes/001-explore-0").exists():
             time.sleep(0.01)
         process.send_signal(stop)
-        assert "Traceback" not in process.stderr.read()
+        printed = process.stderr.read()
+    assert "Traceback" not in printed
+    assert ("with --out stopped" in printed) == (stop == signal.SIGINT)
     assert not Path("stopped/results.json").exists()
     resumed, straight = (json.loads(cosplay(*command, out).out) for out in ("stopped", "straight"))
     assert resumed["bank"] == straight["bank"]
+
+
+def test_a_run_resumes_with_its_own_settings(cosplay, config):
+    cosplay("evolve", GAME, *FREE, "--config", config, "--rounds", 1, "--out", "run")
+    longer = cosplay("evolve", GAME, "--rounds", 2, "--out", "run", "--json")
+    assert len(json.loads(longer.out)["rounds"]) == 3
+    refused = cosplay("evolve", GAME, "--model", "hf:a/b", "--out", "run", status=2).err
+    assert "was begun with model = 'none'" in refused
+    assert "Loading" not in refused
+
+
+def test_an_edited_game_is_scored_anew_and_its_run_is_warned(cosplay, config):
+    source = Path(GAME.rpartition(":")[0]).read_text()
+    scores, warnings = [], []
+    for factor in (1, 100):
+        Path("mine.py").write_text(source.replace(": reward}", f": {factor} * reward}}"))
+        _factory.cache_clear()
+        command = ["eval", "mine.py:Doors", "--agent", "first", "--episodes", 3, "--out", "eval"]
+        printed = cosplay(*command, "--concurrency", 1, "--json")
+        scores.append(json.loads(printed.out)["results"][0]["scores"])
+        command = ["evolve", "mine.py:Doors", *FREE, "--config", config, "--rounds", 1]
+        warnings.append("has changed" in cosplay(*command, "--out", "run").err)
+    assert scores[1] == [100 * score for score in scores[0]]
+    assert warnings == [False, True]
+
+
+def test_without_a_model_a_run_needs_no_download(cosplay, config, monkeypatch):
+    def offline(name):
+        raise InputError("Cannot load the embedder.")
+
+    monkeypatch.setattr("cosplay.llm.embedders._fastembed", offline)
+    command = ["evolve", GAME, "--model", "none", "--config", config, "--rounds", 1]
+    assert "indexed by their words" in cosplay(*command, "--concurrency", 1).err
+
+
+def test_a_condition_of_the_wrong_type_is_pointed_out(cosplay):
+    skill = "{name: a, summary: b, requires: wing > 3, plan: [{move: coins == many}]}"
+    Path("bank.yaml").write_text(f"format: 1\nskills: [{skill}]")
+    command = ["eval", GAME, "--agent", "follower", "--bank", "bank.yaml", "--episodes", 2]
+    printed = cosplay(*command, "--concurrency", 1).err
+    assert all(f"`{slip}` mixes words" in printed for slip in ("wing > 3", "coins == many"))
+
+
+def test_what_native_code_prints_stays_off_standard_output():
+    program = (
+        "import ctypes; from cosplay.cli.streams import chatter_to_stderr\n"
+        "with chatter_to_stderr(): ctypes.CDLL(None).puts(b'banner')\n"
+        "print('result')"
+    )
+    done = subprocess.run([sys.executable, "-c", program], capture_output=True, check=True)
+    assert (done.stdout, done.stderr) == (b"result\n", b"banner\n")

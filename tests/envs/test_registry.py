@@ -1,6 +1,10 @@
+import sys
+
 import pytest
 
+from cosplay.envs.catalogue import catalogue
 from cosplay.envs.registry import canonical, game_names, make
+from cosplay.envs.table import first_table
 from cosplay.envs.tetris import Tetris
 from cosplay.traces.errors import InputError
 from cosplay.traces.records import GameSpec
@@ -82,3 +86,18 @@ def test_finds_installed_plug_ins(plug_ins):
 def test_a_plug_in_cannot_replace_a_built_in_game(plug_ins):
     assert game_names().count("tetris") == 1
     assert isinstance(make(GameSpec("tetris")), Tetris)
+
+
+def test_a_file_imports_the_modules_beside_it(file, monkeypatch):
+    monkeypatch.setattr("sys.path", sys.path[:])
+    (main := file.with_name("main.py")).write_text("from rules_beside import make")
+    file.rename(file.with_name("rules_beside.py"))
+    assert make(GameSpec(f"{main}:make")).size == 1
+
+
+def test_a_factory_that_raises_is_located_and_does_not_hide_other_games(file, monkeypatch):
+    file.write_text("def make(size=1):\n    return size + 'a'")
+    with pytest.raises(InputError, match=r"TypeError.*my_game.py, line 2.*'size': 2"):
+        first_table(GameSpec(f"{file}:make", options={"size": 2}))
+    monkeypatch.setattr("cosplay.envs.catalogue.game_names", lambda: [f"{file}:make", "tetris"])
+    assert [game.seats for game in catalogue().games] == [None, 1]

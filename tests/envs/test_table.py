@@ -152,6 +152,7 @@ def test_refuses_to_replay_a_game_that_ignores_its_seed(seat):
         ({"facts": {"x": float("nan")}}, "['x'] is nan"),
         ({"facts": {"x": np.float32("inf")}}, "['x'] is inf"),
         ({"facts": {"x": None}}, "['x'] is None"),
+        ({"facts": {"x": 2**1100}}, "['x'] is too large"),
         ({"facts": {1: 1}}, "has the key 1"),
         ({"facts": [1]}, "Make it a dict of facts"),
         ({"text": None}, 'info["text"]'),
@@ -161,7 +162,7 @@ def test_refuses_to_replay_a_game_that_ignores_its_seed(seat):
     ],
 )
 def test_refuses_a_malformed_game_and_names_the_fault(seat, overrides, named):
-    with pytest.raises(GameError, match="The game dice is malformed") as refusal:
+    with pytest.raises(GameError, match="The game dice") as refusal:
         roll(seat(lambda: Dice(**overrides)))
     assert named in str(refusal.value)
 
@@ -215,3 +216,12 @@ def test_refuses_a_finished_seat_that_never_leaves(seat):
 
     with pytest.raises(GameError, match="A finished seat stays"):
         roll(seat(Lingering))
+
+
+def test_the_score_is_read_from_a_game_that_dismisses_its_own_seats(seat):
+    class Abrupt(Dice):
+        def publish(self, reward):
+            super().publish(reward)
+            self.agents = [] if self.terminations["solo"] else ["solo"]
+
+    assert roll(seat(lambda: Abrupt(score=999))).score("solo") == 999

@@ -31,7 +31,7 @@ def test_a_failed_episode_is_counted_and_never_scored(tmp_path, model):
     assert (result.episodes, result.failed) == (4, 2)
     assert dict(zip(result.seeds, result.scores, strict=True)) == survivors
     assert result.mean == fmean(survivors.values())
-    assert listener.warnings[0] == "2 of 6 episodes failed: RuntimeError: the hinge broke"
+    assert listener.warnings[0].startswith("2 of 6 episodes failed: RuntimeError: the hinge broke")
     assert {episode.score for episode in episodes(tmp_path / "run") if episode.error} == {None}
 
 

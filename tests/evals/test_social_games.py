@@ -97,3 +97,10 @@ def test_a_model_orders_every_unit_of_its_power(tmp_path):
     opening = [s for s in episode.steps if s.view.facts["phases_left"] == start["phases_left"]]
     assert len(opening) == start["units"]
     assert {step.choice.by for step in opening} == {"model"}
+
+
+def test_in_self_play_each_baseline_plays_itself_too(tmp_path):
+    config = EvalConfig(game="avalon", agent="follower", opponent="self", episodes=5, concurrency=1)
+    [result] = evaluate(config, out=tmp_path).results
+    assert {row.opponent for row in (result, *result.baselines)} == {"self"}
+    assert result.scores == result.baselines[0].scores  # An empty bank's follower is random.

@@ -20,12 +20,12 @@ LUCKS = {
 }
 
 
-def world(gains, luck=LUCKS["normal"], seed=0):
-    """Every bank scores 100, plus its edit's gain, plus a luck that no other bank shares."""
+def world(gains, luck=LUCKS["normal"], seed=0, pars=(50, 150)):
+    """Every bank scores its seed's par, its edit's gain, and a luck that no other bank shares."""
     rng, bonus = Random(seed), {id(edit.bank): gain for edit, gain in gains}
 
     async def play(banks, seeds):
-        scores = ({s: 100 + bonus.get(id(b), 0) + luck(rng) for s in seeds} for b in banks)
+        scores = ({s: pars[s % 2] + bonus.get(id(b), 0) + luck(rng) for s in seeds} for b in banks)
         return [Tally(own, len(seeds)) for own in scores]
 
     return play
@@ -114,7 +114,7 @@ def test_a_steady_gain_that_rare_disasters_pay_for_is_not_accepted(episodes):
 
 
 def test_points_that_all_play_gets_do_not_widen_the_margin():
-    play = world([(CUT, -5)], lambda rng: 1_000_000 + rng.gauss(0, 1))
+    play = world([(CUT, -5)], pars=(1_000_000, 1_000_000))
     assert asyncio.run(confirm(OLD, CUT, play, range(50), **STRICTNESS)).verdict == "rejected"
 
 
