@@ -191,9 +191,9 @@ async def casting(configs: Sequence[S], progress: Progress) -> AsyncIterator[lis
 
 
 def _check_opponent(settings: Settings) -> None:
-    game, name = first_table(settings.spec).traits, settings.opponent
-    if name is None:
+    if (name := settings.opponent) is None:
         return
+    game = first_table(settings.spec).traits
     if len(game.seats) == 1:
         raise InputError(f"{game.name} has one seat. Leave out --opponent.")
     if name == "greedy" and not game.has_greedy:

@@ -41,8 +41,9 @@ async def open_run(
     config: EvolveConfig, out: str | os.PathLike[str] | None, progress: Progress
 ) -> AsyncIterator[Arena[EvolveConfig]]:
     """Load what the run needs, and hold its folder. Nothing is written until all of it loads."""
-    if out and RunFolder(Path(out)).manifest.exists():
-        config = _resumed(config, RunFolder(Path(out)), progress)
+    named = RunFolder(Path(out)) if out else None
+    if named and named.manifest.exists():
+        config = _resumed(config, named, progress)
     table = first_table(config.spec)
     if config.bank_per and config.bank_per not in table.view.facts:
         raise unknown("state fact", config.bank_per, table.view.facts)
@@ -51,7 +52,7 @@ async def open_run(
     brought = read_bank(config.bank) if config.bank else None
     async with casting([config], progress) as [(settings, cast)]:
         embedder = _embedder(settings, progress)
-        folder = RunFolder(Path(out)) if out else RunFolder.fresh(table.traits.name)
+        folder = named or RunFolder.fresh(table.traits.name)
         with folder.claimed():
             if folder.report(settings.rounds + 1, "round").exists():
                 done = Run(folder.path).rounds[-1].round
@@ -109,11 +110,12 @@ def _resumed(config: EvolveConfig, folder: RunFolder, progress: Progress) -> Evo
     old = load(folder.manifest, Manifest)
     saved = old.games[0] if old.command == "evolve" else {}
     config = config.over({key: saved[key] for key in saved.keys() - {"bank", *_URLS}})
-    check_manifest(folder, _manifest(config), _MAY_CHANGE)
+    new = _manifest(config)
+    check_manifest(folder, new, _MAY_CHANGE)
     for key in _ENDPOINTS:
         if saved[key] and key not in config.model_fields_set:
             raise InputError(f"{folder.path} used {key} = {saved[key]!r}. Give a {key} again.")
-    if old.edition != edition(config.game):
+    if old.edition != new.edition:
         progress.warn(
             f"The game's file has changed since {folder.path} last ran, and its rounds so far "
             "are kept. If the rules or the rewards changed, start in another folder."

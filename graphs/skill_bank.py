@@ -234,15 +234,14 @@ def _additions(state: MiningState, shop: Workshop) -> list[Edit]:
         found = mining.propose(
             bank, experience, limit, tried=tried, per=settings.bank_per, more=more
         )
+
+    def eligible(proposed: list[Edit]) -> list[Edit]:
+        if settings.bank_per:
+            proposed = edits.kept_apart(proposed, settings.bank_per, experience.states)
+        return [edit for edit in proposed if edit.bank.conduct() not in tried]
+
     adopted = [edits.adopt(bank, skill) for skill in state["written"]]
-    if per := settings.bank_per:
-        found, adopted = (
-            edits.kept_apart(each, per, experience.states) for each in (found, adopted)
-        )
-    found, adopted = (
-        [e for e in each if e.bank.conduct() not in tried] for each in (found, adopted)
-    )
-    return found[:limit] + adopted
+    return eligible(found)[:limit] + eligible(adopted)
 
 
 def _needs_agent(edit: Edit, shop: Workshop) -> bool:

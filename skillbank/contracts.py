@@ -82,11 +82,12 @@ class Instances:
             return []
         facts = dict.fromkeys(fact for s in sample.stretches for fact in s.steps[0].view.facts)
         changes = (Change(fact, trend) for fact in facts for trend in TRENDS)
-        lifts = {c: sample.lift(c) for c in changes if sample.rate(c) >= LIKELY}
+        rates = {change: sample.rate(change) for change in changes}
+        lifts = {c: sample.lift(c) for c in rates if rates[c] >= LIKELY}
         caused = sorted((c for c in lifts if lifts[c] >= MIN_LIFT), key=lambda c: -lifts[c])
         best: dict[str, Change] = {}
         # In a game of chance even a good skill may have no reliable effect, only a likely one.
-        for change in [c for c in caused if sample.rate(c) >= RELIABLE] or caused[:1]:
+        for change in [c for c in caused if rates[c] >= RELIABLE] or caused[:1]:
             best.setdefault(change.fact, change)
         effects = tuple(best.values())[:MAX_EFFECTS]
         return list(dict.fromkeys([effects, *((effect,) for effect in effects)])) if effects else []

@@ -154,16 +154,17 @@ async def confirm(
     swing. There is no ruling when no pair of episodes finished.
     """
     early = len(seeds) // 6 if len(seeds) >= 6 * FEWEST_FOR_AN_EARLY_LOOK else 0
-    swing = max(abs(score - middle) for middle in [median(seen)] for score in seen) if seen else 0
+    middle = median(seen or [0])
+    swing = max((abs(score - middle) for score in seen), default=0)
     old: dict[int, float] = {}
     new: dict[int, float] = {}
     trial = None
     for part in filter(None, [seeds[:early], seeds[early:]]):
         before, after = await play([bank, edit.bank], part)
         old, new = old | before.scores, new | after.scores
-        if not paired(old, new):
+        if not (fresh := paired(old, new)):
             continue
-        differences = (*earlier, *paired(old, new))
+        differences = (*earlier, *fresh)
         slack = margin * _scale(list(old.values()), seen)
         verdict, sure = (
             "rejected" if _fails_more(old, new) else _verdict(edit, differences, risk, slack, swing)
