@@ -158,13 +158,17 @@ def test_refuses_to_replay_a_game_that_ignores_its_seed(seat):
         ({"text": None}, 'info["text"]'),
         ({"speech": True}, "speak(words)"),
         ({"score": float("nan")}, 'info["score"]'),
-        ({"length": -1}, f"not ended after {MAX_TURNS} turns"),
     ],
 )
 def test_refuses_a_malformed_game_and_names_the_fault(seat, overrides, named):
-    with pytest.raises(GameError, match="The game dice") as refusal:
+    with pytest.raises(GameError, match="The game dice is malformed") as refusal:
         roll(seat(lambda: Dice(**overrides)))
     assert named in str(refusal.value)
+
+
+def test_refuses_a_game_that_never_ends(seat):
+    with pytest.raises(GameError, match=f"The game dice has not ended after {MAX_TURNS} turns"):
+        roll(seat(lambda: Dice(length=-1)))
 
 
 @pytest.mark.parametrize(

@@ -1,3 +1,4 @@
+import re
 from statistics import fmean
 
 import pytest
@@ -31,7 +32,8 @@ def test_a_failed_episode_is_counted_and_never_scored(tmp_path, model):
     assert (result.episodes, result.failed) == (4, 2)
     assert dict(zip(result.seeds, result.scores, strict=True)) == survivors
     assert result.mean == fmean(survivors.values())
-    assert listener.warnings[0].startswith("2 of 6 episodes failed: RuntimeError: the hinge broke")
+    expected = r"2 of 6 episodes failed: RuntimeError: the hinge broke \(doors\.py, line \d+\)"
+    assert re.fullmatch(expected, listener.warnings[0])
     assert {episode.score for episode in episodes(tmp_path / "run") if episode.error} == {None}
 
 
