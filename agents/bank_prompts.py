@@ -1,7 +1,7 @@
 """The skill-bank agent's prompts: label a stretch, pick a contract, write skills, judge changes."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from ..envs.table import Traits
 from ..skillbank.contracts import Contract
@@ -14,7 +14,7 @@ from .wording import Question, Style
 
 DEFER = "defer: decide in a later round"
 VETO = "veto: none of these deserves a trial, now or later"
-MOST_WRITTEN = 3
+MOST_WRITTEN, SHORTLIST = 3, 4
 EXCERPT, PASSED_OVER = 8, 3
 
 _HOW_TO_WRITE = f"""\
@@ -55,7 +55,10 @@ def segment(brief: Brief, stretch: Stretch, labels: Sequence[Label]) -> Question
 def contract(brief: Brief, skill: Skill, contracts: Sequence[Contract]) -> Question:
     task = "Each of these usually held after the skill. Choose the one that best states its purpose"
     options = [wording.listed(effects) for effects in contracts]
-    return _question("contract", brief, task, options, {"Skill": wording.skill_card(skill)})
+    bare = skill.model_copy(update={"ensures": ()})  # Or the prompt would give an answer away.
+    skills = tuple(bare if other.name == skill.name else other for other in brief.bank.skills)
+    brief = replace(brief, bank=Bank(skills=skills))
+    return _question("contract", brief, task, options, {"Skill": wording.skill_card(bare)})
 
 
 def curation(brief: Brief, edits: Sequence[Edit]) -> Question:
@@ -114,7 +117,9 @@ def _prompt(brief: Brief, task: str, sections: Mapping[str, str]) -> Prompt:
 
 def _grounds(edit: Edit) -> str:
     skill = edit.skill
-    sources = [skill.name] if edit.kind == "retire" else [p.split("@")[0] for p in skill.parents]
+    sources = (
+        [skill.name] if edit.kind == "retire" else [p.partition("@")[0] for p in skill.parents]
+    )
     if edit.written:
         grounds = f"written by a model: {skill.summary}"
     elif edit.dormant:

@@ -23,7 +23,7 @@ from . import prompts
 from .match import Match
 from .notes import noted
 from .prompts import Situation
-from .voice import Voice
+from .voice import Voices
 from .wording import Question
 
 INTENTION_LASTS = 5
@@ -41,12 +41,16 @@ class DecisionState(TypedDict, total=False):
 
 @dataclass(frozen=True, slots=True)
 class Agent:
-    """A model guided by a bank. With `guard`, it may only choose moves that fit the active plan."""
+    """Models guided by a bank. With `guard`, it may only choose moves that fit the active plan.
 
-    voice: Voice
+    Each `take` of one seed samples differently.
+    """
+
+    voices: Voices
     bank: Bank = field(default_factory=Bank)
     store: SkillStore | None = None
     guard: bool = False
+    take: int = 0
 
 
 @dataclass(slots=True)
@@ -64,14 +68,14 @@ class Seat:
         return self.match.moves_made(self.name)
 
     def seed(self, purpose: str) -> int:
-        return derive(purpose, self.match.table.seed, self.name, self.step)
+        return derive(purpose, self.match.table.seed, self.name, self.step) + self.agent.take
 
     def situation(self, state: DecisionState) -> Situation:
         bank, pursuit = self.agent.bank, state.get("pursuit")
         return Situation(
             self.match.table.traits,
             self.match.view,
-            self.agent.voice.prompt_tokens,
+            self.agent.voices["action"].prompt_tokens,
             self.match.steps(self.name, last=prompts.RECENT_STEPS),
             state.get("notes", ()),
             bank[pursuit["skill"]] if pursuit else None,
@@ -80,7 +84,8 @@ class Seat:
         )
 
     async def ask(self, question: Question) -> int | None:
-        option, calls = await self.agent.voice.choose(question, self.seed(question.role))
+        voice = self.agent.voices[question.role]
+        option, calls = await voice.choose(question, self.seed(question.role))
         self.calls += calls
         return option
 
@@ -90,7 +95,7 @@ async def observe(state: DecisionState, runtime: Runtime[Seat]) -> DecisionState
     seat, notes = runtime.context, state.get("notes", [])
     match = seat.match
     await match.wait_for(seat.name)
-    if seat.agent.voice.style == "full":
+    if any(voice.style == "full" for voice in seat.agent.voices.values()):
         for last in match.steps(seat.name, last=1):
             notes = noted(notes, seat.step - 1, last.view.text, match.view.text)
     return {"over": match.table.over, "offered": [], "notes": notes}
@@ -114,7 +119,7 @@ async def recall(state: DecisionState, runtime: Runtime[Seat]) -> DecisionState:
         return {"offered": []}
     query = prompts.retrieval_query(seat.match.table.traits, view.facts, state.get("intention"))
     uses = Counter(segment.skill for segment in seat.segments)
-    skills = agent.store.retrieve(agent.bank, query, view.known, uses)
+    skills = await agent.store.retrieve(agent.bank, query, view.known, uses, prompts.OFFERED)
     return {"offered": [skill.name for skill in skills]}
 
 
@@ -129,8 +134,8 @@ async def select_skill(state: DecisionState, runtime: Runtime[Seat]) -> Decision
         return {}
     option = None
     if len(offered) > 1 and not agent.guard:
-        skills = [agent.bank[name] for name in offered]
-        option = await seat.ask(prompts.selection(agent.voice.style, seat.situation(state), skills))
+        style, skills = agent.voices["selection"].style, [agent.bank[name] for name in offered]
+        option = await seat.ask(prompts.selection(style, seat.situation(state), skills))
     return {"pursuit": pursuits.begin(agent.bank, offered[option or 0], seat.step, seat.match.view)}
 
 
@@ -143,10 +148,11 @@ async def set_intention(state: DecisionState, runtime: Runtime[Seat]) -> Decisio
     agent, age = seat.agent, seat.step - state.get("intention_step", -INTENTION_LASTS)
     begun = pursuit["skill"] if pursuit and pursuit["start"] == seat.step else None
     switched = begun and all(segment.skill != begun for segment in seat.segments[-1:])
-    if agent.voice.style == "brief" or age == 0 or (age < INTENTION_LASTS and not switched):
+    voice = agent.voices["intention"]
+    if voice.style == "brief" or age == 0 or (age < INTENTION_LASTS and not switched):
         return {"rethink": False}
     prompt = prompts.intention(seat.situation(state))
-    new, call = await agent.voice.write("intention", prompt, seat.seed("intention"))
+    new, call = await voice.write("intention", prompt, seat.seed("intention"))
     seat.calls.append(call)
     update = DecisionState(intention=new or old, intention_step=seat.step, rethink=False)
     tags = {prompts.tag_of(new), prompts.tag_of(old or "")}
@@ -160,7 +166,7 @@ async def set_intention(state: DecisionState, runtime: Runtime[Seat]) -> Decisio
 async def act(state: DecisionState, runtime: Runtime[Seat]) -> DecisionState:
     """Choose a move and make it."""
     seat = runtime.context
-    voice, situation = seat.agent.voice, seat.situation(state)
+    voice, situation = seat.agent.voices["speech"], seat.situation(state)
     move, by = await _decide(seat, situation)
     words = None
     if situation.view.speech:
@@ -180,7 +186,7 @@ async def _decide(seat: Seat, situation: Situation) -> tuple[int, Decider]:
         allowed = fitting(situation.step.move, situation.view)
     if len(allowed) == 1:
         return allowed[0], "guard" if len(moves) > 1 else "forced"
-    style = seat.agent.voice.style
+    style = seat.agent.voices["action"].style
     option = await seat.ask(prompts.action(style, situation, [moves[index] for index in allowed]))
     if option is None:
         return Random(seat.seed("fallback")).choice(allowed), "fallback"

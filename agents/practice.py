@@ -1,42 +1,34 @@
-"""Training groups for the action adapter: several answers to one prompt, each tried in a copy.
+"""Training groups for the decision agent: several answers to one prompt, each tried in a copy.
 
 The copies only ever score answers. No move of a real episode is picked with them.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import pairwise
 from random import Random
-from statistics import fmean
+from statistics import fmean, pstdev
 
 from ..envs.table import Table
 from ..skillbank.credit import DISCOUNT
 from ..skillbank.follower import Follower
 from ..skillbank.guard import following
-from ..skillbank.skill import Bank
-from ..traces.records import Episode, Group, Turn, View
+from ..skillbank.skill import Bank, Skill
+from ..traces.records import Answer, Episode, Group, Role, Turn, View
 from ..traces.seeds import derive
 from . import prompts
 from .baselines import Baseline, baseline
 from .match import Match
-from .notes import noted
-from .prompts import Situation
+from .moments import Moment
 from .voice import Voice, read_option
+from .wording import Question
 
-HELD_OUT_EVERY = 5
 LONGEST_CONTINUATION = 200
-
-
-@dataclass(frozen=True, slots=True)
-class Moment:
-    episode: Episode
-    step: int
-    held_out: bool
+SUCCESS, ABORT = 0.2, -0.2
 
 
 @dataclass(frozen=True, slots=True)
 class Scoring:
-    """A move earns its discounted return over `scale`, plus `following` times its fit."""
+    """Game rewards count over `scale`, and a move earns `following` times its fit besides."""
 
     bank: Bank
     bots: Baseline
@@ -52,43 +44,88 @@ def reward_scale(episodes: Sequence[Episode]) -> float:
     return float(fmean(squares or [0]) ** 0.5) or 1.0
 
 
-def moments(episodes: Sequence[Episode], count: int, seed: int) -> list[Moment]:
-    """Steps that offered a choice. Whole episodes are held out, and give a fixed share of them."""
-    rng = Random(seed)
-    pools: dict[bool, list[Moment]] = {True: [], False: []}
-    for number, episode in enumerate(episodes, start=1):
-        held_out = number % HELD_OUT_EVERY == 0
-        choices = [index for index, step in enumerate(episode.steps) if len(step.view.moves) > 1]
-        pools[held_out] += [Moment(episode, index, held_out) for index in choices]
-    tests = rng.sample(pools[True], min(count // HELD_OUT_EVERY, len(pools[True])))
-    return rng.sample(pools[False], min(count - len(tests), len(pools[False]))) + tests
+def score_scale(episodes: Sequence[Episode]) -> float:
+    """The spread of whole episodes' scores."""
+    return pstdev([episode.score or 0.0 for episode in episodes] or [0.0]) or 1.0
 
 
 async def action_group(
     voice: Voice, moment: Moment, scoring: Scoring, size: int, seed: int
 ) -> Group:
     """Ask the guard-off question at a moment of an episode, and score the answers."""
-    episode, step = moment.episode, moment.episode.steps[moment.step]
-    table = Table(episode.game, episode.seed, episode.turns[: step.turn])
-    skill = scoring.bank.in_charge(step.view)
+    table, view = moment.table(), moment.step.view
+    skill = scoring.bank.in_charge(view)
     plan_step = skill.step_at(0) if skill else None
-    past = episode.steps[: moment.step]
-    notes: list[str] = []
-    for number, (before, after) in enumerate(pairwise([*past, step])):
-        notes = noted(notes, number, before.view.text, after.view.text)
-    recent, intention = past[-prompts.RECENT_STEPS :], step.choice.intention
-    situation = Situation(
-        table.traits, step.view, voice.prompt_tokens, recent, notes, skill, plan_step, intention
-    )
+    situation = moment.situation(table.traits, voice, skill, plan_step)
+    fit = following(plan_step.move, view) if plan_step else [0.0] * len(view.moves)
 
-    moves = step.view.moves
-    question = prompts.action(voice.style, situation, moves)
+    def reward(move: int, future: int) -> float:
+        earned = _return(table, view, move, scoring, future)
+        return scoring.following * fit[move] + earned / scoring.scale
+
+    question = prompts.action(voice.style, situation, view.moves)
+    return await _group(voice, question, reward, moment, scoring, size, seed)
+
+
+def rivals(bank: Bank, view: View) -> list[Skill]:
+    """The applicable skills that the follower can try out. It cannot carry out prose."""
+    return [skill for skill in bank.applicable(view.known) if any(s.move for s in skill.plan)]
+
+
+async def selection_group(
+    voice: Voice, moment: Moment, scoring: Scoring, size: int, seed: int
+) -> Group:
+    """Ask which skill to take up at a moment, and score each by how it then fares."""
+    table, view = moment.table(), moment.step.view
+    first, *others = rivals(scoring.bank, view)
+    offered = [first, *Random(seed).sample(others, min(len(others), prompts.OFFERED - 1))]
+    offered.sort(key=scoring.bank.skills.index)
+    situation = moment.situation(table.traits, voice, None, None)
+
+    def reward(option: int, future: int) -> float:
+        return _fared(table, view, offered[option], scoring, future)
+
+    question = prompts.selection(voice.style, situation, offered)
+    return await _group(voice, question, reward, moment, scoring, size, seed)
+
+
+def episode_groups(
+    role: Role, takes: Sequence[Episode], count: int, scale: float, held_out: bool, seed: int
+) -> Iterator[Group]:
+    """For a game that cannot be copied: one call from each of several episodes on one seed.
+
+    Each is rewarded with its episode's score, so the group's mean is that of the episodes.
+    """
+    rng, columns = Random(seed), []
+    for take in takes:
+        first_tries = (
+            next((call for call in step.choice.calls if call.role == role), None)
+            for step in take.steps
+        )
+        calls = [(call, call.tokens) for call in first_tries if call and call.tokens]
+        if calls and take.score is not None:
+            picked = rng.sample(calls, min(count, len(calls)))
+            columns.append(
+                [(c, Answer(c.reply, tokens, take.score / scale)) for c, tokens in picked]
+            )
+    for row in zip(*columns, strict=False):
+        call, answers = row[0][0], tuple(answer for _, answer in row)
+        yield Group(role, call.prompt, answers, call.adapter, held_out, distinct=False)
+
+
+async def _group(
+    voice: Voice,
+    question: Question,
+    reward: Callable[[int, int], float],
+    moment: Moment,
+    scoring: Scoring,
+    size: int,
+    seed: int,
+) -> Group:
     replies = await voice.sample(question, size, seed)
-    fit = following(plan_step.move, step.view) if plan_step else [0.0] * len(moves)
     futures = [derive(seed, "future", number) for number in range(scoring.futures)]
     rewards = {
-        option: scoring.following * fit[option]
-        + fmean(_return(table, step.view, option, scoring, f) for f in futures) / scoring.scale
+        option: fmean(reward(option, future) for future in futures)
         for option in {read_option(question, reply) for reply in replies}
         if option is not None
     }
@@ -96,24 +133,45 @@ async def action_group(
 
 
 def _return(table: Table, view: View, move: int, scoring: Scoring, future: int) -> float:
-    """The move's reward, and what the follower earns after it, at least until the next reward."""
+    """The move's reward, and what the follower earns after it."""
     twin, seat = table.fork(future), table.seat
     start = twin.earned[seat]
     twin.play(Turn(view.moves[move].action))
     if scoring.horizon == 0:
         return twin.earned[seat] - start
-    policies = {s: baseline(scoring.bots, twin, Random(derive(future, s))) for s in twin.seats}
-    match = Match(
-        twin, policies | {seat: Follower(scoring.bank, Random(future))}, future, {seat: view}
-    )
+    match = _match(twin, seat, view, Follower(scoring.bank, Random(future)), scoring, future)
     match.play_policies(until=lambda: twin.seat == seat)
     first = twin.earned[seat]
+    later = _play_on(match, seat, scoring.horizon, start)
+    return first - start + sum(DISCOUNT**n * reward for n, reward in enumerate(later, start=1))
+
+
+def _fared(table: Table, view: View, skill: Skill, scoring: Scoring, future: int) -> float:
+    """Reward per step from taking up the skill, with a bonus if it delivers and none aborts it."""
+    twin, seat = table.fork(future), table.seat
+    follower = Follower(scoring.bank, Random(future), opening=skill.name)
+    match = _match(twin, seat, view, follower, scoring, future)
+    rewards = _play_on(match, seat, min(skill.length, LONGEST_CONTINUATION), twin.earned[seat])
+    ended = follower.finish(match.view_of(seat))[:1]
+    verdict = sum(SUCCESS * bool(s.passed) + ABORT * (s.ending == "aborted") for s in ended)
+    return fmean(rewards) / scoring.scale + verdict
+
+
+def _match(
+    twin: Table, seat: str, view: View, follower: Follower, scoring: Scoring, future: int
+) -> Match:
+    bots = {name: baseline(scoring.bots, twin, Random(derive(future, name))) for name in twin.seats}
+    return Match(twin, bots | {seat: follower}, future, {seat: view})
+
+
+def _play_on(match: Match, seat: str, moves: int, start: float) -> list[float]:
+    """The rewards of so many moves, and of more until the seat's total has left `start`."""
+    table = match.table
 
     def far_enough() -> bool:
         made = match.moves_made(seat)
-        paid = made >= scoring.horizon and twin.earned[seat] != start
-        return twin.seat == seat and (paid or made >= LONGEST_CONTINUATION)
+        paid = made >= moves and table.earned[seat] != start
+        return table.seat == seat and (paid or made >= LONGEST_CONTINUATION)
 
     match.play_policies(until=far_enough)
-    later = [step.reward for step in match.steps(seat)]
-    return first - start + sum(DISCOUNT**n * reward for n, reward in enumerate(later, start=1))
+    return [step.reward for step in match.steps(seat)]

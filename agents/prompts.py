@@ -20,6 +20,7 @@ INTENTIONS = (
     "collect", "build", "survive", "optimise", "explore", "execute",
 )  # fmt: skip
 RECENT_STEPS = 5
+OFFERED = 3
 
 
 @dataclass(frozen=True, slots=True)

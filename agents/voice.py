@@ -1,11 +1,12 @@
 """Puts questions to a model and reads its replies. An unreadable reply is logged, never hidden."""
 
-import re
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import TypeAlias
 
-from ..llm.model import Model, Reply, Request
+from ..llm.choices import number_in
+from ..llm.model import Model, ModelError, Reply, Request
 from ..traces.records import Answer, Call, Group, Prompt, Role
 from ..traces.seeds import derive
 from .wording import Question, Style
@@ -13,30 +14,30 @@ from .wording import Question, Style
 MAX_WORDS_LENGTH = 400
 BRIEF_TOKENS = 24
 
-# A number counts only where the model commits to it, not where it merely weighs an option.
-_ANSWER_LINE = re.compile(
-    r"(?:^|[.!]\s)\W*(?:final )?answer\W*?:\W*(?:move |option )?([0-9]{1,4})\b(?!\W*(?:or\b|/))",
-    re.IGNORECASE | re.MULTILINE,
-)
-_BARE_NUMBER = re.compile(r"[\s*`]*([0-9]{1,4})[\s*`.]*")
-
 
 @dataclass(frozen=True, slots=True)
 class Voice:
-    """A model, with the style, sampling and adapters that it answers in."""
+    """A model, with the style, sampling and adapter that it plays a role in."""
 
     model: Model
     style: Style
     temperature: float = 0.3
     max_tokens: int = 2048
     prompt_tokens: int = 8000
-    adapters: Mapping[Role, Path] = field(default_factory=dict)
+    thinking: bool | None = None
+    adapter: Path | None = None
+    keeps_tokens: bool = False
+
+    @property
+    def version(self) -> str | None:
+        return self.adapter.name if self.adapter else None
 
     async def choose(self, question: Question, seed: int) -> tuple[int | None, list[Call]]:
         """The option chosen, or None if a second try was unreadable too, and the calls made."""
         calls = []
         for attempt, prompt in enumerate([question.prompt, question.insisting()]):
-            request = replace(self._request(question, derive(seed, attempt)), prompt=prompt)
+            request = self._asking(question, derive(seed, attempt))
+            request = replace(request, prompt=prompt, terse=attempt > 0)
             [reply] = await self.model.complete(request)
             option = read_option(question, reply)
             calls.append(self._call(question.role, prompt, reply, readable=option is not None))
@@ -51,15 +52,19 @@ class Voice:
 
     async def compose(self, role: Role, prompt: Prompt, seed: int) -> tuple[str, Call]:
         """Free text of any length that the style allows."""
-        limit = BRIEF_TOKENS if self.style == "brief" else self.max_tokens
-        request = Request(prompt, seed, temperature=self.temperature, max_tokens=limit)
-        [reply] = await self.model.complete(replace(request, adapter=self.adapters.get(role)))
+        request = self._request(prompt, seed)
+        if self.style == "brief":
+            request = replace(request, max_tokens=BRIEF_TOKENS)
+        [reply] = await self.model.complete(request)
         return reply.text, self._call(role, prompt, reply, readable=bool(reply.text.strip()))
 
     async def sample(self, question: Question, size: int, seed: int) -> list[Reply]:
-        """Several replies for a training group, at the temperature that the trainer assumes."""
-        request = replace(self._request(question, seed), samples=size, temperature=1.0)
-        return await self.model.complete(request)
+        """Replies at the temperature that the trainer assumes, or none if the call fails."""
+        request = replace(self._asking(question, seed), samples=size, temperature=1.0)
+        try:
+            return await self.model.complete(request)
+        except ModelError:
+            return []
 
     def group(
         self, question: Question, replies: list[Reply], rewards: Mapping[int, float], held_out: bool
@@ -72,34 +77,41 @@ class Voice:
             if reply.tokens:
                 reward = floor if option is None else rewards[option]
                 answers.append(Answer(reply.text, reply.tokens, reward))
-        adapter = self._adapter_name(question.role)
-        return Group(question.role, question.prompt, tuple(answers), adapter, held_out)
-
-    def _request(self, question: Question, seed: int) -> Request:
-        return Request(
-            question.prompt,
-            seed,
-            choices=question.options if question.spelled else None,
-            temperature=self.temperature,
-            max_tokens=self.max_tokens,
-            adapter=self.adapters.get(question.role),
+        return Group(
+            question.role, question.prompt, (*answers,), self.version, held_out, question.spelled
         )
 
-    def _call(self, role: Role, prompt: Prompt, reply: Reply, *, readable: bool) -> Call:
-        adapter = self._adapter_name(role)
-        tokens = reply.prompt_tokens, reply.reply_tokens
-        return Call(role, prompt, reply.text, readable, adapter, *tokens)
+    def _request(self, prompt: Prompt, seed: int) -> Request:
+        return Request(
+            prompt,
+            seed,
+            temperature=self.temperature,
+            max_tokens=self.max_tokens,
+            adapter=self.adapter,
+            thinking=self.thinking,
+        )
 
-    def _adapter_name(self, role: Role) -> str | None:
-        return self.adapters[role].name if role in self.adapters else None
+    def _asking(self, question: Question, seed: int) -> Request:
+        request = self._request(question.prompt, seed)
+        if question.spelled:
+            return replace(request, choices=question.options)
+        return replace(request, numbered=len(question.options))
+
+    def _call(self, role: Role, prompt: Prompt, reply: Reply, *, readable: bool) -> Call:
+        counts = reply.prompt_tokens, reply.reply_tokens
+        tokens = reply.tokens if self.keeps_tokens else None
+        return Call(
+            role, prompt, reply.text, readable, self.version, *counts, reply.cut_off, tokens
+        )
+
+
+Voices: TypeAlias = Mapping[Role, Voice]
+"""The roles that have a model."""
 
 
 def read_option(question: Question, reply: Reply) -> int | None:
     """The index of the option that the reply settles on."""
     if question.spelled:
         return question.options.index(reply.text) if reply.text in question.options else None
-    bare = _BARE_NUMBER.fullmatch(reply.text)
-    numbers = [bare[1]] if bare else _ANSWER_LINE.findall(reply.text)
-    if reply.cut_off or not numbers or not 1 <= int(numbers[-1]) <= len(question.options):
-        return None
-    return int(numbers[-1]) - 1
+    number = None if reply.cut_off else number_in(reply.text)
+    return number - 1 if number and number <= len(question.options) else None

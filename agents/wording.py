@@ -4,13 +4,11 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
+from ..llm.ledger import FEWEST_CHARACTERS
 from ..skillbank.skill import PlanStep, Skill
 from ..traces.records import Fact, Facts, Move, Prompt, Role
 
 Style: TypeAlias = Literal["brief", "full"]
-
-# An endpoint's tokenizer is unknown. Prose runs to about four, and boards and digits to two.
-CHARACTERS_PER_TOKEN = 2
 
 _HOW_TO_ANSWER = "Think briefly if it helps. End with one line of the form `ANSWER: <number>`."
 _ANSWER_ONLY = "Reply with nothing but one line of the form `ANSWER: <number>`."
@@ -40,8 +38,8 @@ def numbered(task: str, options: Sequence[str]) -> str:
 
 
 def room(tokens: int, *taken: str) -> int:
-    """The characters left of a budget."""
-    return tokens * CHARACTERS_PER_TOKEN - sum(map(len, taken))
+    """The characters left of a budget, whatever the tokenizer."""
+    return tokens * FEWEST_CHARACTERS - sum(map(len, taken))
 
 
 def within(characters: int, sections: Mapping[str, str]) -> str:

@@ -9,6 +9,31 @@ from typing import Annotated, Any, Literal
 import typer
 from typer import Argument, Option
 
+from .flags import (
+    GAME,
+    BaseUrl,
+    BudgetCost,
+    BudgetTokens,
+    Concurrency,
+    Config,
+    DryRun,
+    Embedder,
+    EmbedderUrl,
+    Facts,
+    Guard,
+    Json,
+    Model,
+    Opponent,
+    OpponentUrl,
+    Options,
+    Out,
+    Preset,
+    Prices,
+    Roles,
+    Seats,
+    Seed,
+    Style,
+)
 from .streams import chatter_to_stderr
 
 app = typer.Typer(
@@ -19,45 +44,26 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 
-_GAME = "2048, tetris, candy-crush, mario, avalon, diplomacy, a plug-in, or FILE.py:FACTORY."
-
-Model = Annotated[
-    str | None,
-    Option(help="hf:NAME (SmolLM2-135M by default), PROVIDER:NAME, a name at --base-url, or none."),
-]
-BaseUrl = Annotated[str | None, Option(metavar="URL", help="An OpenAI-compatible endpoint.")]
-Guard = Annotated[
-    Literal["on", "off"] | None, Option(help="Allow only moves that fit the active skill.")
-]
-Seed = Annotated[int | None, Option(help="Decides every episode's seed. Default: 0.")]
-Concurrency = Annotated[int | None, Option(help="Episodes played at once. Default: 8.")]
-Config = Annotated[Path | None, Option(metavar="FILE", help="TOML settings; flags override them.")]
-Out = Annotated[Path | None, Option(metavar="DIR", help="The run folder. The same one resumes.")]
-Json = Annotated[bool, Option("--json", help="Print one JSON object.")]
-Preset = Annotated[
-    Literal["standard", "small", "model-free"] | None, Option(help="Default: to suit the model.")
-]
-Style = Annotated[Literal["brief", "full"] | None, Option(help="The style of prompts.")]
-Facts = Annotated[Literal["paper", "full"] | None, Option(help="How much a move's facts tell.")]
-Opponent = Annotated[
-    str | None, Option(help="In the other seats: greedy, random, first, self, or a model.")
-]
-OpponentUrl = Annotated[str | None, Option(metavar="URL", help="The opponent model's endpoint.")]
-Options = Annotated[
-    list[str] | None, Option("--option", metavar="KEY=VALUE", help="An option of the game.")
-]
-Embedder = Annotated[str | None, Option(help="A fastembed model, or lexical (no download).")]
-
 
 @app.command()
 def evolve(
     context: typer.Context,
-    game: Annotated[str, Argument(metavar="GAME", help=_GAME)],
+    game: Annotated[str, Argument(metavar="GAME", help=GAME)],
     model: Model = None,
     base_url: BaseUrl = None,
+    roles: Roles = None,
     rounds: Annotated[int | None, Option(help="Rounds of play, mining and training.")] = None,
     episodes: Annotated[int | None, Option(help="The agent's episodes in a round.")] = None,
     no_train: Annotated[bool, Option("--no-train", help="Evolve the bank alone.")] = False,
+    train_elsewhere: Annotated[
+        bool, Option("--train-elsewhere", help="Wait each round for `cosplay train`.")
+    ] = False,
+    teacher: Annotated[
+        str | None, Option(metavar="MODEL[@URL]", help="A model, or follower, to imitate first.")
+    ] = None,
+    track: Annotated[
+        str | None, Option(metavar="WHERE", help="Send metrics to tensorboard, wandb or both.")
+    ] = None,
     guard: Guard = None,
     seed: Seed = None,
     concurrency: Concurrency = None,
@@ -66,6 +72,7 @@ def evolve(
     facts: Facts = None,
     opponent: Opponent = None,
     opponent_base_url: OpponentUrl = None,
+    seats: Seats = None,
     bank_per: Annotated[
         str | None, Option(metavar="FACT", help="Keep skills apart by this fact, such as side.")
     ] = None,
@@ -77,6 +84,11 @@ def evolve(
     ] = None,
     options: Options = None,
     embedder: Embedder = None,
+    embedder_base_url: EmbedderUrl = None,
+    prices: Prices = None,
+    budget_tokens: BudgetTokens = None,
+    budget_cost: BudgetCost = None,
+    dry_run: DryRun = False,
     config: Config = None,
     out: Out = None,
     json: Json = False,
@@ -85,18 +97,21 @@ def evolve(
     from .settings import gather
     from .watch import Watch
 
-    settings, out, json = gather(context.params)
+    settings, job = gather(context.params)
     with chatter_to_stderr(), Watch() as watch:
         from .. import evals, graphs
 
-        evolution = evals.evolve(graphs.EvolveConfig.read(settings), out, progress=watch)
-    _show(evolution, json)
+        read = graphs.EvolveConfig.read(settings)
+        result = (
+            evals.forecast(read) if job.dry_run else evals.evolve(read, job.out, progress=watch)
+        )
+    _show(result, job.json)
 
 
 @app.command("eval")
 def evaluate(
     context: typer.Context,
-    games: Annotated[list[str], Argument(metavar="GAME...", help=_GAME)],
+    games: Annotated[list[str], Argument(metavar="GAME...", help=GAME)],
     agent: Annotated[
         str | None, Option(help="cosplay (the default), follower, random, first or greedy.")
     ] = None,
@@ -108,6 +123,7 @@ def evaluate(
     ] = None,
     model: Model = None,
     base_url: BaseUrl = None,
+    roles: Roles = None,
     guard: Guard = None,
     episodes: Annotated[int | None, Option(help="Default: 16 with a model, 200 without.")] = None,
     seed: Seed = None,
@@ -117,8 +133,14 @@ def evaluate(
     facts: Facts = None,
     opponent: Opponent = None,
     opponent_base_url: OpponentUrl = None,
+    seats: Seats = None,
     options: Options = None,
     embedder: Embedder = None,
+    embedder_base_url: EmbedderUrl = None,
+    prices: Prices = None,
+    budget_tokens: BudgetTokens = None,
+    budget_cost: BudgetCost = None,
+    dry_run: DryRun = False,
     config: Config = None,
     out: Out = None,
     json: Json = False,
@@ -130,11 +152,76 @@ def evaluate(
 
     # One config file can serve both commands.
     unused = graphs.EvolveConfig.model_fields.keys() - evals.EvalConfig.model_fields.keys()
-    settings, out, json = gather(context.params, ignore={"games", *unused})
+    settings, job = gather(context.params, ignore={"games", *unused})
     configs = [evals.EvalConfig.read(settings | {"game": game}) for game in games]
     with chatter_to_stderr(), Watch() as watch:
-        evaluation = evals.evaluate(*configs, out=out, progress=watch)
-    _show(evaluation, json)
+        result = (
+            evals.forecast(*configs)
+            if job.dry_run
+            else evals.evaluate(*configs, out=job.out, progress=watch)
+        )
+    _show(result, job.json)
+
+
+@app.command()
+def check(
+    context: typer.Context,
+    game: Annotated[
+        str | None, Argument(metavar="[GAME]", help="Needed only for its opponents or its preset.")
+    ] = None,
+    model: Model = None,
+    base_url: BaseUrl = None,
+    roles: Roles = None,
+    train: Annotated[
+        bool, Option("--train", help="Also take one worst-case training step, and swap it in.")
+    ] = False,
+    preset: Preset = None,
+    style: Style = None,
+    config: Config = None,
+    json: Json = False,
+) -> None:
+    """Probe the models that a run would use, and say what they support."""
+    from .. import evals, graphs
+    from ..envs.registry import game_names
+    from .settings import gather
+    from .watch import Watch
+
+    settings, job = gather(context.params, ignore={"train"})
+    read = graphs.EvolveConfig.read({"game": game_names()[0], "train": train} | settings)
+    with chatter_to_stderr(), Watch() as watch:
+        checkup = evals.check(read, train=train, progress=watch)
+    _show(checkup, job.json)
+    raise typer.Exit(0 if checkup.ok else 1)
+
+
+@app.command()
+def train(
+    run: Annotated[Path, Argument(metavar="RUN", help="A folder that evolve made.")],
+    follow: Annotated[
+        bool, Option("--follow", help="Go on training each round until the run's last.")
+    ] = False,
+    weights: Annotated[
+        str | None, Option(metavar="NAME_OR_FOLDER", help="The base model on this machine.")
+    ] = None,
+    config: Annotated[
+        Path | None, Option(metavar="FILE", help="Its [training] table overrides the run's.")
+    ] = None,
+    out: Annotated[
+        Path | None, Option(metavar="DIR", help="Train every round again, into this folder.")
+    ] = None,
+    json: Json = False,
+) -> None:
+    """Train a run's adapters from its logs alone."""
+    from .. import evals
+    from .settings import training_table
+    from .watch import Watch
+
+    settings = training_table(config) if config else {}
+    with chatter_to_stderr(), Watch() as watch:
+        trained = evals.train(
+            run, out=out, weights=weights, settings=settings, follow=follow, progress=watch
+        )
+    _show(trained, json)
 
 
 @app.command()
@@ -197,7 +284,7 @@ def games(json: Json = False) -> None:
 
 @app.command()
 def play(
-    game: Annotated[str, Argument(metavar="GAME", help=_GAME)],
+    game: Annotated[str, Argument(metavar="GAME", help=GAME)],
     seed: Annotated[int | None, Option(help="Decides the deal and your seat.")] = None,
     facts: Facts = None,
     opponent: Annotated[

@@ -1,46 +1,111 @@
-"""Merges a config file with the flags, which win."""
+"""Merges the flags, a config file and the environment, which count in that order."""
 
 import codecs
 import math
+import os
 import tomllib
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import reduce
 from pathlib import Path
 from typing import Any
 
-from ..graphs.config import merged
+from ..graphs.presets import merged
+from ..llm.providers import placed
 from ..traces.errors import InputError
 from ..traces.records import Facts
 
-_FLAG_NAMES = {"from": "from_run", "option": "options"}
+PREFIX = "COSPLAY_"
+
+_FLAG_NAMES = {
+    "from": "from_run",
+    "option": "options",
+    "role": "roles",
+    "seat": "seats",
+    "price": "prices",
+}
+_AS_WRITTEN = ("options", "prices")
+_FROM_ENVIRONMENT = (
+    *("model", "base_url", "key_variable", "roles", "teacher", "opponent", "opponent_base_url"),
+    *("seats", "embedder", "embedder_base_url", "vllm"),
+)
 
 
-def gather(
-    flags: Mapping[str, Any], ignore: Collection[str] = ()
-) -> tuple[dict[str, Any], Path | None, bool]:
-    """The settings, the run folder, and whether to print JSON."""
+@dataclass(frozen=True, slots=True)
+class Job:
+    """What a command is told that is no setting of the run."""
+
+    out: Path | None
+    json: bool
+    dry_run: bool
+
+
+def gather(flags: Mapping[str, Any], ignore: Collection[str] = ()) -> tuple[dict[str, Any], Job]:
     given = {key: value for key, value in flags.items() if value is not None and value is not False}
-    given["options"] = game_options(flags["options"])
+    given["options"] = game_options(flags.get("options"))
+    given["roles"] = dict(_pairs("--role", flags.get("roles"), "MODEL"))
+    given["seats"] = dict(_pairs("--seat", flags.get("seats"), "MODEL"))
+    prices = _pairs("--price", flags.get("prices"), "IN,OUT")
+    given["prices"] = {model: price.split(",") for model, price in prices}
     file = given.pop("config", None)
-    settings = merged(_normalised(_read(Path(file))) if file else {}, _normalised(given))
-    out, as_json = settings.pop("out", None), settings.pop("json", False)
-    kept = {key: value for key, value in settings.items() if key not in ignore}
-    return kept, Path(str(out)).expanduser() if out else None, bool(as_json)
+    layers = [
+        reduce(merged, _environment(), dict[str, Any]()),
+        _read(Path(file)) if file else {},
+        given,
+    ]
+    settings = reduce(_overridden, map(_normalised, layers), dict[str, Any]())
+    out = settings.pop("out", None)
+    job = Job(
+        Path(str(out)).expanduser() if out else None,
+        bool(settings.pop("json", False)),
+        bool(settings.pop("dry_run", False)),
+    )
+    return {key: value for key, value in settings.items() if key not in ignore}, job
+
+
+def training_table(file: Path) -> dict[str, Any]:
+    table = _normalised(_read(file)).get("training")
+    if not isinstance(table, dict):
+        raise InputError(f"{file} has no [training] table. Add one, or leave out --config.")
+    return table
 
 
 def game_options(pairs: Sequence[str] | None) -> Facts:
     """`KEY=VALUE` pairs. A value is a number or a boolean if it reads as one."""
     options: Facts = {}
-    for pair in pairs or ():
-        key, equals, text = pair.partition("=")
-        if not equals:
-            raise InputError(f"--option {pair} has no value. Write it as {pair}=VALUE.")
+    for key, text in _pairs("--option", pairs, "VALUE"):
         try:
             value = tomllib.loads(f"value = {text.lower()}")["value"]
         except tomllib.TOMLDecodeError:
             value = text
         plain = isinstance(value, int) or (isinstance(value, float) and math.isfinite(value))
-        options[key.strip()] = value if plain else text
+        options[key] = value if plain else text
     return options
+
+
+def _pairs(flag: str, pairs: Sequence[str] | None, value: str) -> Iterator[tuple[str, str]]:
+    for pair in pairs or ():
+        key, equals, text = pair.partition("=")
+        if not equals:
+            raise InputError(f"{flag} {pair} has no value. Write it as {pair}={value}.")
+        yield key.strip(), text
+
+
+def _environment() -> Iterator[dict[str, Any]]:
+    """Where models are, as in COSPLAY_MODEL or COSPLAY_ROLES__CURATOR__BASE_URL."""
+    for name, value in sorted(os.environ.items()):
+        *tables, key = path = name.removeprefix(PREFIX).lower().split("__")
+        if name.startswith(PREFIX) and value and path[0] in _FROM_ENVIRONMENT:
+            yield reduce(
+                lambda inner, table: {table: inner}, tables[::-1], dict[str, Any]({key: value})
+            )
+
+
+def _overridden(base: Mapping[str, Any], top: Mapping[str, Any]) -> dict[str, Any]:
+    """A model that says where it runs leaves behind the URL that was meant for another."""
+    if "model" in top and placed(top["model"]) and top["model"] != base.get("model", top["model"]):
+        base = {key: base[key] for key in base.keys() - {"base_url", "key_variable"}}
+    return merged(base, top)
 
 
 def _read(path: Path) -> dict[str, Any]:
@@ -65,6 +130,6 @@ def _normalised(table: Mapping[str, Any]) -> dict[str, Any]:
         if key == "no_train" and isinstance(value, bool):
             key, value = "train", not value
         settings[key] = (
-            _normalised(value) if isinstance(value, dict) and key != "options" else value
+            _normalised(value) if isinstance(value, dict) and key not in _AS_WRITTEN else value
         )
     return settings

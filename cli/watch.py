@@ -11,7 +11,9 @@ from rich.progress import Progress as Bars
 
 from ..graphs.progress import Progress
 from ..graphs.reports import RoundReport
+from ..llm.ledger import BudgetSpentError
 from .display import printable, text
+from .spending import usage_table
 from .tables import round_lines
 
 LOG_EVERY = 20.0
@@ -42,9 +44,13 @@ class Watch(Progress):
         self._bars.start()
         return self
 
-    def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
+    def __exit__(
+        self, kind: type[BaseException] | None, error: BaseException | None, _: object
+    ) -> None:
         if self._console.is_terminal:
             self._bars.stop()
+        for table in usage_table(error.usage) if isinstance(error, BudgetSpentError) else ():
+            self._console.print(table)
         if kind is KeyboardInterrupt and self._run:
             self._say(f"Stopped. To resume, repeat the command with --out {self._run}")
 

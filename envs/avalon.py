@@ -49,7 +49,7 @@ member that the player approved or proposed; target."""
 class Avalon(Game):
     """An action is an index into `TEAMS`, 1 to approve or fail and 0 not to, or a player."""
 
-    metadata = {  # noqa: RUF012 (PettingZoo's own attribute)
+    metadata = {
         "name": "avalon",
         "rules": RULES,
         "render_modes": ["ansi"],

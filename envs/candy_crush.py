@@ -33,7 +33,7 @@ cell; orientation, vertical or horizontal."""
 class CandyCrush(Game):
     """An action is an index into `SWAPS`."""
 
-    metadata = {  # noqa: RUF012 (PettingZoo's own attribute)
+    metadata = {
         "name": "candy-crush",
         "rules": RULES,
         "render_modes": ["ansi"],

@@ -48,7 +48,7 @@ borders, the recipient's units that could move to your units or centres; their_c
 class Diplomacy(Game):
     """An action is an index into the menu or, for a message, the recipient's index in `POWERS`."""
 
-    metadata = {  # noqa: RUF012 (PettingZoo's own attribute)
+    metadata = {
         "name": "diplomacy",
         "rules": RULES,
         "render_modes": ["ansi"],

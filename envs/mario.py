@@ -34,7 +34,7 @@ o coin, | flagpole."""
 class Mario(Game):
     """An action is a jump level. No move has a preview, so both levels of facts are the same."""
 
-    metadata = {  # noqa: RUF012 (PettingZoo's own attribute)
+    metadata = {
         "name": "mario",
         "rules": RULES,
         "render_modes": ["ansi"],

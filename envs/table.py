@@ -10,7 +10,7 @@ from typing import Self
 from gymnasium.utils import EzPickle
 
 from ..traces.errors import CosplayError, described
-from ..traces.records import Action, Facts, GameSpec, Turn, View
+from ..traces.records import Action, Episode, Facts, GameSpec, Turn, View
 from .info import GameError, is_finite, read_facts, read_view
 from .registry import make, short_name
 
@@ -104,6 +104,9 @@ class Table:
             twin._reseed(future)
         return twin
 
+    def can_be_copied(self) -> bool:
+        return self._copied() is not None
+
     def _copied(self) -> Self | None:
         core = self._env.unwrapped
         if isinstance(core, EzPickle) and not hasattr(core, "__deepcopy__"):
@@ -184,6 +187,23 @@ class Table:
 
     def _fault(self, problem: str) -> GameError:
         return GameError(f"The game {self.spec.name} is malformed: {problem}")
+
+
+def replays(episode: Episode) -> bool:
+    """Whether the episode's seed and turns lead through the states that it saw."""
+    try:
+        table = Table(episode.game, episode.seed)
+        for step in episode.steps:
+            for turn in episode.turns[len(table.turns) : step.turn]:
+                table.play(turn)
+            now, then = table.view, step.view
+            if (now.text, now.facts) != (then.text, then.facts) or any(
+                move not in now.moves for move in then.moves
+            ):
+                return False
+    except Exception:  # noqa: BLE001 (in another game, the turns may be illegal)
+        return False
+    return True
 
 
 def first_table(spec: GameSpec, seed: int = 0) -> Table:

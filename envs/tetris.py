@@ -26,7 +26,7 @@ orientation, in clockwise quarter turns; column of the piece's leftmost cell."""
 class Tetris(Game):
     """The action for a placement is `10 * orientation + column`."""
 
-    metadata = {  # noqa: RUF012 (PettingZoo's own attribute)
+    metadata = {
         "name": "tetris",
         "rules": RULES,
         "render_modes": ["ansi"],

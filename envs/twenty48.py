@@ -30,7 +30,7 @@ pairs_after; corner_after, which is top_in_corner then; direction."""
 class Twenty48(Game):
     """An action is an index into `DIRECTIONS`."""
 
-    metadata = {  # noqa: RUF012 (PettingZoo's own attribute)
+    metadata = {
         "name": "2048",
         "rules": RULES,
         "render_modes": ["ansi"],

@@ -5,31 +5,37 @@ from collections.abc import Sequence
 from contextlib import AsyncExitStack, closing
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, Literal
+from typing import Literal
 
 from pydantic import Field
 
 from ..envs.table import first_table
-from ..graphs.arena import Arena, casting
+from ..graphs.arena import Arena
+from ..graphs.cast import casting, ledger_for, loading, settled
 from ..graphs.config import Settings
+from ..graphs.inheritance import MAY_CHANGE, heritable, require_addresses
 from ..graphs.jobs import Player
 from ..graphs.progress import Progress
 from ..graphs.reports import Manifest, Run, record_manifest
 from ..graphs.sync import run_sync
-from ..llm.embedders import load_embedder
-from ..llm.loading import NO_MODEL
+from ..llm.chat import name_of
+from ..llm.names import NO_MODEL, weights_of
 from ..skillbank.files import read_bank
 from ..skillbank.skill import Bank
 from ..skillbank.store import SkillStore
 from ..traces.errors import InputError
 from ..traces.folder import RunFolder
+from ..traces.records import DECISION_ROLES, Role, Usage
 from ..traces.storage import save
 from .measuring import MODEL_EPISODES, controls, free_episodes, measure
 from .results import Result
 
-_INHERITED = ("options", "facts", "embedder")
-_INHERITED_WITH_MODEL = ("model", "preset", "style", "guard", "temperature", "max_tokens")
-_MAY_CHANGE = ("episodes", "concurrency", "base_url", "opponent_base_url", "from_run", "bank")
+_INHERITED = ("options", "facts", "embedder", "embedder_base_url")
+_INHERITED_WITH_MODEL = (
+    *("model", "base_url", "key_variable", "roles", "vllm", "prices"),
+    *("preset", "style", "guard", "thinking", "temperature", "max_tokens"),
+)
+_MAY_CHANGE = (*MAY_CHANGE, "episodes", "from_run")
 
 
 class EvalConfig(Settings):
@@ -39,11 +45,16 @@ class EvalConfig(Settings):
     from_run: Path | None = None
     episodes: int | None = Field(None, ge=1, le=100_000)
 
+    @property
+    def rank(self) -> int:
+        return Run(self.from_run).settings["training"]["rank"] if self.from_run else super().rank
+
 
 @dataclass(frozen=True, slots=True)
 class Evaluation:
     run: Path
     results: tuple[Result, ...]
+    usage: tuple[Usage, ...]
 
 
 def evaluate(
@@ -62,38 +73,41 @@ async def aevaluate(
 ) -> Evaluation:
     """`evaluate`, for asynchronous callers."""
     progress = progress or Progress()
-    if not configs or len({config.game for config in configs}) < len(configs):
-        raise InputError("Name at least one game, and each only once.")
-    completed = [_completed(config) for config in configs]
-    banks = [_bank(config) for config in completed]
+    completed = prepared(configs)
+    banks = [bank_of(config) for config in completed]
+    ledger = ledger_for(completed[0])
     async with AsyncExitStack() as stack:
-        casts = await stack.enter_async_context(casting(completed, progress))
+        loader = await stack.enter_async_context(loading(completed, progress))
+        casts = [await casting(settings, loader.model, ledger) for settings in completed]
         folder = RunFolder(Path(out)) if out else RunFolder.fresh("eval")
         stack.enter_context(folder.claimed())
-        games = [settings.model_dump(mode="json") for settings, _ in casts]
+        games = [settings.model_dump(mode="json") for settings in completed]
         record_manifest(folder, Manifest("eval", games), _MAY_CHANGE)
+        stack.enter_context(ledger.kept_in(folder.usage))
         progress.started(folder.path)
         results = []
-        for (settings, cast), bank in zip(casts, banks, strict=True):
+        for settings, cast, bank in zip(completed, casts, banks, strict=True):
             store = None
             if bank.skills and cast.agent:
-                store = stack.enter_context(closing(SkillStore(load_embedder(settings.embedder))))
+                embedder = loader.embedder(settings.embedder, settings.embedder_base_url, ledger)
+                store = stack.enter_context(closing(SkillStore(embedder)))
             with closing(Arena(settings, cast, folder, progress, store)) as arena:
                 results.append(await _result(arena, bank))
-        evaluation = Evaluation(folder.path, tuple(results))
+        evaluation = Evaluation(folder.path, tuple(results), ledger.usage)
         save(folder.results, evaluation)
         return evaluation
 
 
+def prepared(configs: Sequence[EvalConfig]) -> list[EvalConfig]:
+    if not configs or len({config.game for config in configs}) < len(configs):
+        raise InputError("Name at least one game, and each only once.")
+    return [settled(_completed(config)) for config in configs]
+
+
 async def _result(arena: Arena[EvalConfig], bank: Bank) -> Result:
     settings = arena.settings
-    run = Run(settings.from_run) if settings.from_run else None
     if settings.agent in ("cosplay", "follower"):
-        # Adapters fit only the model that they were trained on.
-        adapters = run.adapters if run and run.settings["model"] == settings.model else {}
-        if run and run.adapters and arena.has_model and not adapters:
-            arena.progress.warn(f"{run.path} trained another model, so only its bank is used.")
-        player = arena.player(bank, adapters)
+        player = arena.player(bank, _adapters(arena))
         beside = controls(arena)
         if player.uses_model and bank.skills:
             beside["follower"] = Player("follower", bank)
@@ -107,7 +121,24 @@ async def _result(arena: Arena[EvalConfig], bank: Bank) -> Result:
     return replace(result, baselines=tuple(baselines))
 
 
-def _bank(config: EvalConfig) -> Bank:
+def _adapters(arena: Arena[EvalConfig]) -> dict[Role, Path]:
+    """Those of the run's that were trained on the weights that now play their roles."""
+    settings = arena.settings
+    if not settings.from_run or not arena.has_model:
+        return {}
+    run = Run(settings.from_run)
+
+    def fits(role: Role) -> bool:
+        trained = run.settings["roles"].get(role, {}).get("model") or run.settings["model"]
+        return weights_of(trained) == weights_of(settings.part(role).model)
+
+    adapters = {role: path for role, path in run.adapters.items() if fits(role)}
+    if (run.adapters.keys() - adapters.keys()) & {*DECISION_ROLES}:
+        arena.progress.warn(f"{run.path} trained another model, whose adapters are not used.")
+    return adapters
+
+
+def bank_of(config: EvalConfig) -> Bank:
     if config.bank is None:
         return Run(config.from_run).bank if config.from_run else Bank()
     if config.agent not in ("cosplay", "follower"):
@@ -118,24 +149,31 @@ def _bank(config: EvalConfig) -> Bank:
 def _completed(config: EvalConfig) -> EvalConfig:
     """The config with the settings of its run filled in, checked against the game."""
     if config.from_run:
-        config = config.over(_inherited(config, Run(config.from_run)))
+        config = _inheriting(config, Run(config.from_run))
+    config = config.with_preset()
     game = first_table(config.spec).traits
     if config.agent == "greedy" and not game.has_greedy:
         raise InputError(f"{game.name} has no greedy rule. Use --agent random.")
-    return config if config.agent == "cosplay" else config.model_copy(update={"model": NO_MODEL})
+    modelless = {"model": NO_MODEL, "roles": {}}
+    return config if config.agent == "cosplay" else config.model_copy(update=modelless)
 
 
-def _inherited(config: EvalConfig, run: Run) -> dict[str, Any]:
-    """A URL is never inherited: somebody else's run must not decide where your key is sent."""
-    settings = run.settings
-    if Path(settings["game"]).name != Path(config.game).name:
-        raise InputError(f"{run.path} learned {settings['game']}. Evaluate it on that game.")
+def _inheriting(config: EvalConfig, run: Run) -> EvalConfig:
+    saved = run.settings
+    if Path(saved["game"]).name != Path(config.game).name:
+        raise InputError(f"{run.path} learned {saved['game']}. Evaluate it on that game.")
     keys: Sequence[str] = _INHERITED
-    if "model" not in config.model_fields_set or config.model == settings["model"]:
+    if "model" not in config.model_fields_set or name_of(config.model) == saved["model"]:
         keys = (*keys, *_INHERITED_WITH_MODEL)
-        if settings["base_url"] and not config.base_url and config.agent == "cosplay":
+        if saved["base_url"] and not config.base_url and config.agent == "cosplay":
             raise InputError(
-                f"{run.path} used the endpoint {settings['base_url']}. "
+                f"{run.path} used the endpoint {saved['base_url']}. "
                 "Pass --base-url, or choose another --model."
             )
-    return {key: settings[key] for key in keys}
+    playing = {role: part for role, part in saved["roles"].items() if role in DECISION_ROLES}
+    taken = {key: playing if key == "roles" else saved[key] for key in keys}
+    if "embedder" in config.model_fields_set:
+        del taken["embedder_base_url"]
+    if config.agent == "cosplay":
+        require_addresses(taken, config, run.path)
+    return config.over(heritable(taken))

@@ -12,6 +12,7 @@ from ..graphs.reports import RoundReport, Run
 from ..graphs.running import open_run, play_rounds
 from ..graphs.sync import run_sync
 from ..skillbank.skill import Bank
+from ..traces.records import Usage
 from ..traces.storage import load, save
 from .measuring import controls, free_episodes, measure
 from .results import Difference, Result, difference
@@ -37,6 +38,7 @@ class Evolution:
     rounds: tuple[RoundReport, ...]
     results: tuple[Result, ...]
     differences: tuple[Difference, ...]
+    usage: tuple[Usage, ...]
 
 
 def evolve(
@@ -70,6 +72,7 @@ async def aevolve(
             tuple(run.rounds),
             tuple(results.values()),
             tuple(filter(None, gaps)),
+            arena.cast.ledger.usage,
         )
         save(arena.folder.results, evolution)
         return evolution

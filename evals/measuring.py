@@ -1,12 +1,11 @@
 """Plays the test seeds, which nothing that learns ever sees."""
 
-from hashlib import sha256
-from pathlib import Path
 from typing import Any
 
 from ..envs.registry import edition
 from ..graphs.arena import Arena
 from ..graphs.jobs import Player
+from ..llm.adapters import digest
 from ..traces.seeds import derive, seeds_for
 from .results import Result
 
@@ -20,7 +19,7 @@ async def measure(
 ) -> Result:
     others = others or arena.rivals
     # The batch is named for everything that plays, so saved episodes serve only the same agent.
-    adapters = [_digest(path) for path in player.adapters.values()]
+    adapters = [digest(path) for path in player.adapters.values()]
     game = arena.settings.game
     identity = derive(game, edition(game), player.bank.model_dump_json(), adapters, player.guard)
     batch = f"test-{player.kind}-{identity:08x}"
@@ -46,8 +45,3 @@ def free_episodes(arena: Arena[Any]) -> int:
     if game.step_cost > _SLOW_STEP_COST:
         return 2 * game.starts if game.starts else 6 * len(game.seats) + MODEL_EPISODES
     return FREE_EPISODES
-
-
-def _digest(adapter: Path) -> str:
-    files = sorted(adapter.glob("*.safetensors"))
-    return sha256(b"".join(file.read_bytes() for file in files)).hexdigest()

@@ -5,7 +5,10 @@ from dataclasses import dataclass, field
 from typing import Any, Self
 
 from ..graphs.arena import Arena
+from ..graphs.cast import OTHER_SEATS, seated
 from ..graphs.jobs import Outcome, Player, scores_of
+from ..graphs.presets import departures
+from ..traces.records import DECISION_ROLES, Role
 from ..traces.statistics import Estimate, estimate, estimate_score, paired
 
 
@@ -15,6 +18,7 @@ class Result:
 
     `model_share` is the share of decisions that a model made, as opposed to the guard or chance.
     `breakdown` splits the score by such facts as role. A game with few starts is `in_sample`.
+    Under the `paper` preset, `departures` lists what differs from the paper's setting.
     """
 
     game: str
@@ -37,6 +41,8 @@ class Result:
     adapters: tuple[str, ...]
     in_sample: bool
     breakdown: dict[str, dict[str, Estimate]] = field(default_factory=dict)
+    other_models: dict[Role, str] = field(default_factory=dict)
+    departures: tuple[str, ...] = ()
     baselines: tuple["Result", ...] = ()
 
     @classmethod
@@ -51,7 +57,13 @@ class Result:
         settings, game, scores = arena.settings, arena.game, scores_of(outcomes)
         score = estimate_score(list(scores.values()))
         decisions = sum(outcome.decisions for outcome in outcomes)
-        opponent = settings.opponent if others is player or others.uses_model else others.kind
+        named = {seat: part.name for seat, part in seated(settings).items()}
+        usual = named.pop(OTHER_SEATS, others.kind)
+        if usual == "self" and others is not player:
+            usual = others.kind
+        opponent = ", ".join([usual, *(f"{seat}: {name}" for seat, name in named.items())])
+        models = {role: settings.part(role).name for role in DECISION_ROLES}
+        as_json = settings.model_dump(mode="json")
         return cls(
             game=game.name,
             agent=agent,
@@ -63,9 +75,9 @@ class Result:
             seeds=tuple(scores),
             invalid_replies=sum(outcome.invalid_replies for outcome in outcomes),
             model_share=sum(outcome.model_decisions for outcome in outcomes) / max(decisions, 1),
-            model=settings.model if player.uses_model else None,
+            model=models["action"] if player.uses_model else None,
             guard=player.guard if player.uses_model else None,
-            style=settings.style if player.uses_model else None,
+            style=settings.part("action").style if player.uses_model else None,
             facts=settings.facts,
             opponent=opponent if len(game.seats) > 1 else None,
             opponent_invalid_replies=sum(outcome.opponent_invalid_replies for outcome in outcomes),
@@ -73,6 +85,12 @@ class Result:
             adapters=tuple(path.name for path in player.adapters.values()),
             in_sample=game.starts is not None,
             breakdown={fact: _split(outcomes, fact) for fact in game.breakdown},
+            other_models={
+                r: m for r, m in models.items() if player.uses_model and m != models["action"]
+            },
+            departures=tuple(
+                departures(as_json, len(game.seats)) if settings.preset == "paper" else ()
+            ),
         )
 
 

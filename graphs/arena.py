@@ -1,43 +1,30 @@
 """Everything live that a run needs to play: the game, the models, the store and the executor."""
 
-from collections.abc import AsyncIterator, Mapping, Sequence
-from contextlib import AsyncExitStack, asynccontextmanager
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cache
 from pathlib import Path
-from typing import Generic, TypeVar, get_args
+from typing import Generic, TypeVar
 
 from ..agents.baselines import Baseline
 from ..agents.decision import Agent
-from ..agents.voice import Voice
-from ..agents.wording import Style
+from ..agents.voice import Voices
 from ..envs.table import first_table
-from ..llm.loading import NO_MODEL, load_model
-from ..llm.model import Model
+from ..llm.vllm import Vllm
 from ..skillbank.skill import Bank
 from ..skillbank.store import SkillStore
-from ..traces.errors import CosplayError, InputError, unknown
+from ..traces.errors import CosplayError
 from ..traces.folder import RunFolder
-from ..traces.records import Episode, Role
+from ..traces.records import DECISION_ROLES, Episode, Role
 from ..traces.storage import load
-from .config import Preset, Settings
+from .cast import BASELINES, OTHER_SEATS, Cast, seated
+from .config import Settings
 from .executor import Executor
 from .jobs import Job, Outcome, Player
 from .progress import Progress
 
-SMALL_MODEL = 1_000_000_000
 UNREADABLE_ALARM = 0.2
-_PLAIN_OPPONENTS = (*get_args(Baseline), "self")
 
 S = TypeVar("S", bound=Settings)
-
-
-@dataclass(frozen=True, slots=True)
-class Cast:
-    """The loaded models of the agent and of the other seats. Either may be absent."""
-
-    agent: Model | None
-    opponent: Model | None
 
 
 @dataclass
@@ -51,25 +38,32 @@ class Arena(Generic[S]):
     def __post_init__(self) -> None:
         self.game = first_table(self.settings.spec).traits
         self.executor = Executor(self.settings.concurrency, self._agent_of)
+        self._named = {seat: part.model for seat, part in seated(self.settings).items()}
 
     @property
     def has_model(self) -> bool:
-        return self.cast.agent is not None
+        return "action" in self.cast.agent
+
+    @property
+    def served(self) -> list[Vllm]:
+        return list(dict.fromkeys(m for m in self.cast.models.values() if isinstance(m, Vllm)))
 
     @property
     def bots(self) -> Baseline:
         """Who fills the other seats when no model may: for screening and in copies of the game."""
-        match self.settings.opponent:
-            case "random" | "first" | "greedy" as name:
-                return name
-        return "greedy" if self.game.has_greedy else "random"
+        return self._baseline(OTHER_SEATS) or ("greedy" if self.game.has_greedy else "random")
 
     @property
     def rivals(self) -> Player:
         """Who the agent is measured against. Never itself: that would move the yardstick too."""
-        if self.cast.opponent:
-            return Player("opponent", temperature=self.settings.temperature)
-        return Player(self.bots)
+
+        def player(seat: str) -> Player:
+            if seat in self.cast.opponents:
+                return Player("opponent", temperature=self.settings.temperature)
+            return Player(self._baseline(seat) or self.bots)
+
+        seats = {seat: player(seat) for seat in self._named if seat != OTHER_SEATS}
+        return replace(player(OTHER_SEATS), seats=seats)
 
     def player(self, bank: Bank, adapters: Mapping[Role, Path]) -> Player:
         """The real agent, which without a model is the follower."""
@@ -80,20 +74,16 @@ class Arena(Generic[S]):
 
     def sparring_partners(self, player: Player) -> Player:
         """Who the agent plays with when it is not being measured against an earlier self."""
-        return player if self.settings.opponent == "self" else self.rivals
+        return player if self._named.get(OTHER_SEATS) == "self" else self.rivals
 
-    def voice(self, adapters: Mapping[Role, Path]) -> Voice | None:
-        model, settings = self.cast.agent, self.settings
-        if model is None:
-            return None
-        return Voice(
-            model,
-            settings.style,
-            settings.temperature,
-            settings.max_tokens,
-            settings.prompt_tokens,
-            adapters,
-        )
+    def voices(self, player: Player) -> Voices:
+        """The agent's, each with its adapter."""
+        own = self.cast.agent
+        return {role: replace(own[role], adapter=player.adapters.get(role)) for role in own}
+
+    async def serve(self, adapters: Mapping[Role, Path]) -> None:
+        for model in self.served:
+            await model.swap([adapters[r] for r in adapters if self.cast.models[r] is model])
 
     async def play(
         self, batch: str, player: Player, seeds: Sequence[int], others: Player | None = None
@@ -129,22 +119,21 @@ class Arena(Generic[S]):
     def close(self) -> None:
         self.executor.close()
 
-    def _agent_of(self, player: Player) -> Agent:
+    def _baseline(self, seat: str) -> Baseline | None:
+        return next((name for name in BASELINES if name == self._named.get(seat)), None)
+
+    def _agent_of(self, player: Player, seat: str) -> Agent:
+        opponents, voices = self.cast.opponents, self.voices(player)
         if player.kind == "opponent":
-            assert self.cast.opponent
-            style: Style = "brief" if _preset_for(self.cast.opponent) == "small" else "full"
-            voice = Voice(
-                self.cast.opponent,
-                style,
-                player.temperature,
-                self.settings.max_tokens,
-                self.settings.prompt_tokens,
-            )
-            return Agent(voice)
-        own = self.voice(player.adapters)
-        assert own
-        voice = replace(own, temperature=player.temperature)
-        return Agent(voice, player.bank, self.store, player.guard)
+            voices = opponents.get(seat) or opponents[OTHER_SEATS]
+        elif player.kind == "teacher":
+            voices = self.cast.teacher
+        sampling = {
+            role: replace(voice, temperature=player.temperature, keeps_tokens=player.take > 0)
+            for role, voice in voices.items()
+            if role in DECISION_ROLES
+        }
+        return Agent(sampling, player.bank, self.store, player.guard, player.take)
 
     def _check(self, batch: str, outcomes: Sequence[Outcome]) -> None:
         errors = [outcome.error for outcome in outcomes if outcome.error]
@@ -156,57 +145,22 @@ class Arena(Generic[S]):
         if errors:
             self.progress.warn(f"{len(errors)} of {len(outcomes)} episodes failed: {errors[0]}")
         invalid = sum(outcome.invalid_replies for outcome in outcomes)
-        if invalid > UNREADABLE_ALARM * sum(outcome.replies for outcome in outcomes):
+        replies = sum(outcome.replies for outcome in outcomes)
+        if invalid > UNREADABLE_ALARM * replies:
             self.progress.warn(
-                f"{invalid} replies in {batch} were unreadable, so many moves were random. "
-                "Try --style brief, a larger max_tokens or a stronger model."
+                f"{invalid} of {replies} replies in {batch} were unreadable, so many moves were "
+                f"random. {_likely_cause(outcomes)}"
             )
         if invalid := sum(outcome.opponent_invalid_replies for outcome in outcomes):
             self.progress.warn(f"{invalid} of the opponents' replies in {batch} were unreadable.")
 
 
-@asynccontextmanager
-async def casting(configs: Sequence[S], progress: Progress) -> AsyncIterator[list[tuple[S, Cast]]]:
-    """Load each model once, and settle each config's preset, which depends on its model."""
-    for config in configs:
-        _check_opponent(config)
-    async with AsyncExitStack() as stack:
-
-        @cache
-        def hire(name: str, base_url: str | None) -> Model:
-            progress.stage(f"Loading {name}")
-            model = load_model(name, base_url)
-            if close := getattr(model, "aclose", None):
-                stack.push_async_callback(close)
-            return model
-
-        def cast(config: S) -> tuple[S, Cast]:
-            agent = None if config.model == NO_MODEL else hire(config.model, config.base_url)
-            opponent = None
-            if config.opponent and config.opponent not in _PLAIN_OPPONENTS:
-                opponent = hire(config.opponent, config.opponent_base_url)
-            return config.with_preset(_preset_for(agent)), Cast(agent, opponent)
-
-        yield [cast(config) for config in configs]
-
-
-def _check_opponent(settings: Settings) -> None:
-    if (name := settings.opponent) is None:
-        return
-    game = first_table(settings.spec).traits
-    if len(game.seats) == 1:
-        raise InputError(f"{game.name} has one seat. Leave out --opponent.")
-    if name == "greedy" and not game.has_greedy:
-        raise InputError(f"{game.name} has no greedy rule. Use --opponent random.")
-    if name not in _PLAIN_OPPONENTS and ":" not in name and not settings.opponent_base_url:
-        raise unknown(
-            "opponent",
-            name,
-            [*_PLAIN_OPPONENTS, "PROVIDER:MODEL", "hf:MODEL", "a name at --opponent-base-url"],
-        )
-
-
-def _preset_for(model: Model | None) -> Preset:
-    if model is None:
-        return "model-free"
-    return "small" if getattr(model, "parameters", SMALL_MODEL) < SMALL_MODEL else "standard"
+def _likely_cause(outcomes: Sequence[Outcome]) -> str:
+    cut_off = sum(outcome.cut_off_replies for outcome in outcomes)
+    empty = sum(outcome.empty_replies for outcome in outcomes)
+    other = sum(outcome.invalid_replies for outcome in outcomes) - cut_off - empty
+    if cut_off >= max(empty, other):
+        return f"{cut_off} were cut off. Raise max_tokens, or set `thinking = false`."
+    if empty >= other:
+        return f"{empty} were empty, as when a server hides a refusal. Try `cosplay check`."
+    return f"{other} named no legal answer. Try --style brief, or a stronger model."

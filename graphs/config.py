@@ -5,43 +5,29 @@ A config never holds a key, so a run folder can be shared.
 
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, Literal, Self, TypeAlias
+from typing import Annotated, Any, ClassVar, Literal, Self, get_args
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
+from pydantic import Field, ValidationError, field_validator, model_validator
 
 from ..agents.wording import Style
 from ..envs.registry import canonical
 from ..llm.embedders import MINILM
-from ..llm.loading import DEFAULT_MODEL
+from ..llm.names import DEFAULT_MODEL, EMBEDDED, NO_MODEL, prefix_of, weights_of
+from ..llm.providers import placed
+from ..llm.server import Serving
 from ..traces.errors import InputError, unknown
-from ..traces.records import Facts, GameSpec
+from ..traces.records import BANK_ROLES, DECISION_ROLES, TRAINED_ROLES, Facts, GameSpec, Role
 from ..traces.storage import explain
 from ..training.plan import Training
+from .parts import ModelName, Part, Strict, Urls, Variable
+from .presets import Preset, merged, preset_for
 
-Preset: TypeAlias = Literal["standard", "small", "model-free"]
+FOLLOWER = "follower"
 
-PRESETS: dict[Preset, dict[str, Any]] = {
-    "standard": {},
-    "small": {
-        "guard": "on",
-        "style": "brief",
-        "temperature": 0.1,
-        "rounds": 3,
-        "episodes": 4,
-        "validation_episodes": 4,
-        "test_episodes": 8,
-        "mining": {"changes": 3},
-        "training": {"groups_per_step": 4, "learning_rate": 3e-4, "following": 8, "horizon": 4},
-    },
-    "model-free": {"guard": "on", "rounds": 5, "validation_episodes": 32, "mining": {"changes": 3}},
-}
+_Rate = Annotated[float, Field(ge=0)]
 
 
-class _Strict(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
-
-
-class Mining(_Strict):
+class Mining(Strict):
     """How hard the skill-bank agent looks, and how strict the gate is."""
 
     changes: int = Field(1, ge=1, description="The most additions that a round may accept.")
@@ -53,28 +39,43 @@ class Mining(_Strict):
     gate_episodes: int | None = Field(None, ge=2, le=100_000, description="Seeds of a trial.")
     agent_trials: int = Field(2, ge=0, description="The most trials a round that a model plays.")
     replay: int = Field(24, ge=0, description="Episodes in the replay buffer.")
+    reserve: float = Field(0.3, ge=0, lt=1, description="Share of a budget kept from play.")
 
 
-class Settings(_Strict):
-    """What evolving and evaluating share: the game, the model and the other seats."""
+class Settings(Strict):
+    """What evolving and evaluating share: the game, the models and the other seats."""
+
+    cast_roles: ClassVar[tuple[Role, ...]] = DECISION_ROLES
 
     game: str
     options: Facts = {}
     facts: Literal["paper", "full"] = "full"
-    model: str = DEFAULT_MODEL
-    base_url: str | None = None
     preset: Preset | None = None
-    style: Style = "full"
     guard: Literal["on", "off"] = "off"
+    bank: Path | None = None
+    seed: int = 0
+    concurrency: int = Field(8, ge=1)
+
+    model: ModelName = DEFAULT_MODEL
+    base_url: Urls | None = None
+    key_variable: Variable | None = None
+    style: Style = "full"
+    thinking: bool | None = None
     temperature: float = Field(0.3, ge=0)
     max_tokens: int = Field(2048, ge=1)
     prompt_tokens: int = Field(8000, ge=100)
-    bank: Path | None = None
-    opponent: str | None = None
-    opponent_base_url: str | None = None
+    timeout: float = Field(300, gt=0)
+    roles: dict[Role, Part] = {}
+    opponent: Part | None = None
+    opponent_base_url: Urls | None = None
+    seats: dict[str, Part] = {}
     embedder: str = MINILM
-    seed: int = 0
-    concurrency: int = Field(8, ge=1)
+    embedder_base_url: Urls | None = None
+    vllm: Serving = Serving()
+
+    prices: dict[str, tuple[_Rate, _Rate]] = {}
+    budget_tokens: int | None = Field(None, ge=1)
+    budget_cost: float | None = Field(None, gt=0)
 
     @field_validator("game", mode="before")
     @classmethod
@@ -86,6 +87,31 @@ class Settings(_Strict):
     def _on_or_off(cls, value: object) -> object:
         return ("on" if value else "off") if isinstance(value, bool) else value
 
+    @field_validator("roles", mode="before")
+    @classmethod
+    def _known_roles(cls, roles: object) -> object:
+        for role in roles if isinstance(roles, Mapping) else ():
+            if role not in get_args(Role):
+                raise unknown("role", str(role), get_args(Role))
+        return roles
+
+    @model_validator(mode="after")
+    def _parts_can_be_played(self) -> Self:
+        parts = {role: self.part(role) for role in get_args(Role)}
+        for role, part in parts.items():
+            local = not isinstance(part.model, str) or prefix_of(part.model) == EMBEDDED
+            if local and part.base_url:
+                raise InputError(
+                    f"The model for {role} runs in this process, so it takes no URL. "
+                    "Give the name that the server knows its model by with --model."
+                )
+            modelless = parts["action"].model == NO_MODEL
+            if role in DECISION_ROLES and (part.model == NO_MODEL) != modelless:
+                raise InputError(
+                    f"Only one of action and {role} has a model. Give one to both, or to neither."
+                )
+        return self
+
     @classmethod
     def read(cls, values: Mapping[str, Any]) -> Self:
         """Validate what a user wrote, with one clear error for the first thing wrong."""
@@ -96,25 +122,63 @@ class Settings(_Strict):
             if problem["type"] != "extra_forbidden":
                 raise InputError(explain(error).removeprefix("game: ")) from None
             *tables, key = map(str, problem["loc"])
-            table: Any = cls.model_fields[tables[0]].annotation if tables else cls
-            raise unknown("setting", key, table.model_fields) from None
+            table = cls.model_fields[tables[0]].annotation if tables else cls
+            raise unknown(
+                "setting", key, getattr(table, "model_fields", Part.model_fields)
+            ) from None
 
     @property
     def spec(self) -> GameSpec:
         return GameSpec(self.game, self.facts, self.options)
 
+    @property
+    def rank(self) -> int:
+        """Of the adapters that may be served."""
+        return Training().rank
+
+    def part(self, role: Role) -> Part:
+        """A role's own settings, and the run's for the rest."""
+        own = self.roles.get(role, Part())
+        if own.model is None and role in DECISION_ROLES and self.model == NO_MODEL:
+            own = self.roles.get("action", own)
+        return self.completed(own).model_copy(update={"style": own.style or self.style})
+
+    def completed(self, part: Part) -> Part:
+        """The part with the run's settings filled in, but for its style.
+
+        A model's name that does not say where it is served is looked for at the run's URL.
+        """
+        model, filled = part.model or self.model, dict[str, Any]()
+        if not part.base_url and (model == self.model or not placed(model)):
+            filled = {
+                "base_url": self.base_url,
+                "key_variable": part.key_variable or self.key_variable,
+            }
+        if part.thinking is None and model == self.model:
+            filled["thinking"] = self.thinking
+        filled |= {"model": model, "max_tokens": part.max_tokens or self.max_tokens}
+        return part.model_copy(update=filled)
+
+    def given(self) -> dict[str, Any]:
+        """The settings that were not left to their defaults."""
+        return dict(_given(self))
+
     def over(self, defaults: Mapping[str, Any]) -> Self:
         """These settings, with `defaults` in place of any that were not given."""
         known = {key: value for key, value in defaults.items() if key in type(self).model_fields}
-        return self.read(merged(known, self.model_dump(exclude_unset=True)))
+        return self.read(merged(known, self.given()))
 
-    def with_preset(self, fallback: Preset) -> Self:
+    def with_preset(self, fallback: Preset | None = None) -> Self:
         preset = self.preset or fallback
-        return self.model_copy(update={"preset": preset}).over(PRESETS[preset])
+        if preset is None:
+            return self
+        return self.model_copy(update={"preset": preset}).over(preset_for(preset, self.game))
 
 
 class EvolveConfig(Settings):
     """Everything that `evolve` can be told. docs/configuration.md describes each setting."""
+
+    cast_roles = (*DECISION_ROLES, *BANK_ROLES)
 
     rounds: int = Field(10, ge=1)
     episodes: int = Field(8, ge=1, le=100_000)
@@ -122,17 +186,34 @@ class EvolveConfig(Settings):
     test_episodes: int = Field(16, ge=2, le=100_000)
     rollout_temperature: float = Field(0.5, ge=0)
     train: bool = True
+    train_elsewhere: bool = False
+    teacher: Part | None = None
+    teacher_episodes: int = Field(60, ge=1, le=100_000)
+    track: tuple[Literal["tensorboard", "wandb"], ...] = ()
     discovery: Literal["statistics", "vae"] = "statistics"
     bank_per: str | None = None
     qdrant_url: str | None = None
     mining: Mining = Mining()
     training: Training = Training()
 
+    @field_validator("track", mode="before")
+    @classmethod
+    def _one_or_several(cls, value: object) -> object:
+        return value.split(",") if isinstance(value, str) else value
 
-def merged(base: Mapping[str, Any], top: Mapping[str, Any]) -> dict[str, Any]:
-    """`base` overridden by `top`, table by table."""
-    result = {**base, **top}
-    for key in base.keys() & top.keys():
-        if isinstance(base[key], Mapping) and isinstance(top[key], Mapping):
-            result[key] = merged(base[key], top[key])
-    return result
+    @property
+    def rank(self) -> int:
+        return self.training.rank
+
+    @property
+    def bases(self) -> dict[Role, str]:
+        """The roles that are trained, each with the weights that its adapter is for."""
+        weights = {role: weights_of(self.part(role).model) for role in TRAINED_ROLES}
+        return {role: base for role, base in weights.items() if base and self.train}
+
+
+def _given(value: Any) -> Any:
+    """Unlike pydantic's own dump, this leaves a LangChain model as it is."""
+    if isinstance(value, Strict | Training | Serving):
+        return {key: _given(getattr(value, key)) for key in value.model_fields_set}
+    return {key: _given(each) for key, each in value.items()} if isinstance(value, dict) else value

@@ -21,7 +21,7 @@ CHUNKS_PER_WORKER = 8
 
 
 class Executor:
-    def __init__(self, concurrency: int, agent_of: Callable[[Player], Agent]) -> None:
+    def __init__(self, concurrency: int, agent_of: Callable[[Player, str], Agent]) -> None:
         self._agent_of = agent_of
         self._graph = episode_graph().compile(checkpointer=False)
         self._slots = asyncio.Semaphore(concurrency)

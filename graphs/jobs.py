@@ -5,7 +5,7 @@ A job that fails for a passing reason yields an episode with an error and no sco
 
 import asyncio
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from random import Random
 from typing import Any, Literal
@@ -18,7 +18,7 @@ from ..agents.match import Match, Policy
 from ..envs.table import MAX_TURNS, EndlessGameError, Table
 from ..skillbank.follower import Follower
 from ..skillbank.skill import Bank
-from ..traces.errors import InputError, described
+from ..traces.errors import InputError, RunStoppedError, described
 from ..traces.records import Episode, Facts, GameSpec, Role, Segment, Step
 from ..traces.seeds import derive
 from ..traces.storage import load, save
@@ -26,18 +26,28 @@ from ..traces.storage import load, save
 
 @dataclass(frozen=True, slots=True)
 class Player:
-    """Who plays a seat. `opponent` is the run's opponent model, with no bank."""
+    """Who plays a seat. `opponent` is the model that the run gave that seat, with no bank.
 
-    kind: Literal["cosplay", "opponent", "follower"] | Baseline
+    As the other seats' player, it gives way to those named in `seats`. With a `take` above 0, an
+    episode samples anew and keeps its tokens, to be trained on.
+    """
+
+    kind: Literal["cosplay", "teacher", "opponent", "follower"] | Baseline
     bank: Bank = field(default_factory=Bank)
     adapters: Mapping[Role, Path] = field(default_factory=dict)
     guard: bool = False
     temperature: float = 0.3
     explore: float = 0.0
+    seats: Mapping[str, "Player"] = field(default_factory=dict)
+    take: int = 0
 
     @property
     def uses_model(self) -> bool:
-        return self.kind in ("cosplay", "opponent")
+        own = self.kind in ("cosplay", "teacher", "opponent")
+        return own or any(player.uses_model for player in self.seats.values())
+
+    def at(self, seat: str) -> "Player":
+        return self.seats.get(seat) or replace(self, seats={})
 
 
 @dataclass(frozen=True, slots=True)
@@ -67,6 +77,8 @@ class Outcome:
     model_decisions: int
     replies: int
     invalid_replies: int
+    cut_off_replies: int
+    empty_replies: int
     opponent_invalid_replies: int
 
 
@@ -76,7 +88,7 @@ def play_plain(jobs: Sequence[Job]) -> list[Outcome]:
 
 
 async def play_graph(
-    job: Job, graph: Pregel[Any, Seat, Any, Any], agent_of: Callable[[Player], Agent]
+    job: Job, graph: Pregel[Any, Seat, Any, Any], agent_of: Callable[[Player, str], Agent]
 ) -> Outcome:
     """Play a job in which each seat that has a model runs the episode graph."""
     if outcome := _saved(job):
@@ -84,7 +96,7 @@ async def play_graph(
     try:
         seating = _Seating(job)
         seats = {
-            name: Seat(name, agent_of(player), seating.match)
+            name: Seat(name, agent_of(player, name), seating.match)
             for name, player in seating.players.items()
             if player.uses_model
         }
@@ -111,7 +123,7 @@ class _Seating:
     def __init__(self, job: Job) -> None:
         table = Table(job.game, job.seed)
         self.seat = table.seats[job.seed % len(table.seats)]
-        self.players = dict.fromkeys(table.seats, job.others) | {self.seat: job.player}
+        self.players = {seat: job.others.at(seat) for seat in table.seats} | {self.seat: job.player}
         self._policies: dict[str, Policy] = {}
         for seat, player in self.players.items():
             rng = Random(derive("policy", job.seed, seat))
@@ -155,7 +167,9 @@ def _failed(job: Job, error: Exception) -> Episode:
     A follower that goes round in circles is the fault of its bank, which may be a mere candidate.
     """
     circling = isinstance(error, EndlessGameError) and job.player.kind == "follower"
-    if isinstance(error, InputError) and not (circling and job.player.bank.skills):
+    if isinstance(error, InputError | RunStoppedError) and not (
+        circling and job.player.bank.skills
+    ):
         raise error
     return Episode(job.game, job.seed, "", None, error=described(error))
 
@@ -174,6 +188,7 @@ def _record(job: Job, episode: Episode) -> Outcome:
 
 
 def _outcome(episode: Episode) -> Outcome:
+    calls = [call for step in episode.steps for call in step.choice.calls]
     return Outcome(
         episode.seed,
         episode.score,
@@ -181,8 +196,10 @@ def _outcome(episode: Episode) -> Outcome:
         opening=episode.facts_at(0),
         decisions=len(episode.steps),
         model_decisions=sum(step.choice.by == "model" for step in episode.steps),
-        replies=sum(len(step.choice.calls) for step in episode.steps),
+        replies=len(calls),
         invalid_replies=_invalid_replies(episode.steps),
+        cut_off_replies=sum(call.cut_off for call in calls if not call.readable),
+        empty_replies=sum(not call.reply and not call.cut_off for call in calls),
         opponent_invalid_replies=episode.opponent_invalid_replies,
     )
 

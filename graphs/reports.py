@@ -11,11 +11,15 @@ from ..skillbank.gate import Trial
 from ..skillbank.skill import Bank
 from ..traces.errors import InputError
 from ..traces.folder import RunFolder
-from ..traces.records import Call, Role
+from ..traces.records import Call, Role, Usage
 from ..traces.replay import Kept
 from ..traces.statistics import Estimate
 from ..traces.storage import load, save
 from ..training.plan import AdapterReport
+from .inheritance import matches
+from .presets import flattened
+
+_OPEN_TABLES = ("options", "roles", "seats", "opponent", "teacher")
 
 
 @dataclass(frozen=True, slots=True)
@@ -98,6 +102,11 @@ class Run:
         return load(self._folder.bank(rounds[-1].bank), Bank) if rounds else Bank()
 
     @property
+    def usage(self) -> list[Usage]:
+        """What each role has asked of its model, in every sitting of the run."""
+        return load(self._folder.usage, list[Usage]) if self._folder.usage.exists() else []
+
+    @property
     def adapters(self) -> dict[Role, Path]:
         """The PEFT folders that go with the best bank."""
         rounds = self.rounds
@@ -112,11 +121,14 @@ def check_manifest(folder: RunFolder, manifest: Manifest, may_change: Collection
     if old.command != manifest.command:
         raise InputError(f"{folder.path} was made by `{old.command}`. Name another folder.")
     for was, now in zip_longest(old.games, manifest.games, fillvalue=dict[str, Any]()):
-        for key, value in was.items():
-            if key not in may_change and now.get(key) != value:
+        before, after = flattened(was), flattened(now)
+        # A setting that is newer than the run had its default then, but a new entry is a change.
+        added = [key for key in after if key.partition(".")[0] in _OPEN_TABLES]
+        for key in dict.fromkeys([*before, *added]):
+            if not matches(key, may_change) and after.get(key) != before.get(key):
                 raise InputError(
-                    f"{folder.path} was begun with {key} = {value!r}, not {now.get(key)!r}. "
-                    "Resume it with the same settings, or name another folder."
+                    f"{folder.path} was begun with {key} = {before.get(key)!r}, not "
+                    f"{after.get(key)!r}. Resume it with the same settings, or name another folder."
                 )
 
 

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager, closing
+from contextlib import AsyncExitStack, asynccontextmanager, closing
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -14,7 +14,9 @@ from langgraph.checkpoint.sqlite.aio import AsyncSqliteSaver
 from ..envs.registry import edition
 from ..envs.table import first_table
 from ..llm.embedders import LEXICAL, MINILM, Embedder, load_embedder
-from ..llm.loading import NO_MODEL
+from ..llm.ledger import Ledger
+from ..llm.loading import Loader
+from ..llm.names import NO_MODEL
 from ..skillbank.files import read_bank
 from ..skillbank.skill import Bank
 from ..skillbank.store import SkillStore
@@ -22,18 +24,30 @@ from ..traces.errors import InputError, missing_extra, unknown
 from ..traces.folder import RunFolder
 from ..traces.seeds import derive
 from ..traces.storage import load, save
-from .arena import Arena, casting
-from .coevolution import RoundState, coevolution_graph
+from .arena import Arena
+from .cast import casting, ledger_for, loading, settled
+from .coevolution import coevolution_graph
 from .config import EvolveConfig
+from .inheritance import MAY_CHANGE, heritable, require_addresses
 from .progress import Progress
 from .reports import Manifest, Run, check_manifest, record_manifest
+from .rounds import RoundState
+from .tracking import metrics, require_trackers, tracking
 
-_ENDPOINTS = ("base_url", "opponent_base_url")
-_URLS = (*_ENDPOINTS, "qdrant_url")
-# Settings that say how much to do or where things are, and so cannot spoil a resumed run.
-_MAY_CHANGE = ("rounds", "bank", "concurrency", "test_episodes", *_URLS)
+_MAY_CHANGE = (
+    *MAY_CHANGE,
+    *("rounds", "test_episodes", "qdrant_url", "track", "train_elsewhere", "mining.reserve"),
+    *("training.gpu", "training.checkpointing"),
+)
 # Roughly how far through a round each node ends, for the estimate of time remaining.
-_ENDS_AT = {"decision_agent": 0.15, "skill_bank_agent": 0.5, "sample_groups": 0.6, "train": 0.85}
+_ENDS_AT = {
+    "decision_agent": 0.15,
+    "skill_bank_agent": 0.5,
+    "demonstrate": 0.6,
+    "sample_groups": 0.6,
+    "train": 0.85,
+    "swap_adapters": 0.85,
+}
 
 
 @asynccontextmanager
@@ -44,30 +58,41 @@ async def open_run(
     named = RunFolder(Path(out)) if out else None
     if named and named.manifest.exists():
         config = _resumed(config, named, progress)
-    table = first_table(config.spec)
-    if config.bank_per and config.bank_per not in table.view.facts:
-        raise unknown("state fact", config.bank_per, table.view.facts)
+    settings = prepared(config)
+    brought = read_bank(settings.bank) if settings.bank else None
+    if named and named.report(settings.rounds + 1, "round").exists():
+        done = Run(named.path).rounds[-1].round
+        raise InputError(f"{named.path} has {done} rounds. Ask for at least that many.")
+    async with AsyncExitStack() as stack:
+        loader = await stack.enter_async_context(loading([settings], progress))
+        embedder = _embedder(settings, loader, ledger := ledger_for(settings), progress)
+        cast = await casting(settings, loader.model, ledger)
+        folder = named or RunFolder.fresh(first_table(settings.spec).traits.name)
+        stack.enter_context(folder.claimed())
+        record_manifest(folder, _manifest(settings), _MAY_CHANGE)
+        _record_first_bank(folder, brought)
+        stack.enter_context(ledger.kept_in(folder.usage))
+        progress.started(folder.path)
+        store = SkillStore(
+            embedder,
+            settings.qdrant_url or folder.qdrant,
+            owner=f"cosplay-{derive(str(folder.path.resolve()))}",
+            api_key=os.environ.get("QDRANT_API_KEY"),
+        )
+        stack.enter_context(closing(store))
+        yield stack.enter_context(closing(Arena(settings, cast, folder, progress, store)))
+
+
+def prepared(config: EvolveConfig) -> EvolveConfig:
+    """The settled config, checked against the game and what is installed."""
+    config = config.with_preset()
+    facts = first_table(config.spec).view.facts
+    if config.bank_per and config.bank_per not in facts:
+        raise unknown("state fact", config.bank_per, facts)
     if config.discovery == "vae" and not find_spec("torch"):
         raise missing_extra("--discovery vae", "train")
-    brought = read_bank(config.bank) if config.bank else None
-    async with casting([config], progress) as [(settings, cast)]:
-        embedder = _embedder(settings, progress)
-        folder = named or RunFolder.fresh(table.traits.name)
-        with folder.claimed():
-            if folder.report(settings.rounds + 1, "round").exists():
-                done = Run(folder.path).rounds[-1].round
-                raise InputError(f"{folder.path} has {done} rounds. Ask for at least that many.")
-            record_manifest(folder, _manifest(settings), _MAY_CHANGE)
-            _record_first_bank(folder, brought)
-            progress.started(folder.path)
-            store = SkillStore(
-                embedder,
-                settings.qdrant_url or folder.qdrant,
-                owner=f"cosplay-{derive(str(folder.path.resolve()))}",
-                api_key=os.environ.get("QDRANT_API_KEY"),
-            )
-            with closing(store), closing(Arena(settings, cast, folder, progress, store)) as arena:
-                yield arena
+    require_trackers(config.track)
+    return settled(config)
 
 
 async def play_rounds(arena: Arena[EvolveConfig]) -> None:
@@ -95,26 +120,25 @@ async def play_rounds(arena: Arena[EvolveConfig]) -> None:
             if rounds:
                 start |= {"bank": rounds[-1].bank, "adapters": rounds[-1].adapters}
         arena.progress.rounds(done, total)
-        async for update in graph.astream(start, thread, context=arena, stream_mode="updates"):
-            [node] = update
-            if node == "validate":
-                done = Run(folder.path).rounds[-1].round
-            arena.progress.rounds(done + _ENDS_AT.get(node, 0), total)
+        settings = arena.settings.model_dump(mode="json")
+        with tracking(arena.settings.track, folder.path, settings) as track:
+            async for update in graph.astream(start, thread, context=arena, stream_mode="updates"):
+                [node] = update
+                if node == "validate":
+                    run = Run(folder.path)
+                    done = (report := run.rounds[-1]).round
+                    track(done, metrics(report, len(run.bank.skills), arena.cast.ledger.usage))
+                arena.progress.rounds(done + _ENDS_AT.get(node, 0), total)
 
 
 def _resumed(config: EvolveConfig, folder: RunFolder, progress: Progress) -> EvolveConfig:
-    """The config, with the run's own settings in place of any that were not given.
-
-    A URL is never taken: somebody else's run must not decide where your key is sent.
-    """
+    """The config, with the run's own settings in place of any that were not given."""
     old = load(folder.manifest, Manifest)
     saved = old.games[0] if old.command == "evolve" else {}
-    config = config.over({key: saved[key] for key in saved.keys() - {"bank", *_URLS}})
+    config = config.over(heritable(saved))
     new = _manifest(config)
     check_manifest(folder, new, _MAY_CHANGE)
-    for key in _ENDPOINTS:
-        if saved[key] and key not in config.model_fields_set:
-            raise InputError(f"{folder.path} used {key} = {saved[key]!r}. Give a {key} again.")
+    require_addresses(saved, config, folder.path)
     if old.edition != new.edition:
         progress.warn(
             f"The game's file has changed since {folder.path} last ran, and its rounds so far "
@@ -127,12 +151,14 @@ def _manifest(settings: EvolveConfig) -> Manifest:
     return Manifest("evolve", [settings.model_dump(mode="json")], edition(settings.game))
 
 
-def _embedder(settings: EvolveConfig, progress: Progress) -> Embedder:
+def _embedder(
+    settings: EvolveConfig, loader: Loader, ledger: Ledger, progress: Progress
+) -> Embedder:
     progress.stage("Loading the embedder")
     try:
-        return load_embedder(settings.embedder)
+        return loader.embedder(settings.embedder, settings.embedder_base_url, ledger)
     except InputError:
-        if settings.model != NO_MODEL or settings.embedder != MINILM:
+        if settings.part("action").model != NO_MODEL or settings.embedder != MINILM:
             raise
         # The follower never searches the store, so a run without a model can go on offline.
         progress.warn(f"Cannot download {MINILM}, so skills are indexed by their words.")

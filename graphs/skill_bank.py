@@ -13,9 +13,11 @@ from typing import Literal, TypeAlias, TypedDict
 from langgraph.graph import END, START, StateGraph
 from langgraph.runtime import Runtime
 
-from ..agents import author
+from ..agents import author, quizzes
+from ..llm.model import ModelError
 from ..skillbank import cuts, edits, gate, mining, pool, segments, sequences
 from ..skillbank.boundaries import boundaries
+from ..skillbank.contracts import Instances
 from ..skillbank.credit import Experience
 from ..skillbank.edits import Edit
 from ..skillbank.memory import steady_facts
@@ -106,15 +108,20 @@ async def segment(state: MiningState, runtime: Context) -> MiningState:
     """Decode, let the model settle the close calls, and decode again with its preferences."""
     inputs = state["bank"], state["evidence"], state["boundaries"]
     stretches = segments.segment(*inputs)
-    curator = runtime.context.curator(state["bank"], "segment", state["attempt"])
+    runtime.context.quiz("segment", state["bank"], quizzes.segment, stretches)
+    curator = runtime.context.curator("segment", state["bank"], state["attempt"])
     if preferred := await curator.label(stretches):
         stretches = segments.segment(*inputs, preferred)
     return {"stretches": stretches}
 
 
 async def learn_contracts(state: MiningState, runtime: Context) -> MiningState:
-    curator = runtime.context.curator(state["bank"], "contract", state["attempt"])
-    skills = [await curator.contract(skill, state["stretches"]) for skill in state["bank"].skills]
+    shop, bank, skills = runtime.context, state["bank"], []
+    curator = shop.curator("contract", bank, state["attempt"])
+    for skill in bank.skills:
+        instances = Instances.of(bank, skill, state["stretches"])
+        shop.quiz("contract", bank, quizzes.contract, instances)
+        skills.append(await curator.contract(instances))
     return {"bank": Bank(skills=tuple(skills))}
 
 
@@ -123,7 +130,7 @@ async def write_skills(state: MiningState, runtime: Context) -> MiningState:
     shop, bank, episodes = runtime.context, state["bank"], _flat(state["evidence"])
     if state["attempt"]:
         return {}
-    curator = shop.curator(bank, "writing")
+    curator = shop.curator("contract", bank, None)
     voice = curator.voice if curator.brief.style == "full" else None
     moves = (move.facts for e in episodes for step in e.steps for move in step.view.moves)
     if shop.round == 1 and not move_conditions(moves):
@@ -138,7 +145,13 @@ async def write_skills(state: MiningState, runtime: Context) -> MiningState:
     if voice is None:
         return {"written": []}
     failed = [trial.change for trial in shop.rulings(bank) if trial.gain.mean <= 0]
-    written, calls = await author.write_skills(voice, curator.brief, episodes, failed, curator.seed)
+    try:
+        written, calls = await author.write_skills(
+            voice, curator.brief, episodes, failed, curator.seed
+        )
+    except ModelError as error:
+        shop.arena.progress.warn(f"The call to write skills failed, so none is written. {error}")
+        return {"written": []}
     shop.calls += calls
     return {"written": written}
 
@@ -170,9 +183,7 @@ async def screen(state: MiningState, runtime: Context) -> MiningState:
     seeds = shop.seeds("screen", state["attempt"])
     budget, cutting = shop.budget(SCREENING_STEPS), state["aim"] == "cut"
     screened = await gate.screen(bank, racers, shop.follow, seeds, budget, cutting=cutting)
-    if shop.trains:
-        size = shop.arena.settings.training.group_size
-        shop.groups += await shop.curator(bank, "groups", state["attempt"]).groups(screened, size)
+    shop.quiz("curator", bank, quizzes.curation, screened)
     losers = (entry.edit.bank for entry in screened if entry.beaten)
     shop.dropped += [(bank.conduct(), loser.conduct()) for loser in losers]
     finalists = [entry.edit for entry in screened if entry.finalist]
@@ -186,7 +197,7 @@ async def curate(state: MiningState, runtime: Context) -> MiningState:
         finalists = [edit for edit in finalists if not _needs_agent(edit, shop)]
     if not finalists or state["aim"] == "reconsider":
         return {"chosen": finalists[0] if finalists else None}
-    verdict = await shop.curator(bank, "curator", state["attempt"]).judge(finalists)
+    verdict = await shop.curator("curator", bank, state["attempt"]).judge(finalists)
     if verdict == "veto":
         shop.dropped += [(bank.conduct(), edit.bank.conduct()) for edit in finalists]
     return {"chosen": verdict if isinstance(verdict, Edit) else None}
@@ -250,7 +261,7 @@ def _needs_agent(edit: Edit, shop: Workshop) -> bool:
     A model's own randomness would hide the fact that a dormant skill changes nothing.
     """
     advice = edit.skill.origin in ("model", "person") or shop.arena.settings.guard == "off"
-    return shop.arena.has_model and advice and not edit.dormant
+    return shop.agent.uses_model and advice and not edit.dormant
 
 
 async def _try(edit: Edit, state: MiningState, shop: Workshop) -> gate.Trial | None:

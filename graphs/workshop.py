@@ -1,15 +1,18 @@
 """The skill-bank agent's context for one round: its budgets, its memory, and its means of play."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
-from pathlib import Path
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from random import Random
+from typing import TypeVar
 
 from ..agents.bank_prompts import Brief
 from ..agents.curator import Curator
+from ..agents.quizzes import Quiz
+from ..agents.voice import Voices
 from ..skillbank.gate import Tally, Trial
 from ..skillbank.skill import Bank
-from ..traces.records import Call, Episode, Group, Role
+from ..traces.records import Call, Episode, Role
 from ..traces.replay import Kept, refill
 from ..traces.seeds import Purpose, derive, seeds_for
 from ..traces.statistics import estimate
@@ -18,6 +21,8 @@ from .config import EvolveConfig, Mining
 from .jobs import Job, Outcome, Player, scores_of
 from .reports import BankReport, Exploration
 
+T = TypeVar("T")
+
 FEWEST_SEEDS, MOST_SEEDS = 12, 1_000
 REUSED_EXPLORATIONS = 3
 MOST_LOOKS, WORTH_ANOTHER_LOOK = 4, 0.8
@@ -25,18 +30,18 @@ MOST_LOOKS, WORTH_ANOTHER_LOOK = 4, 0.8
 
 @dataclass
 class Workshop:
-    """`past` holds the reports of earlier rounds, and the lists gather this round's."""
+    """`agent` plays the trials. `past` has earlier rounds' reports; the lists gather this one's."""
 
     arena: Arena[EvolveConfig]
     round: int
-    adapters: Mapping[Role, Path]
+    agent: Player
+    voices: Voices
     past: Sequence[BankReport]
-    trains: bool
     trials: list[Trial] = field(default_factory=list)
     dropped: list[tuple[str, str]] = field(default_factory=list)
     explored: list[Exploration] = field(default_factory=list)
     calls: list[Call] = field(default_factory=list)
-    groups: list[Group] = field(default_factory=list)
+    quizzes: list[Quiz] = field(default_factory=list)
     paid_trials: int = 0
 
     def __post_init__(self) -> None:
@@ -59,11 +64,25 @@ class Workshop:
     def announce(self, doing: str, total: int | None = None) -> None:
         self.arena.progress.stage(f"Round {self.round}: {doing}", total)
 
-    def curator(self, bank: Bank, *purpose: object) -> Curator:
-        arena, settings = self.arena, self.arena.settings
-        brief = Brief(settings.style, arena.game, bank, settings.prompt_tokens)
-        seed = derive(settings.seed, self.round, *purpose)
-        return Curator(arena.voice(self.adapters), brief, seed, self.calls)
+    def brief(self, role: Role, bank: Bank) -> Brief:
+        settings = self.arena.settings
+        return Brief(
+            settings.part(role).style or "full", self.arena.game, bank, settings.prompt_tokens
+        )
+
+    def curator(self, role: Role, bank: Bank, attempt: int | None) -> Curator:
+        seed = derive(self.arena.settings.seed, self.round, role, attempt)
+        voice, warn = self.voices.get(role), self.arena.progress.warn
+        return Curator(voice, self.brief(role, bank), seed, self.calls, warn)
+
+    def quiz(
+        self, role: Role, bank: Bank, ask: Callable[[Brief, T, Random], Iterable[Quiz]], about: T
+    ) -> None:
+        """Keep some questions to train on, if this role is trained."""
+        settings = self.arena.settings
+        if role in settings.bases:
+            rng = Random(derive(settings.seed, self.round, len(self.quizzes)))
+            self.quizzes += ask(self.brief(role, bank), about, rng)
 
     def seeds(self, purpose: Purpose, attempt: int | None) -> range:
         return seeds_for(purpose, self.arena.settings.seed, self.round, attempt)
@@ -140,7 +159,7 @@ class Workshop:
         arena, tallies = self.arena, []
         for bank in banks:
             batch = f"{self.round:03}-gate-{bank.conduct()}"
-            tallies.append(tally(await arena.play(batch, arena.player(bank, self.adapters), seeds)))
+            tallies.append(tally(await arena.play(batch, replace(self.agent, bank=bank), seeds)))
         return tallies
 
 

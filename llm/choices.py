@@ -1,16 +1,43 @@
-"""Asks a model that we cannot constrain ourselves for one of several strings.
+"""How a model is asked for one of several options, and how its answer is read.
 
-A choice counts only when the reply gives it as the answer. One that it merely mentions never does.
+An option counts only when the reply gives it as the answer. One that it merely mentions never does.
 """
 
 import json
 import re
 from collections.abc import Sequence
 
+IF_HELD_TO_JSON = 'If you are held to JSON, give that number as "answer".'
+
+_ANSWER_LINE = re.compile(
+    r"(?:^|[.!]\s)\W*(?:final )?answer\W*?:\W*(?:move |option )?([0-9]{1,4})\b(?!\W*(?:or\b|/))",
+    re.IGNORECASE | re.MULTILINE,
+)
+_BARE_NUMBER = re.compile(r"[\s*`]*([0-9]{1,4})[\s*`.]*")
+_THOUGHT = re.compile(
+    r"<(think|thinking|thought)>.*?(</\1>|\Z)"
+    r"|\A((?!<think>).)*?</think>",  # Some chat templates open the tag in the prompt.
+    re.DOTALL,
+)
 _FENCE = re.compile(r"^```\w*\n|\s*```$")
 # The brace is optional because Ollama may pad with spaces until the token cap.
 _OBJECT = re.compile(r'\{\s*"choice"\s*:\s*("(?:[^"\\]|\\.)*")\s*\}?')
 _LAST_WORD = re.compile(r"^\W*(?:final )?(?:answer|choice)\**:(.+)\Z", re.IGNORECASE | re.MULTILINE)
+
+
+def answer_line(number: int) -> str:
+    return f"ANSWER: {number}"
+
+
+def without_thoughts(text: str) -> str:
+    return _THOUGHT.sub("", text).strip()
+
+
+def number_in(text: str) -> int | None:
+    """The number that a reply commits to."""
+    bare = _BARE_NUMBER.fullmatch(text)
+    numbers = [bare[1]] if bare else _ANSWER_LINE.findall(text)
+    return int(numbers[-1]) if numbers else None
 
 
 def listing(choices: Sequence[str]) -> str:
@@ -24,18 +51,27 @@ def listing(choices: Sequence[str]) -> str:
     )
 
 
-def response_format(choices: Sequence[str]) -> dict[str, object]:
-    """A schema that admits only the choices, inside an object because OpenAI demands one."""
-    schema = {
-        "type": "object",
-        "properties": {"choice": {"type": "string", "enum": list(dict.fromkeys(choices))}},
-        "required": ["choice"],
-        "additionalProperties": False,
-    }
-    return {
-        "type": "json_schema",
-        "json_schema": {"name": "choice", "strict": True, "schema": schema},
-    }
+def choice_schema(choices: Sequence[str]) -> dict[str, object]:
+    return _response_format(choice={"type": "string", "enum": list(dict.fromkeys(choices))})
+
+
+def number_schema(options: int, *, terse: bool) -> dict[str, object]:
+    """The numbers are strings, whose closing quote tells 1 from a cut-off 10."""
+    answer = {"type": "string", "enum": [str(number) for number in range(1, options + 1)]}
+    return _response_format(**({} if terse else {"reasoning": {"type": "string"}}), answer=answer)
+
+
+def as_prose(text: str) -> str | None:
+    """A reply in `number_schema`, as its reasoning and its answer line."""
+    content = _FENCE.sub("", text).strip()
+    try:
+        fields = json.loads(content + "}" * content.endswith('"'), strict=False)
+    except (ValueError, RecursionError):
+        return None
+    match fields:
+        case {"answer": str() | int() as answer} if number := number_in(str(answer)):
+            return f"{fields.get('reasoning') or ''}\n{answer_line(number)}".strip()
+    return None
 
 
 def chosen(text: str, choices: Sequence[str], cut_off: bool) -> str | None:
@@ -55,6 +91,20 @@ def chosen(text: str, choices: Sequence[str], cut_off: bool) -> str | None:
         return answer
     alike = {choice for choice in choices if _bare(choice) == _bare(answer)}
     return alike.pop() if len(alike) == 1 else None
+
+
+def _response_format(**properties: object) -> dict[str, object]:
+    """Inside an object, because OpenAI demands one."""
+    schema = {
+        "type": "object",
+        "properties": properties,
+        "required": list(properties),
+        "additionalProperties": False,
+    }
+    return {
+        "type": "json_schema",
+        "json_schema": {"name": "choice", "strict": True, "schema": schema},
+    }
 
 
 def _bare(text: str) -> str:

@@ -82,6 +82,14 @@ def write(
     return [Tokens(prompt, tuple(reply)) for reply in replies]
 
 
+def score(tokens: Tokens, into: list[float]) -> Decoder:
+    """Find the log-probability of each token of a given reply."""
+    reply = tokens.reply
+    answers = yield [(tokens.prompt + reply[:length], None) for length in range(len(reply))]
+    into += [float(log_softmax(row)[token]) for token, row in zip(reply, answers, strict=True)]
+    return [tokens]
+
+
 def _with_maximum(gumbels: NDArray[np.float64], maximum: float) -> NDArray[np.float64]:
     """Shift Gumbel variables so that their largest is `maximum`, keeping their joint law."""
     with np.errstate(divide="ignore"):

@@ -1,17 +1,18 @@
 """A transformers model in this process. Calls from concurrent episodes are batched."""
 
 import asyncio
-import re
 import time
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
-from ..traces.records import Prompt, Tokens
-from .decoding import Decoder, Ids, choose, write
+from ..traces.records import Tokens
+from .choices import without_thoughts
+from .decoding import Decoder, Ids, choose, score, write
 from .engine import Engine
 from .model import ModelError, Reply, Request
+from .template import Template
 from .weights import load_weights
 
 BATCH_TOKENS = 4096
@@ -28,36 +29,33 @@ class _Waiting:
 
 class Embedded:
     def __init__(self, name: str) -> None:
-        self.name = name
+        self.base = name
         model, self._tokenizer = load_weights(name)
-        self.parameters: int = model.num_parameters()
         self._context: int = model.config.max_position_embeddings
         ends = np.ravel(model.generation_config.eos_token_id or []).tolist()
         self._stops = {self._tokenizer.eos_token_id, *ends}
-        self._control = re.compile("|".join(map(re.escape, self._tokenizer.get_added_vocab())))
+        self._template = Template(self._tokenizer)
         self._engine = Engine(model)
         self._queue: list[_Waiting] = []
         self._worker: asyncio.Task[None] | None = None
 
     async def complete(self, request: Request) -> list[Reply]:
-        prompt = self._encode(request.prompt)
+        prompt = self._template.prompt(
+            request.prompt, bool(request.thinking and not request.forced)
+        )
         room = self._context - len(prompt)
         if room <= 0:
             raise ModelError(
-                f"A prompt has {len(prompt)} tokens and {self.name} reads {self._context}. "
+                f"A prompt has {len(prompt)} tokens and {self.base} reads {self._context}. "
                 "Use --style brief, or a model with a longer context."
             )
         sampling = (request.samples, request.temperature, np.random.default_rng(request.seed))
-        texts = self._options(request.choices) if request.choices else {}
+        texts = self._template.options(request.forced) if request.forced else {}
         if texts:
             decoder = choose(prompt, list(texts), *sampling)
         else:
             decoder = write(prompt, self._stops, min(request.max_tokens, room), *sampling)
 
-        waiting = _Waiting(request.adapter, prompt, decoder, asyncio.Future())
-        self._queue.append(waiting)
-        if self._worker is None or self._worker.done():
-            self._worker = asyncio.create_task(self._serve())
         return [
             Reply(
                 texts.get(tokens.reply) or self._decode(tokens.reply),
@@ -66,8 +64,20 @@ class Embedded:
                 cut_off=tokens.reply[-1] not in self._stops,
                 tokens=tokens,
             )
-            for tokens in await waiting.result
+            for tokens in await self._run(request.adapter, prompt, decoder)
         ]
+
+    async def log_probs(self, tokens: Tokens, adapter: Path | None) -> list[float]:
+        found: list[float] = []
+        await self._run(adapter, tokens.prompt, score(tokens, found))
+        return found
+
+    async def _run(self, adapter: Path | None, prompt: Ids, decoder: Decoder) -> list[Tokens]:
+        waiting = _Waiting(adapter, prompt, decoder, asyncio.Future())
+        self._queue.append(waiting)
+        if self._worker is None or self._worker.done():
+            self._worker = asyncio.create_task(self._serve())
+        return await waiting.result
 
     async def _serve(self) -> None:
         while self._queue:
@@ -96,28 +106,8 @@ class Embedded:
         self._queue = later
         return batch
 
-    def _encode(self, prompt: Prompt) -> Ids:
-        messages = [
-            {"role": "system", "content": self._defuse(prompt.system)},
-            {"role": "user", "content": self._defuse(prompt.user)},
-        ]
-        text = self._tokenizer.apply_chat_template(
-            messages, tokenize=False, add_generation_prompt=True, enable_thinking=False
-        )
-        return tuple(self._tokenizer.encode(text, add_special_tokens=False))
-
-    def _options(self, choices: tuple[str, ...]) -> dict[Ids, str]:
-        texts = [self._defuse(choice) for choice in choices]
-        encoded = self._tokenizer(texts, add_special_tokens=False)["input_ids"]
-        end = self._tokenizer.eos_token_id
-        return {(*ids, end): choice for ids, choice in zip(encoded, choices, strict=True)}
-
     def _decode(self, reply: Ids) -> str:
-        return str(self._tokenizer.decode(reply, skip_special_tokens=True)).strip()
-
-    def _defuse(self, text: str) -> str:
-        """Break up control tokens, so that a game's or a player's text stays text."""
-        return self._control.sub(lambda found: f"{found[0][:1]} {found[0][1:]}", text)
+        return without_thoughts(self._tokenizer.decode(reply, skip_special_tokens=True))
 
 
 async def _until_idle() -> None:

@@ -1,26 +1,39 @@
-"""Text embeddings for retrieval. Neither kind needs torch."""
+"""Text embeddings for retrieval, computed in this process. Neither kind needs torch."""
 
 import re
-from collections.abc import Callable
-from functools import lru_cache
+from collections.abc import Awaitable, Callable
 from pathlib import Path
 from typing import TypeAlias
 from zlib import crc32
 
 from ..traces.errors import InputError
 
-Embedder: TypeAlias = Callable[[str], list[float]]
+Embedder: TypeAlias = Callable[[str], Awaitable[list[float]]]
 
 MINILM = "Xenova/all-MiniLM-L6-v2"
 LEXICAL = "lexical"
+REMEMBERED = 4096
 
 
 def load_embedder(name: str) -> Embedder:
     """`lexical`, which needs no download, or any model that fastembed knows."""
-    return _lexical if name == LEXICAL else _fastembed(name)
+    return _lexical if name == LEXICAL else cached(_fastembed(name))
 
 
-def _lexical(text: str, size: int = 256) -> list[float]:
+def cached(embed: Embedder) -> Embedder:
+    vectors: dict[str, list[float]] = {}
+
+    async def recall(text: str) -> list[float]:
+        vector = vectors.pop(text, None) or await embed(text)
+        vectors[text] = vector
+        if len(vectors) > REMEMBERED:
+            del vectors[next(iter(vectors))]
+        return vector
+
+    return recall
+
+
+async def _lexical(text: str, size: int = 256) -> list[float]:
     """A hashed bag of words."""
     vector = [0.0] * size
     for word in re.findall(r"[^\W_]+", text.lower()):
@@ -50,8 +63,7 @@ def _fastembed(name: str) -> Embedder:
             f"huggingface.co, or pass --embedder {LEXICAL}, which needs no download."
         ) from error
 
-    @lru_cache(maxsize=4096)
-    def embed(text: str) -> list[float]:
+    async def embed(text: str) -> list[float]:
         [vector] = model.embed([text])
         return [float(value) for value in vector]
 

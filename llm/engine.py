@@ -14,6 +14,7 @@ from transformers import DynamicCache
 
 from ..traces.errors import InputError
 from ..traces.records import Tokens
+from .adapters import weights_in
 from .decoding import Decoder, Ids, Query
 from .tree import TokenTree
 
@@ -99,9 +100,7 @@ class Engine:
         return self._peft.disable_adapter() if self._peft and not adapter else nullcontext()
 
     def _load(self, adapter: Path) -> str:
-        # Without this check, PEFT would look on the Hub, or unpickle a file.
-        if not (adapter / "adapter_model.safetensors").is_file():
-            raise InputError(f"{adapter} holds no adapter. Restore it, or start a new run.")
+        weights_in(adapter)
         self._loads += 1
         name = f"adapter_{self._loads}"
         try:

@@ -1,33 +1,135 @@
 """From a model's name, as the user writes it, to a model."""
 
+import asyncio
+from collections.abc import Callable
+from contextlib import AsyncExitStack
+from dataclasses import dataclass, field, replace
 from importlib.util import find_spec
 
+from langchain_core.language_models import BaseChatModel
+
 from ..traces.errors import InputError, missing_extra
+from ..traces.records import Usage
+from .chat import PREFIX, Chat
+from .client import Client
+from .embedders import Embedder, cached, load_embedder
+from .endpoint import Endpoint
+from .ledger import FEWEST_CHARACTERS, Ledger
 from .model import Model
-
-DEFAULT_MODEL = "hf:HuggingFaceTB/SmolLM2-135M-Instruct"
-NO_MODEL = "none"
-
-
-def embedded_name(model: str) -> str | None:
-    """The Hugging Face name or folder of an `hf:` model, and None for any other."""
-    return model.removeprefix("hf:") if model.startswith("hf:") else None
+from .names import EMBEDDED, VLLM, prefix_of, weights_of
+from .providers import PROVIDERS, connect
+from .server import Server, Serving
+from .vllm import Vllm
 
 
-def load_model(model: str, base_url: str | None = None) -> Model:
-    """Load `hf:NAME`, or connect to `PROVIDER:NAME` or to any name at `base_url`."""
-    name = embedded_name(model)
-    if name is None:
-        from .providers import endpoint
+@dataclass(frozen=True, slots=True)
+class Source:
+    """Where a model is to be had."""
 
-        return endpoint(model, base_url)
-    if base_url:
-        raise InputError(
-            f"{model} runs in this process, so it takes no URL. "
-            "Give the name that the server knows its model by with --model."
-        )
-    if not all(map(find_spec, ("torch", "transformers", "peft", "trl"))):
-        raise missing_extra(f"The embedded model {name}", "train")
+    model: str | BaseChatModel
+    base_url: str | None = None
+    key_variable: str | None = None
+
+
+@dataclass(slots=True)
+class Loader:
+    """Loads each model once, and leaves it to `stack` to close or stop.
+
+    vLLM is started with room for adapters of `rank`, and shares `trainer_gpu` if it is on it.
+    """
+
+    stack: AsyncExitStack
+    announce: Callable[[str], None] = lambda doing: None
+    timeout: float = 300
+    serving: Serving = field(default_factory=Serving)
+    rank: int = 16
+    trainer_gpu: int | None = None
+    loaded: list[tuple[Source, Model]] = field(default_factory=list)
+
+    async def model(self, source: Source) -> Model:
+        for known, model in self.loaded:
+            if known == source:
+                return model
+        self.loaded.append((source, model := await self._load(source)))
+        return model
+
+    def embedder(self, name: str, base_url: str | None, ledger: Ledger) -> Embedder:
+        if base_url is None and prefix_of(name) not in PROVIDERS:
+            return load_embedder(name)
+        endpoint, account = Endpoint(self._client(Source(name, base_url))), Usage("embedder", name)
+
+        async def embed(text: str) -> list[float]:
+            most = replace(account, calls=1, prompt_tokens=len(text) // FEWEST_CHARACTERS)
+            async with ledger.allowing(most):
+                vector, tokens = await endpoint.embed(text)
+                ledger.record(replace(most, prompt_tokens=tokens) if tokens else most)
+            return vector
+
+        return cached(embed)
+
+    async def _load(self, source: Source) -> Model:
+        model = source.model
+        if not isinstance(model, str):
+            return Chat(model)
+        if prefix_of(model) == PREFIX:
+            raise InputError(f"{model} was an object in Python. Pass it again, or name a model.")
+        if prefix_of(model) == VLLM:
+            return await self._vllm(source)
+        if prefix_of(model) == EMBEDDED:
+            self.announce(f"Loading {model}")
+            return load_embedded(str(weights_of(model)))
+        return Endpoint(self._client(source))
+
+    async def _vllm(self, source: Source) -> Vllm:
+        servers = [] if source.base_url else self._servers(source)
+        urls = source.base_url or ",".join(server.url for server in servers)
+        client = self._client(replace(source, base_url=urls))
+        for server in servers:
+            self.stack.push_async_callback(server.stop)
+        self.announce(f"{'Starting' if servers else 'Attaching to'} {source.model}")
+        try:
+            async with asyncio.TaskGroup() as group:
+                for server in servers:
+                    group.create_task(server.start())
+        except ExceptionGroup as failures:
+            raise failures.exceptions[0] from None
+        sleepers = [server.url for server in servers if server.sleeps]
+        if not servers and self.serving.sleep and self.trainer_gpu is not None:
+            sleepers = list(client.urls)
+        model = Vllm(client, servers, sleepers)
+        await model.attach()
+        self.stack.push_async_callback(model.aclose)
+        return model
+
+    def _servers(self, source: Source) -> list[Server]:
+        for other, model in self.loaded:
+            if isinstance(model, Vllm) and not other.base_url:
+                raise InputError(
+                    f"{other.model} and {source.model} would both take the same GPUs. "
+                    "Start one of them yourself, and give its URL."
+                )
+        name, serving, trainer = str(weights_of(source.model)), self.serving, self.trainer_gpu
+
+        def sleeps(gpus: tuple[int, ...]) -> bool:
+            return trainer is not None and (
+                trainer in gpus if serving.sleep is None else serving.sleep
+            )
+
+        return [Server(name, serving, gpus, self.rank, sleeps(gpus)) for gpus in serving.replicas()]
+
+    def _client(self, source: Source) -> Client:
+        client = connect(str(source.model), source.base_url, source.key_variable, self.timeout)
+        self.stack.push_async_callback(client.aclose)
+        return client
+
+
+def load_embedded(name: str) -> Model:
+    require_torch(f"The embedded model {name}")
     from .embedded import Embedded
 
     return Embedded(name)
+
+
+def require_torch(feature: str) -> None:
+    if not all(map(find_spec, ("torch", "transformers", "peft", "trl"))):
+        raise missing_extra(feature, "train")

@@ -1,11 +1,15 @@
 """The one interface through which agents reach any model."""
 
+import re
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Protocol
+from typing import Protocol, runtime_checkable
 
 from ..traces.errors import CosplayError
 from ..traces.records import Prompt, Tokens
+from .choices import answer_line
+
+_CONTROL = re.compile(r"<(?=\|\w+\|>|/?think>)")
 
 
 class ModelError(CosplayError):
@@ -18,6 +22,9 @@ class Request:
 
     With `choices`, the prompt does not list them: the model either constrains its reply to one
     or shows them itself. Several `samples` of choices are distinct where the model can see to it.
+
+    With `numbered`, the prompt lists so many options and asks for a last line that names one.
+    A `terse` reply is that line alone. `thinking` is the switch in a chat template, if it has one.
     """
 
     prompt: Prompt
@@ -27,6 +34,15 @@ class Request:
     temperature: float = 0.3
     max_tokens: int = 1024
     adapter: Path | None = None
+    numbered: int = 0
+    terse: bool = False
+    thinking: bool | None = None
+
+    @property
+    def forced(self) -> tuple[str, ...]:
+        """The only replies that will do, if they can be listed."""
+        lines = map(answer_line, range(1, self.numbered + 1))
+        return self.choices or (tuple(lines) if self.terse else ())
 
 
 @dataclass(frozen=True, slots=True)
@@ -46,3 +62,23 @@ class Model(Protocol):
 
         Raises `InputError` when no call can succeed, and `ModelError` when this one did not.
         """
+
+
+@runtime_checkable
+class Trainable(Model, Protocol):
+    """A model that takes adapters and returns tokens. `base` names its weights."""
+
+    base: str
+
+    async def log_probs(self, tokens: Tokens, adapter: Path | None) -> list[float]:
+        """The log-probability that it gives each token of a reply, unconstrained."""
+
+
+def messages(prompt: Prompt) -> list[dict[str, str]]:
+    """A prompt as a chat. Control tokens are broken up, so that a player's text stays text."""
+    parts = {"system": prompt.system, "user": prompt.user}
+    return [
+        {"role": role, "content": _CONTROL.sub("< ", text)}
+        for role, text in parts.items()
+        if text or role == "user"
+    ]

@@ -1,11 +1,12 @@
-"""Turns the model name and URL that a user gave into an endpoint, without calling it."""
+"""Turns the model name and URL that a user gave into a client, without calling it."""
 
 import os
 
 from httpx2 import URL, InvalidURL
 
 from ..traces.errors import InputError, unknown
-from .endpoint import Endpoint
+from .client import Client
+from .names import EMBEDDED, NO_MODEL, VLLM, prefix_of
 
 # Mistral is left out because `mistral:7b` is also the name of a model that Ollama serves.
 PROVIDERS = {
@@ -20,29 +21,46 @@ PROVIDERS = {
 }
 
 
-def endpoint(model: str, base_url: str | None) -> Endpoint:
-    """The endpoint for `PROVIDER:NAME`, or for any name at `base_url`."""
+def connect(
+    model: str, base_url: str | None, key_variable: str | None = None, timeout: float = 300
+) -> Client:
+    """The client for `PROVIDER:NAME`, or for any name at `base_url`, which may list replicas."""
     provider, colon, name = model.partition(":")
-    if not (colon and provider in PROVIDERS):
+    if not (colon and provider in (*PROVIDERS, VLLM)):
         if base_url is None:
             raise _unplaced(model)
         provider, name = "openai", model
     if not name.strip():
         raise InputError(f"{model!r} names no model. Give one, as in {provider}:NAME.")
 
-    key_variable = f"{provider.upper()}_API_KEY"
-    if base_url is not None:
-        _check(base_url, key_variable)
-    elif provider != "ollama" and not os.environ.get(key_variable, "").strip():
+    needs_key = key_variable or (base_url is None and provider != "ollama")
+    key_variable = key_variable or f"{provider.upper()}_API_KEY"
+    if needs_key and not os.environ.get(key_variable, "").strip():
         raise InputError(f"The model {model!r} needs an API key. Set {key_variable}.")
-    return Endpoint(name, base_url or PROVIDERS[provider], key_variable)
+    urls = checked_urls(PROVIDERS[provider] if base_url is None else base_url).split(",")
+    return Client(name, [url.rstrip("/") for url in urls], key_variable, timeout=timeout)
+
+
+def placed(model: object) -> bool:
+    """Whether a model's name alone says where it runs."""
+    known = (EMBEDDED, VLLM, *PROVIDERS)
+    return not isinstance(model, str) or model == NO_MODEL or prefix_of(model) in known
+
+
+def checked_urls(text: str) -> str:
+    """One URL, or those of several replicas with commas between."""
+    urls = [url.strip() for url in text.split(",")]
+    for url in urls:
+        _check(url)
+    return ",".join(dict.fromkeys(urls))
 
 
 def _unplaced(model: str) -> InputError:
     provider, colon, _ = model.partition(":")
     if colon:
         return InputError(
-            f"{unknown('provider', provider, PROVIDERS)} For any other server, add --base-url URL."
+            f"{unknown('provider', provider, [EMBEDDED, VLLM, *PROVIDERS])} "
+            "For any other server, add --base-url URL."
         )
     return InputError(
         f"Nothing says where the model {model!r} is served. "
@@ -50,7 +68,7 @@ def _unplaced(model: str) -> InputError:
     )
 
 
-def _check(base_url: str, key_variable: str) -> None:
+def _check(base_url: str) -> None:
     """Refuse an unusable URL without repeating it, because it may hold a secret."""
     malformed = InputError(
         "The base URL is malformed. Give it in full, as in http://127.0.0.1:8000/v1."
@@ -63,7 +81,7 @@ def _check(base_url: str, key_variable: str) -> None:
     if url.userinfo or url.query:
         raise InputError(
             "The base URL holds credentials or a query, which would be saved with the run. "
-            f"Remove them, and put the key in {key_variable}."
+            "Remove them, and put the key in OPENAI_API_KEY or the variable named by key_variable."
         )
     if url.scheme not in ("http", "https") or not url.host or not 0 <= (url.port or 0) < 2**16:
         raise malformed

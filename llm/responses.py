@@ -9,6 +9,8 @@ from dataclasses import dataclass
 from enum import Enum
 from typing import Any
 
+from ..traces.records import Tokens
+from .choices import without_thoughts
 from .model import Reply
 
 
@@ -43,41 +45,53 @@ _WORDS = {
     r"|input token count",
     Cause.MODEL: r"\bmodels?(\b|_).{0,200}not.(found|exist)|(invalid|unknown|a valid).model",
 }
-_THOUGHT = re.compile(
-    r"<(think|thinking|thought)>.*?(</\1>|\Z)"
-    r"|\A((?!<think>).)*?</think>",  # Some chat templates open the tag in the prompt.
-    re.DOTALL,
-)
 
 
-def read(status: int, text: str, retry_after: str = "") -> Reply | Fault:
-    """What an HTTP response amounts to."""
+def read(status: int, text: str, retry_after: str = "") -> Any | Fault:
+    """An HTTP response's body, as JSON if it is that, unless it amounts to a fault."""
     try:
         body = json.loads(text)
-    except ValueError:
-        if status == 200 and text.lstrip()[:1] in ("", "{", "["):
-            return Fault(Cause.PASSING, "the response was cut off")
+    except (ValueError, RecursionError):
         body = "a web page" if text.lstrip().startswith("<") else text
-
     if status != 200:
-        return _fault(status, body, retry_after)
+        return fault(status, body, retry_after)
     match body:
         case {"error": error} | [{"error": error}, *_] if error:
-            return _fault(_status(error), error)
-        case {"choices": [{"error": error}, *_]} if error:
-            return _fault(_status(error), error)
-        case {"choices": [{"finish_reason": "error" | "abort"}, *_]}:
-            return Fault(Cause.PASSING, "generation was interrupted")
-        case {"choices": [{"message": dict(message)} as choice, *_]}:
-            return Reply(
-                _THOUGHT.sub("", _text(message.get("content"))).strip(),
-                prompt_tokens=_count(body.get("usage"), "prompt_tokens"),
-                reply_tokens=_count(body.get("usage"), "completion_tokens"),
-                cut_off=choice.get("finish_reason") == "length",
-            )
-        case {"choices": _}:
-            return Fault(Cause.PASSING, "the response held no message")
+            return fault(_status(error), error)
+    return body
+
+
+def replies(body: Any) -> list[Reply] | Fault:
+    """The replies in a chat completion."""
+    if not isinstance(body, dict) or "choices" not in body:
+        return unexpected(body)
+    found = []
+    for choice in body["choices"] if isinstance(body["choices"], list) else ():
+        match choice:
+            case {"error": error} if error:
+                return fault(_status(error), error)
+            case {"finish_reason": "error" | "abort"}:
+                return Fault(Cause.PASSING, "generation was interrupted")
+            case {"message": dict()}:
+                found.append(_reply(body, choice))
+    return found or Fault(Cause.PASSING, "the response held no message")
+
+
+def unexpected(body: Any) -> Fault:
+    """The fault in a successful response that is not what was asked for."""
+    if isinstance(body, str) and body.lstrip()[:1] in ("", "{", "["):
+        return Fault(Cause.PASSING, "the response was cut off")
     return Fault(Cause.URL, _words(body))
+
+
+def _reply(body: dict[str, Any], choice: dict[str, Any]) -> Reply:
+    text = without_thoughts(_text(choice["message"].get("content")))
+    cut_off = choice.get("finish_reason") == "length"
+    match body.get("prompt_token_ids"), choice.get("token_ids"):
+        case [int(), *_] as prompt, [int(), *_] as reply:
+            return Reply(text, len(prompt), len(reply), cut_off, Tokens((*prompt,), (*reply,)))
+    usage = body.get("usage")
+    return Reply(text, count(usage, "prompt_tokens"), count(usage, "completion_tokens"), cut_off)
 
 
 def _text(content: Any) -> str:
@@ -89,9 +103,9 @@ def _text(content: Any) -> str:
     return ""
 
 
-def _count(usage: Any, field: str) -> int:
-    count = usage.get(field) if isinstance(usage, dict) else None
-    return count if isinstance(count, int) else 0
+def count(usage: Any, field: str) -> int:
+    tokens = usage.get(field) if isinstance(usage, dict) else None
+    return max(tokens, 0) if isinstance(tokens, int) else 0
 
 
 def _status(error: Any) -> int:
@@ -104,7 +118,7 @@ def _status(error: Any) -> int:
     return 500
 
 
-def _fault(status: int, body: Any, retry_after: str = "") -> Fault:
+def fault(status: int, body: Any, retry_after: str = "") -> Fault:
     words = _words(body)
     wait = float(retry_after) if re.fullmatch(r"\d+(\.\d+)?", retry_after) else None
     return Fault(_cause(status, words), f"HTTP {status}: {words}".removesuffix(": "), wait)

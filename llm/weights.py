@@ -1,6 +1,8 @@
 """Loads a transformers model onto the best device here, for play and for training alike."""
 
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -20,34 +22,53 @@ def best_device() -> torch.device:
     return torch.device("mps" if torch.backends.mps.is_available() else "cpu")
 
 
-def load_weights(name: str) -> tuple[Any, Any]:
+def load_weights(name: str, bf16: bool | None = None) -> tuple[Any, Any]:
     """The model and its tokenizer, from a Hugging Face name or a folder."""
+    read_config(name)
+    device = best_device()
+    if bf16 is None:
+        bf16 = device.type == "cuda" and torch.cuda.is_bf16_supported()
+    with _loading(name):
+        tokenizer = transformers.AutoTokenizer.from_pretrained(name)
+        model: Any = transformers.AutoModelForCausalLM.from_pretrained(
+            name, dtype=torch.bfloat16 if bf16 else torch.float32
+        )
+    if not tokenizer.chat_template:
+        raise InputError(f"{name} has no chat template. Use an instruction-tuned model.")
+    return model.to(device).eval(), tokenizer
+
+
+def read_config(name: str) -> Any:
+    """The model's configuration, if it is one that can be embedded and trained."""
+    with _loading(name):
+        config = transformers.AutoConfig.from_pretrained(name, trust_remote_code=False)
+    if config.model_type not in FAMILIES:
+        raise InputError(
+            f"{name} is a {config.model_type} model, and one that is embedded or trained must be "
+            f"one of: {', '.join(FAMILIES)}. Serve it with vLLM or Ollama and pass --no-train."
+        )
+    return config
+
+
+def count_parameters(name: str) -> int:
+    """Without fetching the weights."""
+    with torch.device("meta"):
+        model = transformers.AutoModelForCausalLM.from_config(read_config(name))
+    return int(model.num_parameters())
+
+
+@contextmanager
+def _loading(name: str) -> Iterator[None]:
     os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
     transformers.logging.set_verbosity_error()
     transformers.logging.disable_progress_bar()
-    device = best_device()
-    halve = device.type == "cuda" and torch.cuda.is_bf16_supported()
     try:
-        config = transformers.AutoConfig.from_pretrained(name, trust_remote_code=False)
-        if config.model_type not in FAMILIES:
-            raise InputError(
-                f"{name} is a {config.model_type} model, and embedded models must be one of: "
-                f"{', '.join(FAMILIES)}. Serve it with vLLM or Ollama and pass --base-url."
-            )
-        tokenizer = transformers.AutoTokenizer.from_pretrained(name)
-        model: Any = transformers.AutoModelForCausalLM.from_pretrained(
-            name, dtype=torch.bfloat16 if halve else torch.float32
-        )
-    except InputError:
-        raise
+        yield
     except Exception as error:
         cause = str(error).strip().partition("\n")[0][:200]
         fix = (
             "Check that the folder holds a whole transformers model."
             if Path(name).is_dir()
-            else "Check the name and your connection to huggingface.co, or pass hf:FOLDER."
+            else "Check the name and your connection to huggingface.co, or name a folder."
         )
         raise InputError(f"Cannot load the model {name} ({cause}). {fix}") from error
-    if not tokenizer.chat_template:
-        raise InputError(f"{name} has no chat template. Use an instruction-tuned model.")
-    return model.to(device).eval(), tokenizer

@@ -6,9 +6,9 @@ credited with what was true already or would have happened anyway.
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import groupby
-from statistics import fmean
+from statistics import StatisticsError, correlation, fmean
 from typing import Self, TypeAlias
 
 from ..traces.records import Facts
@@ -24,6 +24,7 @@ MIN_INSTANCES = 5
 RELIABLE, LIKELY, KEEP_RATE = 0.8, 0.6, 0.5
 MIN_LIFT = 0.05
 MAX_EFFECTS = 3
+BREVITY = 0.05
 MAX_CITATIONS = 5
 
 
@@ -60,6 +61,33 @@ class Sample:
         variance = ours * (1 - ours) / len(sides[0]) + theirs * (1 - theirs) / len(sides[1])
         return ours - theirs - 2 * math.sqrt(variance)
 
+    def likely(self) -> dict[Change, float]:
+        """The rate of every change that is at least likely."""
+        facts = dict.fromkeys(fact for s in self.stretches for fact in s.steps[0].view.facts)
+        changes = (Change(fact, trend) for fact in facts for trend in TRENDS)
+        return {change: rate for change in changes if (rate := self.rate(change)) >= LIKELY}
+
+    def merit(self, contract: Contract) -> float:
+        """Its pass rate, precision, recall and link to reward, less a little for each effect.
+
+        Precision counts double, from 0 for a contract that holds as often when the plan is not
+        followed. Otherwise one that always holds would be the best.
+        """
+
+        def holds(before: Facts, after: Facts) -> bool:
+            return all(effect_holds(effect, before, after) for effect in contract)
+
+        passes = [holds(s.before, s.after) for s in self.stretches]
+        recall, chance = (
+            fmean([holds(*e) for e in side] or [0]) for side in (self.followed, self.strayed)
+        )
+        precision = (recall - chance) / (recall + chance or 1)
+        try:
+            link = correlation(passes, [s.value for s in self.stretches])
+        except StatisticsError:
+            link = 0.0
+        return (fmean(passes) + recall + link) / 4 + 2 * precision - BREVITY * len(contract)
+
 
 @dataclass(frozen=True, slots=True)
 class Instances:
@@ -80,10 +108,8 @@ class Instances:
         sample = self.learning
         if self.skill.ensures or len(sample.stretches) < MIN_INSTANCES:
             return []
-        facts = dict.fromkeys(fact for s in sample.stretches for fact in s.steps[0].view.facts)
-        changes = (Change(fact, trend) for fact in facts for trend in TRENDS)
-        rates = {change: sample.rate(change) for change in changes}
-        lifts = {c: sample.lift(c) for c in rates if rates[c] >= LIKELY}
+        rates = sample.likely()
+        lifts = {change: sample.lift(change) for change in rates}
         caused = sorted((c for c in lifts if lifts[c] >= MIN_LIFT), key=lambda c: -lifts[c])
         best: dict[str, Change] = {}
         # In a game of chance even a good skill may have no reliable effect, only a likely one.
@@ -91,6 +117,14 @@ class Instances:
             best.setdefault(change.fact, change)
         effects = tuple(best.values())[:MAX_EFFECTS]
         return list(dict.fromkeys([effects, *((effect,) for effect in effects)])) if effects else []
+
+    def plausible(self) -> list[Contract]:
+        """Contracts good and bad that usually held, if there are enough instances to judge them."""
+        if min(len(self.learning.stretches), len(self.held_out.stretches)) < MIN_INSTANCES:
+            return []
+        unpromised = replace(self, skill=self.skill.model_copy(update={"ensures": ()}))
+        singles = ((change,) for change in self.learning.likely())
+        return list(dict.fromkeys([*unpromised.candidates(), *singles]))
 
     def verified(self, contract: Contract) -> Skill:
         """The skill with those of the effects that held-out episodes bear out, and its pass rate.

@@ -9,17 +9,24 @@ from .skill import Bank
 
 
 class Follower:
-    """Plays one seat for one episode. A share `explore` of its moves ignore the bank."""
+    """Plays one seat for one episode. A share `explore` of its moves ignore the bank.
 
-    def __init__(self, bank: Bank, rng: Random, explore: float = 0.0) -> None:
-        self._bank, self._rng, self._explore = bank, rng, explore
+    With `opening`, it takes up that skill first, whatever its priority.
+    """
+
+    def __init__(
+        self, bank: Bank, rng: Random, explore: float = 0.0, opening: str | None = None
+    ) -> None:
+        self._bank, self._rng, self._explore, self._opening = bank, rng, explore, opening
         self._pursuit: Pursuit | None = None
         self._segments: list[Segment] = []
         self._step = 0
 
     def __call__(self, view: View) -> Choice:
         self._review(view)
-        if not self._pursuit and (skill := self._bank.in_charge(view)):
+        if self._opening and self._step == 0:
+            self._pursuit = begin(self._bank, self._opening, 0, view)
+        elif not self._pursuit and (skill := self._bank.in_charge(view)):
             self._pursuit = begin(self._bank, skill.name, self._step, view)
         choice = self._choose(view)
         self._step += 1

@@ -34,8 +34,8 @@ LONGEST = 64
 class Stretch:
     """A run of steps and its label. `followed` if every move fit that skill's plan.
 
-    `rivals` are the other labels that would do nearly as well, and `value` is the discounted
-    return from its first step.
+    `scores` has every label that could cover it, and `value` is the discounted return from its
+    first step.
     """
 
     citation: Citation
@@ -44,8 +44,14 @@ class Stretch:
     after: Facts
     skill: Label
     followed: bool
-    rivals: tuple[Label, ...]
+    scores: Mapping[Label, float]
     value: float
+
+    @property
+    def rivals(self) -> tuple[Label, ...]:
+        """The other labels that would do nearly as well."""
+        close = self.scores[self.skill] - CLOSE_CALL
+        return tuple(o for o, score in self.scores.items() if o != self.skill and score > close)
 
 
 def segment(
@@ -87,7 +93,6 @@ class _Decoder:
         values = list(accumulate(rewards, lambda later, now: now + DISCOUNT * later))[::-1]
         for start, stop, label in self._viterbi(boundaries):
             scores = {other: dict(self._scores(other, start)).get(stop) for other in self._skills}
-            close = (scores.pop(label) or 0) - CLOSE_CALL
             skill = self._skills[label]
             yield Stretch(
                 Citation(batch=batch, seed=self._episode.seed, start=start, stop=stop),
@@ -99,7 +104,7 @@ class _Decoder:
                 and all(
                     self._log_odds(skill.step_at(i - start), i) >= 0 for i in range(start, stop)
                 ),
-                rivals=tuple(other for other, s in scores.items() if s is not None and s > close),
+                scores={other: score for other, score in scores.items() if score is not None},
                 value=values[start],
             )
 

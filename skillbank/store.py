@@ -4,6 +4,7 @@ Each bank has a collection named after its content, so the store is only ever an
 saved banks: whatever is missing or half written is built again on first use.
 """
 
+import asyncio
 import math
 from collections.abc import Mapping
 from hashlib import sha256
@@ -38,6 +39,7 @@ class SkillStore:
 
         self._embed, self._prefix = embedder, f"{owner}-"
         self._indexed: set[str] = set()
+        self._indexing = asyncio.Lock()
         if isinstance(location, Path):
             self._client = QdrantClient(path=str(location))
             return
@@ -52,8 +54,8 @@ class SkillStore:
                 "Check the server and QDRANT_API_KEY, or leave out qdrant_url."
             ) from error
 
-    def retrieve(
-        self, bank: Bank, query: str, facts: Facts, uses: Mapping[str, int], limit: int = 3
+    async def retrieve(
+        self, bank: Bank, query: str, facts: Facts, uses: Mapping[str, int], limit: int
     ) -> list[Skill]:
         """The best skills whose preconditions hold, in priority order.
 
@@ -66,8 +68,8 @@ class SkillStore:
         if not applicable:
             return []
         hits = self._client.query_points(
-            self._index(bank),
-            query=self._embed(query),
+            await self._index(bank),
+            query=await self._embed(query),
             query_filter=Filter(must=[HasIdCondition(has_id=list(applicable))]),
             limit=len(applicable),
         ).points
@@ -77,9 +79,9 @@ class SkillStore:
         others.sort(key=lambda rank: -merit[rank])
         return [skills[rank] for rank in sorted([first, *others[: limit - 1]])]
 
-    def publish(self, bank: Bank) -> None:
+    async def publish(self, bank: Bank) -> None:
         """Make this the only bank in the store."""
-        live = self._index(bank) if bank.skills else None
+        live = await self._index(bank) if bank.skills else None
         for collection in self._client.get_collections().collections:
             if collection.name.startswith(self._prefix) and collection.name != live:
                 self._client.delete_collection(collection.name)
@@ -88,12 +90,14 @@ class SkillStore:
     def close(self) -> None:
         self._client.close()
 
-    def _index(self, bank: Bank) -> str:
+    async def _index(self, bank: Bank) -> str:
         from qdrant_client.models import Distance, PointStruct, VectorParams
 
         name = self._prefix + sha256(bank.model_dump_json().encode()).hexdigest()[:16]
-        if name not in self._indexed:
-            vectors = [self._embed(_description(skill)) for skill in bank.skills]
+        async with self._indexing:
+            if name in self._indexed:
+                return name
+            vectors = [await self._embed(_description(skill)) for skill in bank.skills]
             points = [
                 PointStruct(id=rank, vector=vectors[rank], payload=skill.model_dump(mode="json"))
                 for rank, skill in enumerate(bank.skills)

@@ -1,6 +1,7 @@
 """Keeps the tests off the network, and builds the model that stands in for a real one."""
 
 import os
+from importlib.resources import files
 
 import pytest
 
@@ -15,6 +16,8 @@ os.environ.update(
 )
 for variable in ("OPENAI_API_KEY", "FORCE_COLOR", "TTY_COMPATIBLE"):
     os.environ.pop(variable, None)
+for variable in [name for name in os.environ if name.startswith("COSPLAY_")]:
+    del os.environ[variable]
 
 CHAT_TEMPLATE = (
     "{% for message in messages %}<|start|>{{ message.role }}\n{{ message.content }}<|end|>"
@@ -24,7 +27,7 @@ CHAT_TEMPLATE = (
 
 @pytest.fixture(autouse=True)
 def online_only_to_download(request, monkeypatch):
-    if request.node.get_closest_marker("download"):
+    if request.node.get_closest_marker("download") or request.node.get_closest_marker("server"):
         monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", False)
         monkeypatch.delenv("HF_HUB_OFFLINE")
 
@@ -32,35 +35,56 @@ def online_only_to_download(request, monkeypatch):
 @pytest.fixture(scope="session")
 def tiny_model(tmp_path_factory):
     """The folder of a random Llama that reads bytes. Use it as `hf:FOLDER`."""
-    import torch
-    from tokenizers import Tokenizer, decoders, models, pre_tokenizers
-    from transformers import LlamaConfig, LlamaForCausalLM, PreTrainedTokenizerFast
+    from transformers import LlamaConfig
 
-    folder = tmp_path_factory.mktemp("tiny-model")
+    tokenizer = _tokenizer("<|start|>", "<|end|>", CHAT_TEMPLATE)
+    # With the default range, attention is so nearly uniform that a wrong mask would hardly show.
+    shape = {"hidden_size": 32, "num_attention_heads": 4, "initializer_range": 0.2}
+    return _model(tmp_path_factory.mktemp("tiny-model"), tokenizer, LlamaConfig, shape)
+
+
+@pytest.fixture(scope="session")
+def tiny_qwen(tmp_path_factory):
+    """A random Qwen3, with the real one's thinking template, which TRL ships."""
+    from transformers import Qwen3Config
+
+    template = files("trl").joinpath("chat_templates/qwen3.jinja").read_text("utf-8")
+    tokenizer = _tokenizer("<|im_start|>", "<|im_end|>", template)
+    tokenizer.add_tokens(["<think>", "</think>", "ANSWER: "])
+    shape = {"hidden_size": 128, "num_attention_heads": 4, "head_dim": 32, "initializer_range": 0.1}
+    shape |= {"max_position_embeddings": 12288}
+    return _model(tmp_path_factory.mktemp("tiny-qwen"), tokenizer, Qwen3Config, shape)
+
+
+def _tokenizer(start, end, template):
+    from tokenizers import Tokenizer, decoders, models, pre_tokenizers
+    from transformers import PreTrainedTokenizerFast
+
     alphabet = sorted(pre_tokenizers.ByteLevel.alphabet())
     core = Tokenizer(models.BPE({letter: rank for rank, letter in enumerate(alphabet)}, []))
     core.pre_tokenizer = pre_tokenizers.ByteLevel(add_prefix_space=False)
     core.decoder = decoders.ByteLevel()
-    core.add_special_tokens(["<|pad|>", "<|start|>", "<|end|>"])
-    tokenizer = PreTrainedTokenizerFast(
-        tokenizer_object=core, eos_token="<|end|>", pad_token="<|pad|>", chat_template=CHAT_TEMPLATE
+    core.add_special_tokens(["<|pad|>", start, end])
+    return PreTrainedTokenizerFast(
+        tokenizer_object=core, eos_token=end, pad_token="<|pad|>", chat_template=template
     )
-    tokenizer.save_pretrained(folder)
+
+
+def _model(folder, tokenizer, family, shape):
+    import torch
+    from transformers import AutoModelForCausalLM
 
     torch.manual_seed(0)
-    config = LlamaConfig(
+    config = family(
+        **{"max_position_embeddings": 4096} | shape,
         vocab_size=len(tokenizer),
-        hidden_size=32,
-        intermediate_size=64,
+        intermediate_size=2 * shape["hidden_size"],
         num_hidden_layers=2,
-        num_attention_heads=4,
         num_key_value_heads=2,
-        max_position_embeddings=4096,
-        # With the default, attention is so nearly uniform that a wrong mask would hardly show.
-        initializer_range=0.2,
         bos_token_id=None,
         eos_token_id=tokenizer.eos_token_id,
         pad_token_id=tokenizer.pad_token_id,
     )
-    LlamaForCausalLM(config).save_pretrained(folder)
+    tokenizer.save_pretrained(folder)
+    AutoModelForCausalLM.from_config(config).save_pretrained(folder)
     return folder

@@ -39,7 +39,8 @@ def offered(body: Body) -> list[str]:
     """The choices that a request's schema allows, or none for a free reply."""
     if "response_format" not in body:
         return []
-    return body["response_format"]["json_schema"]["schema"]["properties"]["choice"]["enum"]
+    fields = body["response_format"]["json_schema"]["schema"]["properties"]
+    return (fields.get("choice") or fields["answer"])["enum"]
 
 
 class MockEndpoint(ThreadingHTTPServer):
@@ -50,12 +51,19 @@ class MockEndpoint(ThreadingHTTPServer):
 
     request_queue_size = 128
 
-    def __init__(self, answer: Callable[[Body], str | Raw]) -> None:
-        super().__init__(("127.0.0.1", 0), _Handler)
+    def __init__(self, answer: Callable[[Body], str | Raw], port: int = 0) -> None:
+        super().__init__(("127.0.0.1", port), _Handler)
         self.answer = answer
         self.url = f"http://127.0.0.1:{self.server_port}/v1"
         self.requests: list[Body] = []
         self.keys: list[str] = []
+
+    def route(self, path: str, body: Body) -> Raw:
+        if path not in ("/v1/chat/completions", "/v1/embeddings"):
+            return Raw("404 page not found", 404)
+        self.requests.append(body)
+        answer = self.answer(body)
+        return completion(answer) if isinstance(answer, str) else answer
 
     def __enter__(self) -> Self:
         Thread(target=self.serve_forever, kwargs={"poll_interval": 0.01}, daemon=True).start()
@@ -69,15 +77,13 @@ class MockEndpoint(ThreadingHTTPServer):
 class _Handler(BaseHTTPRequestHandler):
     server: MockEndpoint
 
+    def do_GET(self) -> None:
+        self._send(self.server.route(self.path, {}))
+
     def do_POST(self) -> None:
         body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-        if self.path != "/v1/chat/completions":
-            self._send(Raw("404 page not found", 404))
-            return
-        self.server.requests.append(body)
         self.server.keys.append(self.headers.get("Authorization", "").removeprefix("Bearer "))
-        answer = self.server.answer(body)
-        self._send(completion(answer) if isinstance(answer, str) else answer)
+        self._send(self.server.route(self.path, body))
 
     def _send(self, raw: Raw) -> None:
         content = (raw.body if isinstance(raw.body, str) else json.dumps(raw.body)).encode()

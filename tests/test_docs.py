@@ -11,7 +11,8 @@ from cosplay.cli.app import app
 from cosplay.cli.settings import gather
 from cosplay.evals import EvalConfig, evaluate
 from cosplay.graphs import EvolveConfig
-from cosplay.graphs.config import PRESETS, Mining
+from cosplay.graphs.config import Mining
+from cosplay.graphs.presets import PRESETS
 from cosplay.skillbank import read_bank
 from cosplay.training.plan import Training
 

@@ -15,6 +15,10 @@ class InputError(CosplayError, ValueError):
     """A flag, file, game or model that the user gave is wrong. Commands exit with status 2."""
 
 
+class RunStoppedError(CosplayError):
+    """No episode can go on, through no fault of its own. The run stops, and can be resumed."""
+
+
 def unknown(kind: str, name: str, known: Iterable[str]) -> InputError:
     """The error for a name that is not among the known ones, with the nearest as a suggestion."""
     names = list(known)

@@ -44,6 +44,10 @@ class RunFolder:
         return self.path / "results.json"
 
     @property
+    def usage(self) -> Path:
+        return self.path / "usage.json"
+
+    @property
     def checkpoint(self) -> Path:
         return self.path / "checkpoint.sqlite"
 
@@ -60,13 +64,16 @@ class RunFolder:
     def groups(self, role: Role, round: int) -> Path:
         return self.path / "groups" / f"{role}-{round:03}.json.gz"
 
+    def lessons(self, role: Role, round: int) -> Path:
+        return self.path / "lessons" / f"{role}-{round:03}.json.gz"
+
     def adapter(self, role: Role, version: int) -> Path:
         return self.path / "adapters" / f"{role}-{version:03}"
 
     def adapters(self, versions: Mapping[Role, int]) -> dict[Role, Path]:
         return {role: self.adapter(role, version) for role, version in versions.items()}
 
-    def report(self, round: int, part: Literal["bank", "training", "round"]) -> Path:
+    def report(self, round: int, part: Literal["bank", "orders", "training", "round"]) -> Path:
         return self.path / "rounds" / f"{round:03}" / f"{part}.json"
 
     @contextmanager
@@ -78,14 +85,18 @@ class RunFolder:
         visible = (entry for entry in self.path.iterdir() if not entry.name.startswith("."))
         if not self.manifest.exists() and any(visible):
             raise InputError(f"{self.path} holds other files. Name a new or empty folder.")
-        lock = FileLock(self.path / ".lock", blocking=False)
-        try:
-            lock.acquire()
-        except Timeout:
-            raise InputError(
-                f"Another process is using {self.path}. Wait for it, or name another folder."
-            ) from None
-        try:
+        with locked(self.path / ".lock", f"Another process is using {self.path}."):
             yield
-        finally:
-            lock.release()
+
+
+@contextmanager
+def locked(path: Path, complaint: str) -> Iterator[None]:
+    lock = FileLock(path, blocking=False)
+    try:
+        lock.acquire()
+    except Timeout:
+        raise InputError(f"{complaint} Wait for it, or name another folder.") from None
+    try:
+        yield
+    finally:
+        lock.release()

@@ -10,7 +10,11 @@ Action: TypeAlias = int | str
 Role: TypeAlias = Literal[
     "action", "selection", "intention", "speech", "segment", "contract", "curator"
 ]
-"""A job that a model is asked to do. Each role can have its own adapter."""
+"""A job that a model is asked to do. Each role can have its own model."""
+
+DECISION_ROLES: tuple[Role, ...] = ("action", "selection", "intention", "speech")
+BANK_ROLES: tuple[Role, ...] = ("segment", "contract", "curator")
+TRAINED_ROLES: tuple[Role, ...] = ("action", "selection", *BANK_ROLES)
 
 Decider: TypeAlias = Literal["model", "guard", "forced", "rule", "random", "fallback"]
 """Who settled a move. `forced` is the only legal one; `fallback` follows an unreadable reply."""
@@ -74,8 +78,20 @@ class Prompt:
 
 
 @dataclass(frozen=True, slots=True)
+class Tokens:
+    """The exact tokens behind a reply, reasoning included.
+
+    For a constrained reply, `allowed` holds the tokens that were legal at each position, if known.
+    """
+
+    prompt: tuple[int, ...]
+    reply: tuple[int, ...]
+    allowed: tuple[tuple[int, ...], ...] | None = None
+
+
+@dataclass(frozen=True, slots=True)
 class Call:
-    """One question to a model, and its reply."""
+    """One question to a model, and its reply. Only a call to be trained on keeps `tokens`."""
 
     role: Role
     prompt: Prompt
@@ -84,6 +100,8 @@ class Call:
     adapter: str | None
     prompt_tokens: int
     reply_tokens: int
+    cut_off: bool = False
+    tokens: Tokens | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -144,18 +162,6 @@ class Episode:
 
 
 @dataclass(frozen=True, slots=True)
-class Tokens:
-    """The exact tokens behind a reply.
-
-    For a constrained reply, `allowed` holds the tokens that were legal at each position.
-    """
-
-    prompt: tuple[int, ...]
-    reply: tuple[int, ...]
-    allowed: tuple[tuple[int, ...], ...] | None = None
-
-
-@dataclass(frozen=True, slots=True)
 class Answer:
     text: str
     tokens: Tokens
@@ -164,10 +170,41 @@ class Answer:
 
 @dataclass(frozen=True, slots=True)
 class Group:
-    """Several scored answers to one prompt: the unit that GRPO learns from."""
+    """Several scored answers to one prompt: the unit that GRPO learns from.
+
+    They are `distinct` options, or else independent samples. In a group of whole episodes, each
+    answer has a prompt of its own in its tokens.
+    """
 
     role: Role
     prompt: Prompt
     answers: tuple[Answer, ...]
     adapter: str | None
     held_out: bool
+    distinct: bool = True
+
+
+@dataclass(frozen=True, slots=True)
+class Lesson:
+    """A teacher's reply: the unit that SFT learns from."""
+
+    role: Role
+    prompt: Prompt
+    reply: str
+    held_out: bool
+
+
+@dataclass(frozen=True, slots=True)
+class Usage:
+    """What a role has asked of a model. `cost` is None without a price.
+
+    `estimated` counts the calls whose tokens the server did not report.
+    """
+
+    role: str
+    model: str
+    calls: int = 0
+    prompt_tokens: int = 0
+    reply_tokens: int = 0
+    estimated: int = 0
+    cost: float | None = None

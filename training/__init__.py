@@ -1,1 +1,1 @@
-"""GRPO for LoRA adapters, from the groups in a run folder."""
+"""SFT and GRPO for LoRA adapters, from the logs in a run folder."""

@@ -2,32 +2,79 @@
 
 import math
 from collections import Counter
-from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal, Self, TypeAlias
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, model_validator
 
-from ..traces.records import Group, Role
+from ..traces.errors import InputError
+from ..traces.records import Group, Lesson, Role
+from ..traces.storage import load
+
+Method: TypeAlias = Literal["grpo", "sft"]
+
+WAITING = "waiting for more"
 
 
 class Training(BaseModel):
-    """How groups are sampled and scored, and how GRPO learns from them."""
+    """How groups are sampled and scored, and how SFT and GRPO learn."""
 
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
     groups: int = Field(64, ge=1, description="Action groups sampled in a round.")
     group_size: int = Field(4, ge=2, description="Answers in a group.")
-    groups_per_step: int = Field(1, ge=1, description="Groups in an optimizer step.")
-    learning_rate: float = Field(5e-5, gt=0)
-    rank: int = Field(16, ge=1, description="LoRA rank. Alpha is twice this.")
+    fewest_groups: int = Field(16, ge=1, description="That any other adapter waits for.")
+    whole_episodes: bool = Field(False, description="Group episodes, even if copies would do.")
     following: float = Field(0.1, ge=0, description="Reward for fitting the active plan step.")
     horizon: int = Field(8, ge=0, description="Follower moves after an answer; 0 for none.")
     futures: int = Field(2, ge=1, description="Reseeded futures that the answers share.")
 
+    groups_per_step: int = Field(1, ge=1, description="Groups in an optimizer step.")
+    learning_rate: float = Field(5e-5, gt=0)
+    kl: float = Field(0, ge=0, description="Penalty for leaving the weights that were sampled.")
+    clip: float | None = Field(None, gt=0, lt=1, description="Of the ratio to those weights.")
+    epochs: int = Field(1, ge=1)
+
+    lessons: int | None = Field(None, ge=1, description="The most that an adapter is taught.")
+    sft_learning_rate: float = Field(2e-4, gt=0)
+    sft_batch: int = Field(16, ge=1)
+    sft_epochs: int = Field(3, ge=1)
+
+    rank: int = Field(16, ge=1, description="LoRA rank. Alpha is twice this.")
+    bf16: bool | None = Field(None, description="By default, on a GPU that has it.")
+    checkpointing: bool | None = Field(None, description="By default, on a GPU or a long prompt.")
+    gpu: int = Field(0, ge=0)
+
+    @model_validator(mode="after")
+    def _can_clip(self) -> Self:
+        if self.clip and not self.kl:
+            raise InputError("clip needs the copy of the weights that kl keeps. Set kl above 0.")
+        return self
+
+
+@dataclass(frozen=True, slots=True)
+class Course:
+    """One adapter's training, from the logs in `sources` and the adapter at `start`, to `out`."""
+
+    role: Role
+    method: Method
+    base: str
+    sources: tuple[Path, ...]
+    settings: Training
+    start: Path | None
+    out: Path
+    seed: int
+    thinking: bool = False
+
 
 @dataclass(frozen=True, slots=True)
 class AdapterReport:
-    """One adapter's round. `before` and `after` are its expected reward on held-out groups."""
+    """One adapter's round, counted in groups or lessons.
+
+    `before` and `after` are on those held out: the expected reward for GRPO, and a lesson's mean
+    log-probability per token for SFT. `peak_bytes` is the trainer's, on its GPU if it had one.
+    """
 
     role: Role
     seen: int
@@ -36,27 +83,41 @@ class AdapterReport:
     before: float | None = None
     after: float | None = None
     published: bool = False
+    method: Method = "grpo"
+    peak_bytes: int | None = field(default=None, compare=False)
 
 
-def triage(
-    groups: Sequence[Group], per_step: int
-) -> tuple[list[Group], list[Group], dict[str, int]]:
-    """The groups to train on, those to measure with, and how many are not trained on, by reason."""
-    reasons = [_unfit(group) for group in groups]
+def triage(course: Course) -> tuple[list[Group], list[Group], AdapterReport]:
+    """The groups to train on, those to measure with, and a report that counts the others."""
+    groups = [group for source in course.sources for group in load(source, list[Group])]
+    settings = course.settings
+    reasons = [_unfit(group, course.start.name if course.start else None) for group in groups]
     usable = [group for group, reason in zip(groups, reasons, strict=True) if reason is None]
     held_out = [g for g, reason in zip(groups, reasons, strict=True) if reason == "held out"]
     skipped = Counter(filter(None, reasons))
+    if course.role != "action" and len(usable) < settings.fewest_groups:
+        skipped[WAITING], usable = len(usable), []
     # TRL drops a last partial batch without a word, so drop it here, where it is counted.
-    if len(usable) > per_step and (spare := len(usable) % per_step):
-        usable = usable[:-spare]
-        skipped["partial batch"] = spare
-    return usable, held_out, dict(skipped)
+    if len(usable) > settings.groups_per_step and (spare := len(usable) % settings.groups_per_step):
+        skipped["partial batch"], usable = spare, usable[:-spare]
+    return usable, held_out, AdapterReport(course.role, len(groups), len(usable), dict(+skipped))
 
 
-def _unfit(group: Group) -> str | None:
+def sort_lessons(course: Course) -> tuple[list[Lesson], list[Lesson], AdapterReport]:
+    """As `triage`, for SFT."""
+    lessons = [lesson for source in course.sources for lesson in load(source, list[Lesson])]
+    usable, held_out = ([x for x in lessons if x.held_out is wanted] for wanted in (False, True))
+    skipped = {"held out": len(held_out)} if held_out else {}
+    report = AdapterReport(course.role, len(lessons), len(usable), skipped, method="sft")
+    return usable, held_out, report
+
+
+def _unfit(group: Group, version: str | None) -> str | None:
     rewards = [answer.reward for answer in group.answers]
     if not rewards:
         return "no reply"
+    if group.adapter != version:
+        return "stale"
     if not all(map(math.isfinite, rewards)):
         return "not finite"
     if max(rewards) - min(rewards) < 1e-9:

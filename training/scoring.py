@@ -1,15 +1,22 @@
 """Log-probabilities of logged replies, under the same constraint that they were sampled under."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from statistics import fmean
 from typing import Any
 
 import torch
 from torch.nn.utils.rnn import pad_sequence
+from torch.utils.checkpoint import checkpoint
 
+from ..llm.decoding import Ids
 from ..llm.tree import TokenTree
 from ..traces.records import Group, Tokens
 
-GROUPS_PER_PASS = 4
+PASS_TOKENS = 4096
+"""Different prompts share a pass through the model only up to this many tokens."""
+
+LOGIT_ROWS = 512
+"""Logits exist for this many tokens at a time. A long group's would outweigh an 8B model."""
 
 
 def token_log_probs(model: Any, replies: Sequence[Tokens]) -> tuple[torch.Tensor, torch.Tensor]:
@@ -18,50 +25,89 @@ def token_log_probs(model: Any, replies: Sequence[Tokens]) -> tuple[torch.Tensor
     Shared prefixes are computed once. A forced token is certain, so it costs no logits, and the
     forced tail of a reply is never read at all.
     """
-    tree = TokenTree()
-    places, nodes, chosen, supports = [], [], [], []
-    for row, tokens in enumerate(replies):
-        allowed = tokens.allowed or [()] * len(tokens.reply)
-        free = [position for position, support in enumerate(allowed) if len(support) != 1]
-        path = tree.add(tokens.prompt + tokens.reply[: max(free, default=0)])
-        for position in free:
-            places.append((row, position))
-            nodes.append(path[len(tokens.prompt) + position - 1])
-            chosen.append(tokens.reply[position])
-            supports.append(allowed[position])
+    places, states, chosen, supports = [], [], [], []
+    for rows in _passes(replies):
+        tree, nodes = TokenTree(), []
+        for row in rows:
+            tokens = replies[row]
+            allowed = tokens.allowed or [()] * len(tokens.reply)
+            free = [position for position, support in enumerate(allowed) if len(support) != 1]
+            path = tree.add(tokens.prompt + tokens.reply[: max(free, default=0)])
+            for position in free:
+                places.append((row, position))
+                nodes.append(path[len(tokens.prompt) + position - 1])
+                chosen.append(tokens.reply[position])
+                supports.append(allowed[position])
+        states.append(_last_hidden_state(model, tree)[nodes])
 
-    weight = next(model.parameters())
-    device = weight.device
-    logits = model(
-        **tree.inputs(device, weight.dtype),
-        logits_to_keep=torch.tensor(nodes, device=device, dtype=torch.long),
-        use_cache=False,
-    ).logits[0]
+    head, hidden = model.get_output_embeddings().weight, torch.cat(states)
+    spans = [slice(n, n + LOGIT_ROWS) for n in range(0, len(chosen) or 1, LOGIT_ROWS)]
+    parts = [
+        checkpoint(_picked, head, hidden[span], chosen[span], supports[span], use_reentrant=False)
+        for span in spans
+    ]
+    picked, entropy = (torch.cat(column) for column in zip(*parts, strict=True))
+    blank = pad_sequence([picked.new_zeros(len(t.reply)) for t in replies], batch_first=True)
+    where = torch.tensor(places, device=head.device, dtype=torch.long).reshape(-1, 2).unbind(dim=1)
+    return blank.index_put(where, picked), blank.index_put(where, entropy)
+
+
+def likelihoods(model: Any, groups: Sequence[Group]) -> list[torch.Tensor]:
+    """For each group, the log-probability of each whole answer."""
+    with torch.no_grad():
+        return [
+            token_log_probs(model, [answer.tokens for answer in group.answers])[0].sum(dim=1).cpu()
+            for group in groups
+        ]
+
+
+def expected_reward(
+    groups: Sequence[Group], now: Sequence[torch.Tensor], sampled: Sequence[torch.Tensor]
+) -> float | None:
+    """The mean reward, from the answers' likelihoods now and when they were sampled.
+
+    Distinct answers are weighted by their probability. Independent samples came in proportion to
+    it already, so they are weighted by how it has changed.
+    """
+    values = [
+        float((new if group.distinct else new - old).softmax(dim=0) @ rewards)
+        for group, new, old in zip(groups, now, sampled, strict=True)
+        for rewards in [torch.tensor([float(answer.reward) for answer in group.answers])]
+    ]
+    return fmean(values) if values else None
+
+
+def _passes(replies: Sequence[Tokens]) -> Iterator[list[int]]:
+    by_prompt: dict[Ids, list[int]] = {}
+    for row, tokens in enumerate(replies):
+        by_prompt.setdefault(tokens.prompt, []).append(row)
+    rows, size = list[int](), 0
+    for prompt, sharing in by_prompt.items():
+        length = len(prompt) + sum(len(replies[row].reply) for row in sharing)
+        if rows and size + length > PASS_TOKENS:
+            yield rows
+            rows, size = [], 0
+        rows, size = rows + sharing, size + length
+    yield rows
+
+
+def _last_hidden_state(model: Any, tree: TokenTree) -> torch.Tensor:
+    """Taken on its way to the logits, so that the trainer's wrappers of the model all apply."""
+    found: list[torch.Tensor] = []
+    with model.get_decoder().register_forward_hook(lambda *call: found.append(call[-1][0])):
+        model(**tree.inputs(model.device, model.dtype), logits_to_keep=1, use_cache=False)
+    return found[0][0]
+
+
+def _picked(
+    head: torch.Tensor, hidden: torch.Tensor, chosen: list[int], supports: list[Ids]
+) -> tuple[torch.Tensor, torch.Tensor]:
+    logits = (hidden.to(head.dtype) @ head.T).float()
     barred = torch.zeros_like(logits, dtype=torch.bool)
     for index, support in enumerate(supports):
         if support:
             barred[index] = True
             barred[index, list(support)] = False
-    log_probs = logits.float().masked_fill(barred, -torch.inf).log_softmax(dim=-1)
-    picked = log_probs[range(len(chosen)), chosen]
+    log_probs = logits.masked_fill(barred, -torch.inf).log_softmax(dim=-1)
     entropy = torch.special.entr(log_probs.detach().exp()).sum(dim=-1)
-
-    blank = pad_sequence([picked.new_zeros(len(t.reply)) for t in replies], batch_first=True)
-    where = torch.tensor(places, device=device, dtype=torch.long).reshape(-1, 2).unbind(dim=1)
-    return blank.index_put(where, picked), blank.index_put(where, entropy)
-
-
-def expected_reward(model: Any, groups: Sequence[Group]) -> float | None:
-    """The mean reward, with each of a group's distinct answers weighted by its probability."""
-    values = []
-    for start in range(0, len(groups), GROUPS_PER_PASS):
-        batch = [
-            list({answer.tokens.reply: answer for answer in group.answers}.values())
-            for group in groups[start : start + GROUPS_PER_PASS]
-        ]
-        with torch.no_grad():
-            log_probs, _ = token_log_probs(model, [a.tokens for group in batch for a in group])
-        totals = log_probs.sum(dim=1).cpu().split([len(group) for group in batch])
-        for answers, total in zip(batch, totals, strict=True):
-            values.append(float(total.softmax(dim=0) @ torch.tensor([a.reward for a in answers])))
-    return sum(values) / len(values) if values else None
+    return log_probs[range(len(chosen)), chosen], entropy

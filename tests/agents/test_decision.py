@@ -13,15 +13,15 @@ from play import bank, planted, skill
 from cosplay.agents.decision import Agent
 from cosplay.agents.notes import noted
 from cosplay.agents.voice import Voice
-from cosplay.agents.wording import CHARACTERS_PER_TOKEN
 from cosplay.graphs.episode import episode_graph
 from cosplay.graphs.jobs import Job, Player, play_graph
 from cosplay.llm.embedders import load_embedder
+from cosplay.llm.ledger import FEWEST_CHARACTERS
 from cosplay.llm.model import Reply
 from cosplay.skillbank import PlanStep, Skill
 from cosplay.skillbank.skill import MAX_PLAN_STEPS, MAX_PROSE, MAX_SKILLS
 from cosplay.skillbank.store import SkillStore
-from cosplay.traces.records import Episode, GameSpec
+from cosplay.traces.records import DECISION_ROLES, Episode, GameSpec
 from cosplay.traces.storage import load
 
 
@@ -40,8 +40,8 @@ def play(tmp_path):
         job = Job(GameSpec(name, options=options), seed, Player("cosplay"), Player(others), path)
         with closing(SkillStore(load_embedder("lexical"))) as store:
             voice = Voice(Script(reply), "full", prompt_tokens=budget)
-            agent = Agent(voice, bank(*skills), store, guard)
-            outcome = asyncio.run(play_graph(job, episode_graph().compile(), lambda _: agent))
+            agent = Agent(dict.fromkeys(DECISION_ROLES, voice), bank(*skills), store, guard)
+            outcome = asyncio.run(play_graph(job, episode_graph().compile(), lambda *_: agent))
         assert outcome.error is None
         return load(path, Episode)
 
@@ -164,4 +164,4 @@ def test_prompts_keep_to_the_budget_in_the_longest_game_with_a_full_bank(play, b
     calls = [call for step in episode.steps for call in step.choice.calls]
     assert {call.role for call in calls} == {"action", "selection", "intention", "speech"}
     longest = max(len(call.prompt.system) + len(call.prompt.user) for call in calls)
-    assert budget < longest <= budget * CHARACTERS_PER_TOKEN + 2
+    assert budget < longest <= budget * FEWEST_CHARACTERS + 2

@@ -3,7 +3,7 @@ import asyncio
 from doors import GAME
 from play import bank, followed, skill
 
-from cosplay.agents import practice
+from cosplay.agents import moments, practice
 from cosplay.agents.voice import Voice
 from cosplay.llm.model import Reply
 from cosplay.traces.records import Tokens
@@ -19,7 +19,7 @@ class Everything:
 def group(skills, following, horizon):
     [episode] = followed(GAME, bank(), 1)
     scoring = practice.Scoring(skills, "random", 2.0, following, horizon, futures=2)
-    moment = practice.Moment(episode, 1, held_out=False)
+    moment = moments.Moment(episode, 1, held_out=False)
     made = asyncio.run(practice.action_group(Voice(Everything(), "brief"), moment, scoring, 4, 0))
     return made, [move.facts["coins"] for move in episode.steps[1].view.moves]
 
@@ -43,9 +43,7 @@ def test_following_the_skill_is_rewarded():
 
 
 def test_no_episode_gives_both_training_and_held_out_moments():
-    moments = practice.moments(followed(GAME, bank(), 10), 20, seed=0)
-    held_out, trained = (
-        {m.episode.seed for m in moments if m.held_out is h} for h in (True, False)
-    )
+    drawn = moments.drawn(moments.logged(followed(GAME, bank(), 10)), 20, seed=0)
+    held_out, trained = ({m.episode.seed for m in drawn if m.held_out is h} for h in (True, False))
     assert held_out
     assert held_out.isdisjoint(trained)

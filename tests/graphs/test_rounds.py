@@ -39,7 +39,14 @@ def straight(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def training(tiny_model):
-    plan = {"groups": 10, "groups_per_step": 2, "rank": 2, "horizon": 1, "futures": 1}
+    plan = {
+        "groups": 10,
+        "fewest_groups": 1,
+        "groups_per_step": 2,
+        "rank": 2,
+        "horizon": 1,
+        "futures": 1,
+    }
     return config(model=f"hf:{tiny_model}", rounds=2, training=plan)
 
 

@@ -10,10 +10,11 @@ from peft import LoraConfig, PeftModel, get_peft_model
 
 from cosplay.llm.embedders import LEXICAL, MINILM, load_embedder
 from cosplay.llm.engine import MAX_ADAPTERS, Engine
-from cosplay.llm.loading import DEFAULT_MODEL, load_model
+from cosplay.llm.loading import load_embedded
 from cosplay.llm.model import ModelError, Request
+from cosplay.llm.names import DEFAULT_MODEL, weights_of
 from cosplay.llm.tree import TokenTree
-from cosplay.llm.weights import load_weights
+from cosplay.llm.weights import count_parameters, load_weights
 from cosplay.traces.errors import InputError
 from cosplay.traces.records import Prompt
 
@@ -24,7 +25,7 @@ SEQUENCES = [(1, 2, 3, 4, 5), (1, 2, 3, 9), (1, 2), (7, 2, 3), (1, 8, 3, 4, 5, 6
 
 @pytest.fixture(scope="module")
 def model(tiny_model):
-    return load_model(f"hf:{tiny_model}")
+    return load_embedded(str(tiny_model))
 
 
 @pytest.fixture(scope="module")
@@ -196,12 +197,12 @@ def test_an_unloadable_model_gets_one_line(tiny_model, tmp_path, damage, message
     folder = shutil.copytree(tiny_model, tmp_path / "model")
     damage(folder)
     with pytest.raises(InputError, match=message) as caught:
-        load_model(f"hf:{folder}")
+        load_embedded(str(folder))
     assert "\n" not in str(caught.value)
 
 
 def cosine(embed, first, second):
-    a, b = np.array(embed(first)), np.array(embed(second))
+    a, b = (np.array(asyncio.run(embed(text))) for text in (first, second))
     return a @ b / np.linalg.norm(a) / np.linalg.norm(b)
 
 
@@ -219,13 +220,13 @@ def test_an_unknown_embedder_points_to_the_lexical_one():
 @pytest.mark.download
 def test_the_real_embedder_matches_meaning():
     embed, query = load_embedder(MINILM), "keep the stack low"
-    assert len(embed(query)) == 384
+    assert len(asyncio.run(embed(query))) == 384
     assert cosine(embed, query, "reduce pile height") > cosine(embed, query, "vote for the team")
 
 
 @pytest.mark.download
 def test_the_real_model_knows_a_capital():
-    real = load_model(DEFAULT_MODEL)
+    real = load_embedded(weights_of(DEFAULT_MODEL))
     request = Request(Prompt("Be brief.", "What is the capital of France?"), 0, temperature=0)
     choices = tuple(f"The capital of France is {city}." for city in ("Rome", "Paris", "Oslo"))
     [[free], [chosen]] = ask(
@@ -233,4 +234,4 @@ def test_the_real_model_knows_a_capital():
     )
     assert "Paris" in free.text
     assert chosen.text == choices[1]
-    assert 130e6 < real.parameters < 140e6
+    assert 130e6 < count_parameters(real.base) < 140e6

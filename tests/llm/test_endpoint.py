@@ -7,9 +7,11 @@ from dataclasses import replace
 import pytest
 from mock_endpoint import MockEndpoint, Raw, completion, offered
 
-from cosplay.llm.endpoint import BACKOFF, Endpoint
+from cosplay.llm import client as clients
+from cosplay.llm.client import BACKOFF
+from cosplay.llm.endpoint import Endpoint
 from cosplay.llm.model import ModelError, Reply, Request
-from cosplay.llm.providers import PROVIDERS, endpoint
+from cosplay.llm.providers import PROVIDERS, connect
 from cosplay.traces.errors import InputError
 from cosplay.traces.records import Prompt
 
@@ -35,7 +37,9 @@ class Client:
     def __init__(self, runner, url, **options):
         self.waits = []
         self.run = runner.run
-        self.model = Endpoint("tiny", url, "TEST_API_KEY", sleep=self._sleep, **options)
+        self.model = Endpoint(
+            clients.Client("tiny", url.split(","), "TEST_API_KEY", sleep=self._sleep, **options)
+        )
 
     def ask(self, request=REQUEST):
         [reply] = self.run(self.model.complete(request))
@@ -52,7 +56,7 @@ def serving(answer, path="", **options):
         try:
             yield server, client
         finally:
-            runner.run(client.model.aclose())
+            runner.run(client.model.client.aclose())
 
 
 @pytest.fixture(autouse=True)
@@ -307,7 +311,7 @@ def test_one_provider_never_gets_the_key_of_another(monkeypatch):
 def test_a_key_that_cannot_be_sent_is_wrong_input(monkeypatch):
     monkeypatch.setenv("OPENAI_API_KEY", f"“{KEY}”")
     with pytest.raises(InputError, match="OPENAI_API_KEY holds characters"):
-        endpoint("openai:tiny", None)
+        connect("openai:tiny", None)
 
 
 @pytest.mark.parametrize(
@@ -321,9 +325,9 @@ def test_a_key_that_cannot_be_sent_is_wrong_input(monkeypatch):
 )
 def test_names_resolve(monkeypatch, model, url, name, variable):
     monkeypatch.setenv("OPENROUTER_API_KEY", KEY)
-    found = endpoint(model, url)
+    found = connect(model, url)
     assert (found.name, found.key_variable) == (name, variable)
-    assert found.base_url == (url or PROVIDERS[model.partition(":")[0]])
+    assert found.urls == ((url or PROVIDERS[model.partition(":")[0]]).rstrip("/"),)
 
 
 @pytest.mark.parametrize(
@@ -345,5 +349,5 @@ def test_names_resolve(monkeypatch, model, url, name, variable):
 )
 def test_unusable_names_and_urls_are_refused(model, url, says):
     with pytest.raises(InputError, match=says) as caught:
-        endpoint(model, url)
+        connect(model, url)
     assert "hunter2" not in str(caught.value)

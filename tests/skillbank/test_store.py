@@ -1,3 +1,4 @@
+import asyncio
 from contextlib import closing
 
 import pytest
@@ -14,7 +15,10 @@ EMBED = load_embedder("lexical")
 def offer():
     with closing(SkillStore(EMBED)) as store:
         yield lambda skills, query="", facts=None, uses=None: [
-            found.name for found in store.retrieve(bank(*skills), query, facts or {}, uses or {}, 2)
+            found.name
+            for found in asyncio.run(
+                store.retrieve(bank(*skills), query, facts or {}, uses or {}, 2)
+            )
         ]
 
 
@@ -46,8 +50,8 @@ def test_a_folder_holds_only_the_published_bank(tmp_path):
     from qdrant_client import QdrantClient
 
     with closing(SkillStore(EMBED, tmp_path)) as store:
-        store.publish(bank(*named("old")))
-        store.publish(new := bank(*named("new", ensures=["a falls"])))
+        asyncio.run(store.publish(bank(*named("old"))))
+        asyncio.run(store.publish(new := bank(*named("new", ensures=["a falls"]))))
     with closing(QdrantClient(path=str(tmp_path))) as client:
         [collection] = client.get_collections().collections
         [point], _ = client.scroll(collection.name)

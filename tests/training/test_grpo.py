@@ -1,20 +1,23 @@
 import asyncio
 import math
 from dataclasses import replace
+from pathlib import Path
+from tempfile import mkdtemp
 
 import pytest
 import torch
-from peft import LoraConfig, get_peft_model
 from safetensors.torch import load_file
 from transformers import TrainerCallback
 from trl.trainer.grpo_trainer import GRPOTrainer
 
-from cosplay.llm.loading import load_model
+from cosplay.llm.loading import load_embedded
 from cosplay.llm.model import Request
-from cosplay.llm.weights import load_weights
 from cosplay.traces.records import Answer, Group, Prompt
-from cosplay.training.grpo import LoggedGroupTrainer, train_adapter
-from cosplay.training.plan import Training
+from cosplay.traces.storage import save
+from cosplay.training import trainer
+from cosplay.training.apprentice import Apprentice
+from cosplay.training.grpo import LoggedGroupTrainer
+from cosplay.training.plan import Course, Training
 
 CHOICES = ("go left", "go right", "hold", "go round again")
 SETTINGS = Training(group_size=4, groups_per_step=2, learning_rate=5e-3, rank=4)
@@ -32,7 +35,7 @@ class Gradients(TrainerCallback):
 
 @pytest.fixture(scope="module")
 def model(tiny_model):
-    return load_model(f"hf:{tiny_model}")
+    return load_embedded(str(tiny_model))
 
 
 def prompt(number):
@@ -55,10 +58,15 @@ def paying(group, rewards):
     return replace(group, answers=tuple(answers))
 
 
-def train(base, groups, out, start=None, settings=SETTINGS, **more):
-    return train_adapter(
-        str(base), "action", groups, settings, start=start, out=out, seed=0, **more
-    )
+def course(base, groups, out, start=None, settings=SETTINGS, role="action"):
+    source = Path(mkdtemp(dir=out.parents[1]), "groups.json")
+    save(source, [replace(g, adapter=start and start.name) for g in groups], list[Group])
+    return Course(role, "grpo", str(base), (source,), settings, start, out, seed=0)
+
+
+def train(*arguments, advance=lambda units: None, **more):
+    [report] = trainer.take([course(*arguments, **more)], advance)
+    return report
 
 
 def share(model, adapter, choice):
@@ -78,14 +86,14 @@ def test_the_gradients_are_those_of_stock_trl(model, tiny_model, tmp_path, const
     assert all((a.tokens.allowed is not None) == constrained for g in groups for a in g.answers)
 
     def gradients(kind):
-        network, tokenizer = load_weights(str(tiny_model))
-        torch.manual_seed(0)
-        # Not the usual zero start, at which half of the gradients vanish.
-        lora = LoraConfig(task_type="CAUSAL_LM", r=2, init_lora_weights=False)
-        trainer = kind(get_peft_model(network, lora), tokenizer, groups, SETTINGS, str(tmp_path), 0)
-        trainer.args.max_grad_norm = 0  # Clipping would hide a difference of scale.
-        trainer.add_callback(recorded := Gradients())
-        trainer.train()
+        apprentice = Apprentice(course(tiny_model, groups, tmp_path / "adapter"))
+        for name, weight in apprentice.model.named_parameters():
+            if "lora_B" in name:  # Not the usual zero start, at which half of the gradients vanish.
+                torch.nn.init.normal_(weight, std=0.1)
+        one = kind(apprentice, groups)
+        one.args.max_grad_norm = 0  # Clipping would hide a difference of scale.
+        one.add_callback(recorded := Gradients())
+        one.train()
         return recorded.values
 
     ours, stock = gradients(LoggedGroupTrainer), gradients(StockTrainer)
@@ -101,7 +109,7 @@ def test_the_rewarded_answer_becomes_more_likely(model, tiny_model, tmp_path, re
     assert report.published
     assert report.after > report.before + 0.2
     assert share(model, out, rewarded) > share(model, None, rewarded) + 0.2
-    assert sum(done) == 30
+    assert sum(done) == trainer.STEPS
     assert list(tmp_path.iterdir()) == [out]
 
 

@@ -1,0 +1,98 @@
+"""Questions for training the skill-bank agent, each with what its checks make of every answer.
+
+No prompt shows the measurement that its answers are rewarded by.
+"""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from random import Random
+from typing import TypeVar
+
+from ..llm.choices import answer_line
+from ..skillbank.contracts import Instances
+from ..skillbank.gate import Screened
+from ..skillbank.segments import CLOSE_CALL, Label, Stretch
+from ..traces.records import Group, Lesson
+from ..traces.seeds import derive
+from . import bank_prompts
+from .bank_prompts import SHORTLIST, Brief
+from .voice import Voice
+from .wording import Question
+
+T = TypeVar("T")
+
+HELD_OUT_EVERY = 3
+DRAWS = 4
+STRETCHES = 8
+REUSE = 0.1
+
+
+@dataclass(frozen=True, slots=True)
+class Quiz:
+    question: Question
+    rewards: Sequence[float]
+    held_out: bool
+
+    async def group(self, voice: Voice, size: int, seed: int) -> Group:
+        replies = await voice.sample(self.question, size, seed)
+        return voice.group(self.question, replies, dict(enumerate(self.rewards)), self.held_out)
+
+    def lesson(self) -> Lesson:
+        """With the best answer, as statistics would teach it."""
+        question, best = self.question, self.rewards.index(max(self.rewards))
+        return Lesson(question.role, question.prompt, spoken(question, best), self.held_out)
+
+
+def spoken(question: Question, option: int) -> str:
+    return question.options[option] if question.spelled else answer_line(option + 1)
+
+
+def segment(brief: Brief, stretches: Sequence[Stretch], rng: Random) -> Iterator[Quiz]:
+    """Labels, rewarded by their margin in decoding. Each label gives as many stretches."""
+    by_label: dict[Label, list[Stretch]] = {}
+    for stretch in stretches:
+        if len(stretch.scores) > 1:
+            by_label.setdefault(stretch.skill, []).append(stretch)
+    for alike in by_label.values():
+        for stretch in rng.sample(alike, min(max(STRETCHES // len(by_label), 1), len(alike))):
+            best = sorted(stretch.scores, key=lambda label: -stretch.scores[label])[:SHORTLIST]
+            labels = rng.sample(best, len(best))
+            held_out = derive(stretch.citation.seed) % HELD_OUT_EVERY == 0
+            rewards = [_label_reward(stretch, label) for label in labels]
+            yield Quiz(bank_prompts.segment(brief, stretch, labels), rewards, held_out)
+
+
+def contract(brief: Brief, instances: Instances, rng: Random) -> Iterator[Quiz]:
+    """Contracts that held in some episodes, rewarded by their merit in the others."""
+    for offer, held_out in _offers(instances.plausible(), rng):
+        question = bank_prompts.contract(brief, instances.skill, offer)
+        yield Quiz(question, [instances.held_out.merit(effects) for effects in offer], held_out)
+
+
+def curation(brief: Brief, screened: Sequence[Screened], rng: Random) -> Iterator[Quiz]:
+    """Changes, rewarded by the gain that screening measured. To defer or veto earns nothing."""
+    scale = max(abs(entry.gain) for entry in screened) or 1.0
+    for offer, held_out in _offers(screened, rng):
+        question = bank_prompts.curation(brief, [entry.edit for entry in offer])
+        gains = [entry.gain / scale for entry in offer]
+        yield Quiz(question, gains + [0.0] * (len(question.options) - len(offer)), held_out)
+
+
+def _label_reward(stretch: Stretch, label: Label) -> float:
+    """A label's score covers its fit to the plan and to the contract."""
+    margin = stretch.scores[label] - max(s for other, s in stretch.scores.items() if other != label)
+    reused = label is not None and stretch.scores[label] >= stretch.scores.get(None, -math.inf)
+    return math.tanh(margin / CLOSE_CALL) + REUSE * reused
+
+
+def _offers(candidates: Sequence[T], rng: Random) -> Iterator[tuple[list[T], bool]]:
+    """A few shortlists, and whether each is held out. No candidate is on both sides."""
+    shuffled = rng.sample(candidates, len(candidates))
+    cut = len(shuffled) // HELD_OUT_EVERY
+    for pool, draws, held_out in (
+        (shuffled[:cut], DRAWS // 2, True),
+        (shuffled[cut:], DRAWS, False),
+    ):
+        for _ in range(draws if len(pool) > SHORTLIST else int(len(pool) > 1)):
+            yield rng.sample(pool, min(SHORTLIST, len(pool))), held_out

@@ -1,0 +1,59 @@
+"""The flags that several commands share."""
+
+from pathlib import Path
+from typing import Annotated, Literal
+
+from typer import Option
+
+GAME = "2048, tetris, candy-crush, mario, avalon, diplomacy, a plug-in, or FILE.py:FACTORY."
+
+Model = Annotated[
+    str | None,
+    Option(
+        help="hf:NAME (SmolLM2-135M by default), vllm:NAME, PROVIDER:NAME, a name at --base-url, "
+        "or none."
+    ),
+]
+BaseUrl = Annotated[
+    str | None, Option(metavar="URL", help="An OpenAI-compatible endpoint, or replicas: URL,URL.")
+]
+Roles = Annotated[
+    list[str] | None,
+    Option("--role", metavar="ROLE=MODEL[@URL]", help="A model of its own for one role."),
+]
+Seats = Annotated[
+    list[str] | None,
+    Option("--seat", metavar="SEAT=MODEL[@URL]", help="The opponent in one seat."),
+]
+Prices = Annotated[
+    list[str] | None,
+    Option("--price", metavar="MODEL=IN,OUT", help="For a million prompt and reply tokens."),
+]
+BudgetTokens = Annotated[int | None, Option(help="Stop before using more tokens than this.")]
+BudgetCost = Annotated[float | None, Option(help="Stop before spending more than this.")]
+DryRun = Annotated[bool, Option("--dry-run", help="Estimate tokens and cost, and call no model.")]
+Guard = Annotated[
+    Literal["on", "off"] | None, Option(help="Allow only moves that fit the active skill.")
+]
+Seed = Annotated[int | None, Option(help="Decides every episode's seed. Default: 0.")]
+Concurrency = Annotated[int | None, Option(help="Episodes played at once. Default: 8.")]
+Config = Annotated[Path | None, Option(metavar="FILE", help="TOML settings; flags override them.")]
+Out = Annotated[Path | None, Option(metavar="DIR", help="The run folder. The same one resumes.")]
+Json = Annotated[bool, Option("--json", help="Print one JSON object.")]
+Preset = Annotated[
+    Literal["standard", "small", "model-free", "paper"] | None,
+    Option(help="Default: to suit the model."),
+]
+Style = Annotated[Literal["brief", "full"] | None, Option(help="The style of prompts.")]
+Facts = Annotated[Literal["paper", "full"] | None, Option(help="How much a move's facts tell.")]
+Opponent = Annotated[
+    str | None, Option(help="In the other seats: greedy, random, first, self, or MODEL[@URL].")
+]
+OpponentUrl = Annotated[str | None, Option(metavar="URL", help="The opponent model's endpoint.")]
+Options = Annotated[
+    list[str] | None, Option("--option", metavar="KEY=VALUE", help="An option of the game.")
+]
+Embedder = Annotated[
+    str | None, Option(help="A fastembed model, lexical (no download), or PROVIDER:NAME.")
+]
+EmbedderUrl = Annotated[str | None, Option(metavar="URL", help="The embedder's endpoint.")]

@@ -1,0 +1,81 @@
+"""Tokens, cost and checks of models, for the terminal."""
+
+from collections.abc import Iterable, Sequence
+
+from rich.console import Group, RenderableType
+
+from ..evals.checking import Checkup
+from ..evals.forecasting import Forecast
+from ..llm.probes import Finding
+from ..traces.records import Usage
+from .display import render, table, text
+
+
+def usage_table(usage: Sequence[Usage]) -> list[RenderableType]:
+    def row(role: str, model: str, entries: Sequence[Usage]) -> tuple[str, ...]:
+        about = "~" if any(entry.estimated for entry in entries) else ""
+        costs = [entry.cost for entry in entries if entry.cost is not None]
+        return (
+            *(role, model, f"{sum(entry.calls for entry in entries):,}"),
+            f"{about}{sum(entry.prompt_tokens for entry in entries):,}",
+            f"{about}{sum(entry.reply_tokens for entry in entries):,}",
+            _money(sum(costs)) if costs else "",
+        )
+
+    rows = [*(row(each.role, each.model, [each]) for each in usage), row("all", "", usage)]
+    columns = ["role", "model", "calls", "prompt tokens", "reply tokens", "cost"]
+    return [table("Tokens by role", columns, rows)] if usage else []
+
+
+@render.register
+def _forecast(forecast: Forecast) -> RenderableType:
+    expenses = forecast.expenses
+    if not expenses:
+        return text("No model would be called.")
+    several = len({expense.game for expense in expenses}) > 1
+    lines = [(f"{e.game} {e.stage}" if several else e.stage, e.model, [e]) for e in expenses]
+    rows = [
+        (
+            stage,
+            model,
+            *(
+                " to ".join(map(_rounded, _ends(getattr(entry, field) for entry in entries)))
+                for field in ("calls", "prompt_tokens", "reply_tokens")
+            ),
+            " to ".join(map(_money, _ends(entry.cost for entry in entries if entry.cost))),
+        )
+        for stage, model, entries in [*lines, ("all", "", list(expenses))]
+    ]
+    columns = ["stage", "model", "calls", "prompt tokens", "reply tokens", "cost"]
+    notes = list(forecast.assumptions)
+    if any(expense.cost is None for expense in expenses):
+        notes.append("A model has no cost until it is given a --price.")
+    return Group(table("Estimate", columns, rows), text(" ".join(notes), "dim"))
+
+
+@render.register
+def _checkup(checkup: Checkup) -> RenderableType:
+    parts = [_findings(f"{m.model}, for {', '.join(m.roles)}", m.findings) for m in checkup.models]
+    return Group(*parts, *([_findings("Training", checkup.training)] if checkup.training else []))
+
+
+def _findings(title: str, findings: Sequence[Finding]) -> RenderableType:
+    marks = {True: "ok", False: "PROBLEM", None: ""}
+    grid = table(title, ["", "", ""], [(f.subject, marks[f.ok], f.says) for f in findings])
+    grid.show_header, grid.columns[-1].justify = False, "left"
+    return grid
+
+
+def _ends(ranges: Iterable[tuple[float, float]]) -> list[float]:
+    return [sum(ends) for ends in zip(*ranges, strict=True)]
+
+
+def _rounded(count: float) -> str:
+    size, unit = next(
+        (pair for pair in ((1e9, "B"), (1e6, "M"), (1e3, "k")) if count >= pair[0]), (1, "")
+    )
+    return f"{float(f'{count / size:.2g}'):g}{unit}"
+
+
+def _money(cost: float) -> str:
+    return f"{cost:,.{2 if cost >= 0.1 else 4}f}"

@@ -1,0 +1,174 @@
+"""Counts every role's tokens and cost, and holds a run to its budget.
+
+A call starts only if the most that it could cost still fits, so the budget is never overrun and
+no call that has been paid for is abandoned.
+"""
+
+import asyncio
+import math
+import time
+from collections.abc import AsyncIterator, Iterator, Mapping
+from contextlib import asynccontextmanager, contextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import TypeAlias
+
+from ..traces.errors import RunStoppedError
+from ..traces.records import Usage
+from ..traces.storage import load, save
+from .model import Model, Reply, Request
+
+Price: TypeAlias = tuple[float, float]
+"""For a million prompt tokens, and for a million reply tokens."""
+
+# Prose runs to about four characters a token, and boards and digits to two.
+FEWEST_CHARACTERS, USUAL_CHARACTERS = 2, 3
+SAVE_EVERY = 1.0
+_FRAMING = 400  # Characters that a chat template and a schema may add.
+
+
+class BudgetSpentError(RunStoppedError):
+    def __init__(self, message: str, usage: tuple[Usage, ...]) -> None:
+        super().__init__(message)
+        self.usage = usage
+
+
+class Ledger:
+    def __init__(
+        self, prices: Mapping[str, Price], tokens: int | None = None, cost: float | None = None
+    ) -> None:
+        self._prices = prices
+        self._budgets = {"budget_tokens": tokens or math.inf, "budget_cost": cost or math.inf}
+        self._share = 1.0
+        self._spent: dict[tuple[str, str], Usage] = {}
+        self._under_way: list[Usage] = []
+        self._settled = asyncio.Condition()
+        self._path: Path | None = None
+        self._saved = 0.0
+
+    @property
+    def usage(self) -> tuple[Usage, ...]:
+        return tuple(self.priced(self._spent[key]) for key in sorted(self._spent))
+
+    def priced(self, usage: Usage) -> Usage:
+        if (price := self._prices.get(usage.model)) is None:
+            return replace(usage, cost=None)
+        cost = (usage.prompt_tokens * price[0] + usage.reply_tokens * price[1]) / 1e6
+        return replace(usage, cost=cost)
+
+    @contextmanager
+    def kept_in(self, path: Path) -> Iterator[None]:
+        """Go on from the totals in this file, and keep it current."""
+        for usage in load(path, list[Usage]) if path.exists() else ():
+            self._add(usage)
+        self._path = path
+        try:
+            yield
+        finally:
+            self._save()
+
+    @contextmanager
+    def reserving(self, share: float) -> Iterator[None]:
+        """Keep this share of the budget from the calls made meanwhile."""
+        self._share = 1 - share
+        try:
+            yield
+        finally:
+            self._share = 1.0
+
+    @asynccontextmanager
+    async def allowing(self, most: Usage) -> AsyncIterator[None]:
+        """Wait until a call of this size fits beside those under way."""
+        async with self._settled:
+            await self._settled.wait_for(lambda: not self._under_way or not self._exceeded(most))
+            if budget := self._exceeded(most):
+                raise self._error(budget)
+            self._under_way.append(most)
+        try:
+            yield
+        finally:
+            self._under_way.remove(most)
+            async with self._settled:
+                self._settled.notify_all()
+
+    def record(self, usage: Usage) -> None:
+        self._add(usage)
+        if time.monotonic() - self._saved > SAVE_EVERY:
+            self._save()
+
+    def _add(self, usage: Usage) -> None:
+        key = usage.role, usage.model
+        self._spent[key] = added(self._spent[key], usage) if key in self._spent else usage
+
+    def _save(self) -> None:
+        self._saved = time.monotonic()
+        if self._path and self._spent:
+            save(self._path, list(self.usage), list[Usage])
+
+    def _totals(self, *more: Usage) -> dict[str, float]:
+        entries = [*self._spent.values(), *more]
+        return {
+            "budget_tokens": sum(entry.prompt_tokens + entry.reply_tokens for entry in entries),
+            "budget_cost": sum(self.priced(entry).cost or 0 for entry in entries),
+        }
+
+    def _exceeded(self, most: Usage) -> str | None:
+        if min(self._budgets.values()) == math.inf:
+            return None
+        totals = self._totals(*self._under_way, most)
+        return next((b for b in totals if totals[b] > self._share * self._budgets[b]), None)
+
+    def _error(self, budget: str) -> BudgetSpentError:
+        kept = (
+            ""
+            if self._share == 1
+            else f", as {1 - self._share:.0%} is kept for mining and the gate"
+        )
+        return BudgetSpentError(
+            f"{self._totals()[budget]:,.10g} of {budget} = {self._budgets[budget]:,.10g} is spent, "
+            f"and another call might not fit{kept}. All finished work is saved. "
+            f"To resume, raise --{budget.replace('_', '-')}"
+            + (f" and add --out {self._path.parent}" if self._path else ""),
+            self.usage,
+        )
+
+
+@dataclass(frozen=True, slots=True)
+class Metered:
+    """A model whose calls go on a role's account."""
+
+    model: Model
+    ledger: Ledger
+    account: Usage
+
+    async def complete(self, request: Request) -> list[Reply]:
+        prompt = request.prompt
+        characters = sum(map(len, [prompt.system, prompt.user, *(request.choices or ())]))
+        most = replace(
+            self.account,
+            prompt_tokens=request.samples * (characters + _FRAMING) // FEWEST_CHARACTERS,
+            reply_tokens=request.samples * request.max_tokens,
+        )
+        async with self.ledger.allowing(most):
+            replies = await self.model.complete(request)
+            for reply in replies:
+                self.ledger.record(
+                    replace(
+                        self.account,
+                        calls=1,
+                        prompt_tokens=reply.prompt_tokens or characters // USUAL_CHARACTERS,
+                        reply_tokens=reply.reply_tokens or len(reply.text) // USUAL_CHARACTERS,
+                        estimated=int(not reply.prompt_tokens),
+                    )
+                )
+        return replies
+
+
+def added(first: Usage, second: Usage) -> Usage:
+    return replace(
+        first,
+        calls=first.calls + second.calls,
+        prompt_tokens=first.prompt_tokens + second.prompt_tokens,
+        reply_tokens=first.reply_tokens + second.reply_tokens,
+        estimated=first.estimated + second.estimated,
+    )

@@ -1,0 +1,88 @@
+"""Against real Ollama, serving the default model."""
+
+import os
+import shutil
+import socket
+import subprocess
+import time
+from pathlib import Path
+
+import pytest
+from doors import GAME, quick
+from huggingface_hub import snapshot_download
+from runs import calls
+
+from cosplay.evals import EvalConfig, check, evaluate, evolve
+from cosplay.graphs import EvolveConfig
+from cosplay.traces import InputError
+
+pytestmark = pytest.mark.server
+
+OLLAMA = str(Path(__file__).parents[2] / ".venv/ollama/bin/ollama")
+CONTEXT = 1024
+
+
+@pytest.fixture(scope="module")
+def ollama(tmp_path_factory):
+    home = tmp_path_factory.mktemp("ollama")
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", False)
+        wanted = ["*.json", "model.safetensors"]
+        weights = snapshot_download("HuggingFaceTB/SmolLM2-135M-Instruct", allow_patterns=wanted)
+    (home / "Modelfile").write_text(f"FROM {shutil.copytree(weights, home / 'weights')}\n")
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        host = f"127.0.0.1:{free.getsockname()[1]}"
+    variables = {
+        "PATH": os.environ["PATH"],
+        "HOME": str(home),
+        "OLLAMA_MODELS": str(home / "models"),
+        "OLLAMA_HOST": host,
+        "OLLAMA_NO_CLOUD": "1",
+        "OLLAMA_CONTEXT_LENGTH": str(CONTEXT),
+    }
+    quiet = {"env": variables, "stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+    with subprocess.Popen([OLLAMA, "serve"], **quiet) as server:
+        try:
+            while server.poll() is None and subprocess.call([OLLAMA, "list"], **quiet):
+                time.sleep(0.5)
+            subprocess.check_call([OLLAMA, "create", "smol"], cwd=home, **quiet)
+            yield {"model": "ollama:smol", "base_url": f"http://{host}/v1", "max_tokens": 48}
+        finally:
+            server.terminate()
+
+
+def test_an_eval_with_full_prompts(ollama, tmp_path):
+    evaluation = evaluate(EvalConfig(game=GAME, episodes=2, concurrency=1, **ollama), out=tmp_path)
+    [result] = evaluation.results
+    assert (result.episodes, result.failed, result.style) == (2, 0, "full")
+    assert result.model_share == 1  # Only the schema gets a legal answer out of this model.
+    [action] = [usage for usage in evaluation.usage if usage.role == "action"]
+    assert (action.estimated, action.calls) == (0, 10 + result.invalid_replies)
+
+
+def test_a_round_of_the_bank_alone(ollama, tmp_path):
+    settings = quick(style="brief", guard="on", episodes=2, validation_episodes=2, **ollama)
+    evolution = evolve(EvolveConfig.read(settings), tmp_path)
+    assert evolution.rounds[1].trials
+    assert not evolution.rounds[1].training
+    assert all(call.readable for call in calls(tmp_path))
+    assert not any(result.failed for result in evolution.results)
+
+
+def test_check_sees_the_schema_obeyed_and_long_prompts_cut(ollama):
+    [model] = check(EvolveConfig(game=GAME, **ollama)).models
+    says = {finding.subject: finding.says for finding in model.findings}
+    print(says)
+    assert says["constrained output"] == "obeyed"
+    assert says["the longest prompt"].startswith("silently cut")
+
+
+def test_a_run_is_warned_when_prompts_are_cut(ollama, tmp_path, caplog):
+    long = ollama | {"max_tokens": 4, "episodes": 1, "concurrency": 1}
+    evaluate(EvalConfig(game="tetris", **long), out=tmp_path)
+    assert "seems to cut prompts" in caplog.text
+
+
+def test_a_wrong_model_is_named(ollama, tmp_path):
+    with pytest.raises(InputError, match="does not serve the model"):
+        evaluate(EvalConfig(game=GAME, **ollama | {"model": "ollama:smal"}), out=tmp_path)
