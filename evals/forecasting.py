@@ -184,12 +184,12 @@ def _evolving(arena: Arena[Any], seen: _Rehearsal) -> Iterator[_Item]:
     for role in (role for role in BANK_ROLES if role in arena.cast.agent):
         name, passes = settings.part(role).name, mining.changes + 1
         yield _Item(
-            "mining", seen.call(name), own * (role == "curator"), own * passes * DOUBTS_ASKED
+            "mining", seen.call(name), own * (role != "segment"), own * passes * DOUBTS_ASKED
         )
         if role == "contract" and settings.part(role).style == "full":
             whole = settings.prompt_tokens * FEWEST_CHARACTERS // USUAL_CHARACTERS
-            yield _Item("mining", Usage(role, name, 1, whole, 2 * REPLY_TOKENS), own, 2 * own)
-    yield from seen.play("gate", (own * gate[0], own * gate[1]))
+            yield _Item("mining", Usage(role, name, 1, whole, 2 * REPLY_TOKENS), 0, 2 * own)
+    yield from seen.play("gate", (min(own, 1) * gate[0], own * gate[1]))
     if settings.bases:
         groups, samples = settings.training.groups, own * settings.training.group_size
         most = groups * (1 + SELECTION_SHARE) + _questions(settings)

@@ -13,7 +13,7 @@ from ..traces.errors import InputError
 POLL = 0.1
 
 _NO_TELEMETRY = {"DO_NOT_TRACK": "1", "HF_HUB_DISABLE_TELEMETRY": "1", "VLLM_NO_USAGE_STATS": "1"}
-_CAUSE = re.compile(r"\b\w*(?:Error|Exception): .*|\berror: .*")
+_CAUSE = re.compile(r"Value error, [^[\n]*|\b(?!Validation)\w*(?:Error|Exception): .*|\berror: .*")
 
 
 class Child:
@@ -45,7 +45,7 @@ class Child:
         text = self.log.read_bytes()[self._start :].decode(errors="replace")
         cause = _CAUSE.search(text, max(text.find("Traceback"), 0))
         line = cause[0] if cause else text.strip().rpartition("\n")[2]
-        return line[:400].rstrip(".") or "it said nothing"
+        return line[:400].rstrip(" .") or "it said nothing"
 
     async def stop(self) -> None:
         assert self._process.stdin

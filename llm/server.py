@@ -76,7 +76,7 @@ class Server:
             *(("--max-model-len", str(serving.context)) if serving.context else ()),
             *(("--gpu-memory-utilization", str(serving.memory)) if gpus else ()),
             *("--tensor-parallel-size", str(serving.tensor_parallel)),
-            *(("--enable-sleep-mode",) if sleeps else ()),
+            *(("--enable-sleep-mode",) if sleeps and gpus else ()),
             *serving.arguments,
             # Last, so that nothing overrides them: its key leaves the adapter routes open.
             *("--host", _HOST, "--port", str(self._port)),

@@ -12,7 +12,9 @@ from .model import messages
 class Template:
     def __init__(self, tokenizer: Any) -> None:
         self._tokenizer = tokenizer
-        self._control = re.compile("|".join(map(re.escape, tokenizer.get_added_vocab())))
+        added = tokenizer.added_tokens_decoder.values()
+        control = [token.content for token in added if token.special or token.content[:1] in "<["]
+        self._control = re.compile("|".join(map(re.escape, control)))
 
     def prompt(self, prompt: Prompt, thinking: bool) -> Ids:
         return self._encode(self._render(prompt, thinking))

@@ -45,7 +45,7 @@ def read_config(name: str) -> Any:
     if config.model_type not in FAMILIES:
         raise InputError(
             f"{name} is a {config.model_type} model, and one that is embedded or trained must be "
-            f"one of: {', '.join(FAMILIES)}. Serve it with vLLM or Ollama and pass --no-train."
+            f"one of: {', '.join(FAMILIES)}. Serve it, and pass --base-url and --no-train."
         )
     return config
 

@@ -4,6 +4,7 @@ import json
 import re
 from pathlib import Path
 from random import Random
+from threading import Lock
 
 from runs import asked
 
@@ -106,6 +107,35 @@ class Feasts(Lesson):
 
     def reward(self, action):
         return int(self.facts()["feast"] and self.sizes[action] == min(self.sizes))
+
+
+class Rooms(Lesson):
+    """The smallest heap pays in the cellar, and the largest elsewhere."""
+
+    def deal(self):
+        super().deal()
+        self.cellar = self.rng.random() < 0.5
+
+    def facts(self):
+        return {"cellar": self.cellar, "gold": self.score, "misses": self.turn - self.score}
+
+    def reward(self, action):
+        return int(self.sizes[action] == (min if self.cellar else max)(self.sizes))
+
+
+class Unseeded(Heaps):
+    """Its seed does not replay it."""
+
+    def begin(self, seed):
+        super().begin(None)
+
+
+class Live(Unseeded):
+    """Nor can it be copied."""
+
+    def begin(self, seed):
+        self.connection = Lock()
+        super().begin(seed)
 
 
 class Riddle(Lesson):

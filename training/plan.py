@@ -1,6 +1,5 @@
 """What a training step is asked to do and what it reports. Needs no torch."""
 
-import math
 from collections import Counter
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -118,8 +117,6 @@ def _unfit(group: Group, version: str | None) -> str | None:
         return "no reply"
     if group.adapter != version:
         return "stale"
-    if not all(map(math.isfinite, rewards)):
-        return "not finite"
     if max(rewards) - min(rewards) < 1e-9:
         return "tied"
     return "held out" if group.held_out else None

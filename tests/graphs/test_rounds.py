@@ -127,7 +127,7 @@ def test_an_eval_never_reuses_the_episodes_of_other_weights(trained, tmp_path):
 def test_interrupted_training_ends_with_the_same_weights(training, trained, tmp_path):
     one_round = training.model_copy(update={"rounds": 1})
     with pytest.raises(Interruption):
-        evolve(one_round, tmp_path, progress=Listener("training the action", after=5))
+        evolve(one_round, tmp_path, progress=Listener("training the adapters for action", after=5))
     assert not list(tmp_path.glob("adapters/action-*"))
     resumed = evolve(one_round, tmp_path, progress=(listener := Listener()))
     assert not any("playing" in title or "sampling" in title for title in listener.titles)
@@ -171,12 +171,18 @@ def test_a_corrupt_checkpoint_is_named_and_can_be_done_without(straight, tmp_pat
 
 
 @pytest.mark.parametrize(
-    "change",
-    [{"seed": 1}, {"episodes": 6}, {"options": {"noisy": True}}, {"mining": {"effort": 2}}],
+    ("change", "says"),
+    [
+        ({"seed": 1}, "seed = 0, not 1"),
+        ({"episodes": 6}, "episodes = 5, not 6"),
+        ({"options": {"noisy": True}}, "options.noisy = None, not True"),
+        ({"mining": {"effort": 2}}, "mining.effort = 0.1, not 2"),
+        ({"roles": {"curator": "ollama:x"}}, "roles.curator.model = None, not 'ollama:x'"),
+    ],
 )
-def test_changed_settings_are_refused(straight, change):
+def test_changed_settings_are_refused(straight, change, says):
     manifest = (straight.run / "run.json").read_bytes()
-    with pytest.raises(InputError, match=f"was begun with {next(iter(change))} = "):
+    with pytest.raises(InputError, match=f"was begun with {says}"):
         evolve(config(rounds=3, **change), straight.run)
     assert (straight.run / "run.json").read_bytes() == manifest
 

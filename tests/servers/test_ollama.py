@@ -1,5 +1,6 @@
 """Against real Ollama, serving the default model."""
 
+import asyncio
 import os
 import shutil
 import socket
@@ -14,7 +15,10 @@ from runs import calls
 
 from cosplay.evals import EvalConfig, check, evaluate, evolve
 from cosplay.graphs import EvolveConfig
-from cosplay.traces import InputError
+from cosplay.llm.endpoint import Endpoint
+from cosplay.llm.model import Request
+from cosplay.llm.providers import connect
+from cosplay.traces import InputError, Prompt
 
 pytestmark = pytest.mark.server
 
@@ -77,10 +81,15 @@ def test_check_sees_the_schema_obeyed_and_long_prompts_cut(ollama):
     assert says["the longest prompt"].startswith("silently cut")
 
 
-def test_a_run_is_warned_when_prompts_are_cut(ollama, tmp_path, caplog):
-    long = ollama | {"max_tokens": 4, "episodes": 1, "concurrency": 1}
-    evaluate(EvalConfig(game="tetris", **long), out=tmp_path)
-    assert "seems to cut prompts" in caplog.text
+def test_a_run_is_warned_when_prompts_are_cut(ollama, caplog):
+    async def ask():
+        model = Endpoint(connect(ollama["model"], ollama["base_url"]))
+        for words in (2 * CONTEXT, 3 * CONTEXT):
+            await model.complete(Request(Prompt("", "row " * words), 0, max_tokens=1))
+        await model.client.aclose()
+
+    asyncio.run(ask())
+    assert f"seems to cut prompts at {CONTEXT} tokens" in caplog.text
 
 
 def test_a_wrong_model_is_named(ollama, tmp_path):

@@ -1,5 +1,4 @@
 import asyncio
-import math
 from dataclasses import replace
 from pathlib import Path
 from tempfile import mkdtemp
@@ -113,14 +112,48 @@ def test_the_rewarded_answer_becomes_more_likely(model, tiny_model, tmp_path, re
     assert list(tmp_path.iterdir()) == [out]
 
 
+def test_long_groups_take_a_pass_each_and_logits_come_in_pieces(
+    model, tiny_model, tmp_path, monkeypatch
+):
+    groups = [paying(g, [1, 0, -2, 0.5]) for g in sampled(model, 4, choices=None, max_tokens=5)]
+    train(tiny_model, groups, tmp_path / "whole")
+    for module in ("scoring", "grpo"):
+        monkeypatch.setattr(f"cosplay.training.{module}.PASS_TOKENS", 1)
+    monkeypatch.setattr("cosplay.training.scoring.LOGIT_ROWS", 3)
+    train(tiny_model, groups, tmp_path / "pieces")
+    whole, pieces = (
+        load_file(tmp_path / n / "adapter_model.safetensors") for n in ("whole", "pieces")
+    )
+    assert all(torch.allclose(whole[key], pieces[key], atol=1e-4) for key in whole)
+
+
+def test_clipping_holds_several_epochs_near_the_weights_that_sampled(model, tiny_model, tmp_path):
+    def gain(name, **settings):
+        plan = SETTINGS.model_copy(
+            update={"epochs": 4, "kl": 1e-4, "learning_rate": 1e-3} | settings
+        )
+        report = train(tiny_model, sampled(model, 10), tmp_path / name, settings=plan)
+        return report.after - report.before
+
+    assert 0 < gain("clipped", clip=0.05) < 0.7 * gain("free")
+
+
+def test_a_bank_adapter_waits_for_enough_groups_of_its_present_version(model, tiny_model, tmp_path):
+    groups, plan = sampled(model, 4), SETTINGS.model_copy(update={"fewest_groups": 5})
+    waiting = course(tiny_model, groups, tmp_path / "adapter", None, plan, "curator")
+    assert trainer.idle(waiting).skipped == {"waiting for more": 4}
+    assert trainer.has_work(doubled := replace(waiting, sources=waiting.sources * 2))
+    assert trainer.idle(replace(doubled, start=tmp_path / "curator-002")).skipped == {"stale": 8}
+
+
 def test_groups_that_teach_nothing_are_counted_and_nothing_is_published(
     model, tiny_model, tmp_path
 ):
     [group] = sampled(model, 1)
-    groups = [paying(group, rewards) for rewards in ([2] * 4, [0] * 4, [1], [], [0, math.nan])]
+    groups = [paying(group, rewards) for rewards in ([2] * 4, [0] * 4, [1], [])]
     report = train(tiny_model, groups, tmp_path / "adapter")
-    assert report.skipped == {"tied": 3, "no reply": 1, "not finite": 1}
-    assert (report.seen, report.used, report.published) == (5, 0, False)
+    assert report.skipped == {"tied": 3, "no reply": 1}
+    assert (report.seen, report.used, report.published) == (4, 0, False)
     assert not any(tmp_path.iterdir())
 
 

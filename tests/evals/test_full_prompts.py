@@ -1,0 +1,69 @@
+"""On each game, an endpoint that sees nothing but its prompts completes a round."""
+
+import asyncio
+from random import Random
+
+import pytest
+from doors import GAME, quick
+from lessons import options, scripted
+from mock_endpoint import MockEndpoint, completion
+from runs import Listener, asked, calls
+
+from cosplay.envs.table import first_table
+from cosplay.evals import EvalConfig, evaluate
+from cosplay.graphs import EvolveConfig, Run
+from cosplay.graphs.running import open_run, play_rounds
+
+
+def reader(body):
+    text, number = Random(asked(body)).choice(list(options(body).items()))
+    return f"Option 1 tempts me, but I prefer {text}.\nANSWER: {number}"
+
+
+@pytest.mark.parametrize("name", ["2048", "tetris", "candy-crush", "mario", "avalon", "diplomacy"])
+def test_a_round_with_full_prompts(tmp_path, name):
+    mining = {"effort": 0.001, "candidates": 1, "gate_episodes": 2, "agent_trials": 1}
+    sizes = {"episodes": 1, "validation_episodes": 2, "mining": mining, "concurrency": 2}
+    writes = [{"name": "care", "summary": "Take care.", "plan": ["Look before you leap."]}]
+    with MockEndpoint(scripted(reader, writes=writes)) as server:
+        config = EvolveConfig.read(quick(game=name, model="reader", base_url=server.url, **sizes))
+        [_, report] = rounds(config, tmp_path)
+    made = calls(tmp_path)
+    assert report.validation.n == 2
+    assert report.trials
+    assert all(call.readable for call in made)
+    rules = first_table(config.spec).traits.rules
+    assert all(rules in call.prompt.system and "[...]" not in call.prompt.user for call in made)
+
+
+def rounds(config, out):
+    """Without the final test, whose baselines would take most of the time."""
+
+    async def play():
+        async with open_run(config, out, Listener()) as arena:
+            await play_rounds(arena)
+
+    asyncio.run(play())
+    return Run(out).rounds
+
+
+@pytest.mark.parametrize(
+    ("reply", "cause"),
+    [
+        (completion("<think>Door 1, or", "length"), "10 were cut off. Raise max_tokens"),
+        (completion(None), "were empty"),
+        ("I would not take door 2.", "10 named no legal answer"),
+    ],
+)
+def test_unreadable_replies_get_one_short_retry_and_a_warning_with_the_cause(
+    tmp_path, reply, cause
+):
+    with MockEndpoint(lambda body: reply if options(body) else "explore: doors") as server:
+        config = EvalConfig(game=GAME, model="m", base_url=server.url, episodes=1, concurrency=1)
+        [result] = evaluate(config, out=tmp_path, progress=(listener := Listener())).results
+    assert (result.invalid_replies, result.model_share) == (10, 0)
+    assert cause in listener.warnings[0]
+    first, retry = [asked(body) for body in server.requests if options(body)][:2]
+    assert "Think briefly" in first
+    assert "nothing but one line" in retry
+    assert "would not" not in retry

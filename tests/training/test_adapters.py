@@ -1,0 +1,132 @@
+"""Each of the five adapters, from its real questions and rewards to its weights."""
+
+import asyncio
+from dataclasses import replace
+from random import Random
+
+import pytest
+from lessons import game
+from play import bank, followed, skill
+
+from cosplay.agents import moments, practice, quizzes
+from cosplay.agents.bank_prompts import Brief
+from cosplay.agents.voice import Voice
+from cosplay.envs.table import first_table
+from cosplay.llm.adapters import digest
+from cosplay.llm.loading import load_embedded
+from cosplay.skillbank import edits, segments
+from cosplay.skillbank.conditions import parse
+from cosplay.skillbank.contracts import Instances
+from cosplay.skillbank.gate import Screened
+from cosplay.traces.records import TRAINED_ROLES, GameSpec, Group
+from cosplay.traces.storage import save
+from cosplay.training import trainer
+from cosplay.training.plan import Course, Training
+
+HEAPS = game("Heaps")
+BANK = bank(skill("small", "size is lowest"), skill("big", "size is highest"))
+PLAN = Training(learning_rate=5e-3, rank=4, fewest_groups=1, epochs=4)
+
+
+@pytest.fixture(scope="module")
+def model(tiny_model):
+    return load_embedded(str(tiny_model))
+
+
+@pytest.fixture(scope="module")
+def groups(model):
+    """For each role, a group at one real question."""
+    episodes = followed(HEAPS, bank(BANK["big"]), 30)
+    stretches = segments.segment(BANK, {"play": episodes})
+    voice, brief = (
+        Voice(model, "brief"),
+        Brief("brief", first_table(GameSpec(HEAPS)).traits, BANK, 999),
+    )
+    moment, scoring = (
+        moments.Moment(episodes[0], 1, False),
+        practice.Scoring(BANK, "random", 1, 0, 0, 1),
+    )
+    screened = [
+        Screened(edits.cover(bank(), (), (parse(f"size is {end}"),), 1), gain, True, False, 8)
+        for end, gain in (("lowest", -3), ("highest", 5))
+    ]
+    big = [s for s in stretches if s.skill == "big" and len(s.scores) == 3]
+    contracts = quizzes.contract(
+        brief, Instances.of(bank(BANK["big"]), BANK["big"], stretches), Random(0)
+    )
+    asked = [
+        next(quizzes.segment(brief, big, Random(0))),
+        next(q for q in contracts if "gold rises" in q.question.options),
+        next(quizzes.curation(brief, screened, Random(0))),
+    ]
+
+    async def sample():
+        return [
+            await practice.action_group(voice, moment, scoring, 4, 0),
+            await practice.selection_group(voice, moment, scoring, 4, 0),
+            *[await quiz.group(voice, 4, 0) for quiz in asked],
+        ]
+
+    return {group.role: replace(group, held_out=False) for group in asyncio.run(sample())}
+
+
+def best(group):
+    return max(group.answers, key=lambda answer: answer.reward)
+
+
+def trained(base, group, start, out, plan=PLAN):
+    save(
+        source := out.with_suffix(".json"),
+        [replace(group, adapter=start and start.name)],
+        list[Group],
+    )
+    course = Course(group.role, "grpo", str(base), (source,), plan, start, out, seed=0)
+    assert trainer.take([course], lambda units: None)[0].published
+    return out
+
+
+@pytest.fixture(scope="module")
+def first_versions(tiny_model, groups, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("adapters")
+    barely = PLAN.model_copy(update={"learning_rate": 1e-4, "epochs": 1})
+    return {role: trained(tiny_model, groups[role], None, folder / role, barely) for role in TRAINED_ROLES}
+
+
+def test_the_rewards_favour_the_right_answers(groups):
+    sizes = [answer.text for answer in groups["action"].answers]
+    assert best(groups["action"]).text == max(sizes)
+    assert best(groups["selection"]).text == "big"
+    assert best(groups["segment"]).text.startswith("big:")
+    assert "gold rises" in best(groups["contract"]).text
+    assert "size is highest" in best(groups["curator"]).text
+
+
+@pytest.mark.parametrize("role", TRAINED_ROLES)
+def test_its_rewarded_answer_gains_and_the_other_four_do_not_change(
+    model, tiny_model, groups, first_versions, tmp_path, role
+):
+    def leads(adapters):
+        """By how much each adapter prefers its best answer to its worst."""
+
+        def lead(group, adapter):
+            worst = min(group.answers, key=lambda answer: answer.reward)
+            good, bad = (
+                asyncio.run(model.log_probs(a.tokens, adapter)) for a in (best(group), worst)
+            )
+            return sum(good) - sum(bad)
+
+        return {name: lead(groups[name], adapter) for name, adapter in adapters.items()}
+
+    before, digests = leads(first_versions), list(map(digest, first_versions.values()))
+    new = trained(tiny_model, groups[role], first_versions[role], tmp_path / role)
+    after = leads(first_versions | {role: new})
+    assert after.pop(role) > before.pop(role) + 0.1
+    assert after == pytest.approx(before, abs=1e-4)
+    assert list(map(digest, first_versions.values())) == digests
+
+
+def test_a_contract_that_always_holds_earns_less_than_one_that_tells():
+    stretches = segments.segment(BANK, {"play": followed(HEAPS, bank(BANK["big"]), 30)})
+    merit = Instances.of(bank(BANK["big"]), BANK["big"], stretches).held_out.merit
+    telling, vacuous = parse("gold rises"), parse("gold does not fall")
+    assert merit((telling,)) > merit((telling, vacuous)) > merit((vacuous,)) + 1
