@@ -95,7 +95,7 @@ async def observe(state: DecisionState, runtime: Runtime[Seat]) -> DecisionState
     seat, notes = runtime.context, state.get("notes", [])
     match = seat.match
     await match.wait_for(seat.name)
-    if any(voice.style == "full" for voice in seat.agent.voices.values()):
+    if any(prompts.needs_notes(match.table.traits, v.style) for v in seat.agent.voices.values()):
         for last in match.steps(seat.name, last=1):
             notes = noted(notes, seat.step - 1, last.view.text, match.view.text)
     return {"over": match.table.over, "offered": [], "notes": notes}

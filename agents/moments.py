@@ -13,7 +13,7 @@ from ..traces.seeds import derive
 from .baselines import Baseline, baseline
 from .match import Match
 from .notes import noted
-from .prompts import RECENT_STEPS, Situation
+from .prompts import RECENT_STEPS, Situation, needs_notes
 from .voice import Voice
 
 HELD_OUT_EVERY = 5
@@ -44,7 +44,7 @@ class Moment:
         step, past = self.step, self.episode.steps[: self.index]
         notes: list[str] = []
         for number, (before, after) in enumerate(
-            pairwise([*past, step] if voice.style == "full" else ())
+            pairwise([*past, step] if needs_notes(game, voice.style) else ())
         ):
             notes = noted(notes, number, before.view.text, after.view.text)
         recent, intention = past[-RECENT_STEPS:], step.choice.intention

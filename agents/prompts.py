@@ -37,6 +37,10 @@ class Situation:
     intention: str | None = None
 
 
+def needs_notes(game: Traits, style: Style) -> bool:
+    return style == "full" and not game.shows_all
+
+
 def action(style: Style, situation: Situation, moves: Sequence[Move]) -> Question:
     if style == "brief":
         return Question("action", _brief(situation), _spell(moves, situation.step), spelled=True)

@@ -36,6 +36,7 @@ class CandyCrush(Game):
     metadata = {
         "name": "candy-crush",
         "rules": RULES,
+        "shows_all": True,
         "render_modes": ["ansi"],
         "step_cost": 1.6,
     }

@@ -18,7 +18,9 @@ RULES = f"""\
 Super Mario Bros, one level with one life. Right is always held, and you choose only how to jump. \
 Jump 0 walks on for one tick, about 7 pixels at full speed. Jumps 1 to 6 hold the button for that \
 many ticks, so a larger one goes higher and further, and the move lasts until Mario has landed \
-and run on for about two ticks. Mario dies if he falls into a pit, if time runs out, or if an \
+and run on for about two ticks. At full speed on flat ground they rise 36, 46, 54, 61, 65 and 68 \
+pixels, land 40, 50, 57, 64, 70 and 77 further on, and end after 56, 70, 77, 84, 84 and 91. \
+Mario dies if he falls into a pit, if time runs out, or if an \
 enemy touches him, unless he lands on one that can be stomped. Pipes and stairs block him. The \
 score is his final x. The game ends on death, at the end of the level, or after {STEPS} moves.
 State facts are in pixels, and a tile is {TILE}: x; height of Mario's feet above the ground; \
@@ -27,8 +29,8 @@ one on screen, or {FAR} if there is none; pipe_height and stairs_height above th
 pit_width; enemies counts those ahead on screen. Stairs are any stack of blocks higher than \
 Mario's feet.
 Move fact: jump.
-On the map: M Mario, E enemy, = lift, # ground or block, B brick, ? question block, P pipe, \
-o coin, | flagpole."""
+On the map, a character is a tile: M Mario, E enemy, = lift, # ground or block, B brick, \
+? question block, P pipe, o coin, | flagpole."""
 
 
 class Mario(Game):
@@ -37,6 +39,7 @@ class Mario(Game):
     metadata = {
         "name": "mario",
         "rules": RULES,
+        "shows_all": True,
         "render_modes": ["ansi"],
         "starts": STARTS,
         "step_cost": 350,

@@ -34,6 +34,7 @@ class Traits:
     breakdown: tuple[str, ...]
     starts: int | None
     step_cost: float
+    shows_all: bool
 
 
 class Table:
@@ -67,6 +68,7 @@ class Table:
             breakdown=tuple(metadata.get("breakdown", ())),
             starts=metadata.get("starts"),
             step_cost=float(metadata.get("step_cost", (6 + len(self.view.moves)) / 30)),
+            shows_all=bool(metadata.get("shows_all")),
         )
 
     def play(self, turn: Turn) -> None:

@@ -10,12 +10,15 @@ from .tetris_board import COLUMNS, ROWS, SHAPES, Placement
 
 STEPS, MENU, PREVIEWS, POINTS_PER_LINE = 200, 25, 4, 10
 
-RULES = """\
+_PIECES = "\n".join(f"{piece}: {'  '.join(board.pictures(piece))}" for piece in SHAPES)
+RULES = f"""\
 Tetris on 10 columns (0 to 9 from the left) and 20 rows. Each move places the current piece. \
 A piece scores 1 point, and each full row scores 10 and is removed. The game ends after 200 \
 moves, or when a new piece overlaps the stack. Pieces come in shuffled bags of all seven. \
 The board shows the stack, with # for a filled cell. A piece falls while it is turned and \
 shifted, so on a tall stack it can lock short of the chosen place.
+Each piece in its orientations, from 0, as rows from the top with slashes between:
+{_PIECES}
 State facts: height is that of the tallest column; holes are empty cells under a filled cell; \
 bumpiness is the summed difference in height between neighbouring columns.
 Move facts, measured before full rows are removed: holes_added; lines completed; \
@@ -29,6 +32,7 @@ class Tetris(Game):
     metadata = {
         "name": "tetris",
         "rules": RULES,
+        "shows_all": True,
         "render_modes": ["ansi"],
     }
 

@@ -65,6 +65,17 @@ SHAPES: Mapping[str, tuple[Shape, ...]] = {
 _ORIENTATIONS = {"I": 2, "O": 1, "T": 4, "S": 2, "Z": 2, "J": 4, "L": 4}
 
 
+def pictures(piece: str) -> list[str]:
+    """The piece in each orientation, as its rows from the top with slashes between."""
+    return [
+        "/".join(
+            "".join(".#"[column >> row & 1] for column in shape.columns)
+            for row in reversed(range(max(heights(shape.columns))))
+        )
+        for shape in SHAPES[piece][: _ORIENTATIONS[piece]]
+    ]
+
+
 def heights(stack: Stack) -> list[int]:
     return [column.bit_length() for column in stack]
 

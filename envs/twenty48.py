@@ -33,6 +33,7 @@ class Twenty48(Game):
     metadata = {
         "name": "2048",
         "rules": RULES,
+        "shows_all": True,
         "render_modes": ["ansi"],
         "step_cost": 0.4,
     }

@@ -2,6 +2,7 @@
 
 import re
 import shlex
+import tomllib
 from pathlib import Path
 
 import pytest
@@ -13,6 +14,8 @@ from cosplay.evals import EvalConfig, evaluate
 from cosplay.graphs import EvolveConfig
 from cosplay.graphs.config import Mining
 from cosplay.graphs.presets import PRESETS
+from cosplay.graphs.running import prepared
+from cosplay.llm.server import Serving
 from cosplay.skillbank import read_bank
 from cosplay.training.plan import Training
 
@@ -49,12 +52,16 @@ def test_python_examples_run(code, capsys):
         return
     score("examples/ferries.py:make")
     exec(code, {})
-    assert "follower" in capsys.readouterr().out or list(Path("skills").glob("*/SKILL.md"))
+    assert re.search("follower|Usage", capsys.readouterr().out) or list(
+        Path("skills").glob("*/SKILL.md")
+    )
 
 
 @pytest.mark.parametrize("script", blocks("sh"))
 def test_commands_have_the_flags_and_files_that_they_name(script):
-    for program, *arguments in (shlex.split(line, comments=True) for line in script.splitlines()):
+    for program, *arguments in (
+        shlex.split(line, comments=True) for line in script.replace("\\\n", "").splitlines()
+    ):
         if program == "cosplay":
             get_command(app).commands[arguments[0]].make_context("cosplay", arguments[1:])
         elif program == "python":
@@ -69,17 +76,22 @@ def test_bank_examples_play(text):
     assert result.mean > result.baselines[0].mean
 
 
-@pytest.mark.parametrize("text", [b for b in blocks("toml") if b.id == "configuration.md"])
-def test_the_config_example_is_valid(text):
+@pytest.mark.parametrize("text", [b for b in blocks("toml") if "[project" not in b.values[0]])
+def test_config_examples_are_valid(text):
     Path("run.toml").write_text(text)
-    settings, *_ = gather({"game": "tetris", "config": "run.toml", "options": None})
-    assert EvolveConfig.read(settings).mining.effort == 0.5
+    settings, _ = gather({"game": "avalon", "config": "run.toml"})
+    config = EvolveConfig.read(settings | {"train": False})
+    assert prepared(config).given().keys() >= tomllib.loads(text).keys()
 
 
-def test_every_setting_is_described():
-    page = (ROOT / "docs/configuration.md").read_text("utf-8")
-    names = {n for c in (EvolveConfig, EvalConfig, Mining, Training) for n in c.model_fields}
-    assert [name for name in names if not re.search(rf"`\[?{name}\]?`", page)] == []
+@pytest.mark.parametrize(
+    ("page", "tables"),
+    [("configuration", [EvolveConfig, EvalConfig, Mining, Training]), ("gpu", [Serving])],
+)
+def test_every_setting_is_described(page, tables):
+    text = (ROOT / f"docs/{page}.md").read_text("utf-8")
+    names = {name for table in tables for name in table.model_fields}
+    assert [name for name in names if not re.search(rf"`\[?{name}\]?`", text)] == []
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

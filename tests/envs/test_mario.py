@@ -205,3 +205,12 @@ def test_a_wrong_file_is_refused(tmp_path, content):
     (tmp_path / "wrong.nes").write_bytes(content)
     with pytest.raises(InputError, match=r"is not the ROM of Super Mario Bros\. Give the path"):
         started(rom=str(tmp_path / "wrong.nes"))
+
+
+def test_the_rules_say_how_far_each_jump_goes():
+    table = Table(GameSpec("mario"), 0)
+    ends = []
+    for jump in range(1, 7):
+        (twin := table.fork()).play(Turn(jump))
+        ends.append(str(twin.view.facts["x"] - table.view.facts["x"]))
+    assert f"end after {', '.join(ends[:-1])} and {ends[-1]}." in table.traits.rules

@@ -5,7 +5,7 @@ from random import Random
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from cosplay.envs.tetris import Tetris
+from cosplay.envs.tetris import RULES, Tetris
 from cosplay.envs.tetris_board import SHAPES, placements
 
 
@@ -115,3 +115,8 @@ def test_a_reseed_redraws_the_unseen_rest_of_the_bag():
         env.step(env.greedy(Random(0)))
         revealed.add(env.queue[-1])
     assert revealed == unseen
+
+
+def test_the_rules_draw_each_orientation():
+    assert "T: .#./###  #./##/#.  ###/.#.  .#/##/.#\n" in RULES
+    assert "I: ####  #/#/#/#\n" in RULES

@@ -7,7 +7,7 @@ import pytest
 from doors import GAME, quick
 from lessons import options, scripted
 from mock_endpoint import MockEndpoint, completion
-from runs import Listener, asked, calls
+from runs import Listener, asked, calls, episodes
 
 from cosplay.envs.table import first_table
 from cosplay.evals import EvalConfig, evaluate
@@ -33,7 +33,10 @@ def test_a_round_with_full_prompts(tmp_path, name):
     assert report.trials
     assert all(call.readable for call in made)
     rules = first_table(config.spec).traits.rules
-    assert all(rules in call.prompt.system and "[...]" not in call.prompt.user for call in made)
+    for step in (step for episode in episodes(tmp_path) for step in episode.steps):
+        for call in (call for call in step.choice.calls if call.role == "action"):
+            whole = [rules, step.view.text, *(move.text for move in step.view.moves)]
+            assert all(part in call.prompt.system + call.prompt.user for part in whole)
 
 
 def rounds(config, out):

@@ -89,7 +89,10 @@ def trained(base, group, start, out, plan=PLAN):
 def first_versions(tiny_model, groups, tmp_path_factory):
     folder = tmp_path_factory.mktemp("adapters")
     barely = PLAN.model_copy(update={"learning_rate": 1e-4, "epochs": 1})
-    return {role: trained(tiny_model, groups[role], None, folder / role, barely) for role in TRAINED_ROLES}
+    return {
+        role: trained(tiny_model, groups[role], None, folder / role, barely)
+        for role in TRAINED_ROLES
+    }
 
 
 def test_the_rewards_favour_the_right_answers(groups):
