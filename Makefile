@@ -9,7 +9,7 @@ run: .venv/run-ready
 	$(BIN)/cosplay evolve tetris
 
 test: .venv/test-ready
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile
 
 test-downloads: .venv/test-ready
 	$(BIN)/pytest -m download
@@ -34,7 +34,7 @@ $(BIN)/python:
 	touch $@
 
 .venv/test-ready: .venv/run-ready
-	$(PIP) --editable '.[train,mario,diplomacy,tensorboard,wandb,dev]'
+	$(PIP) --editable '.[train,mario,diplomacy,voyager,tensorboard,wandb,dev]'
 	touch $@
 
 # vLLM's own builds need CUDA. This is a third party's for the CPU, kept apart and for tests only.

@@ -1,1 +1,27 @@
-"""The agents' nodes and prompts."""
+"""The agents' nodes and prompts, the seat that an agent plays from, and skills for other agents."""
+
+from .coach import Coach
+from .decision import (
+    DecisionState,
+    check_contract,
+    choose_move,
+    make_move,
+    observe,
+    recall,
+    select_skill,
+    set_intention,
+)
+from .seat import Seat
+
+__all__ = [
+    "Coach",
+    "DecisionState",
+    "Seat",
+    "check_contract",
+    "choose_move",
+    "make_move",
+    "observe",
+    "recall",
+    "select_skill",
+    "set_intention",
+]

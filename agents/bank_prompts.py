@@ -8,7 +8,7 @@ from ..skillbank.contracts import Contract
 from ..skillbank.edits import Edit
 from ..skillbank.segments import Label, Stretch
 from ..skillbank.skill import Bank, Skill
-from ..traces.records import Episode, Fact, Prompt, Role, Step
+from ..traces.records import Episode, Fact, Prompt, Role, Step, in_words, spelled
 from . import wording
 from .wording import Question, Style
 
@@ -149,12 +149,12 @@ def _play(steps: Sequence[Step]) -> str:
     lines = []
     for step in steps:
         view = step.view
-        state = wording.facts(view.facts) or wording.clipped(view.text, 300).replace("\n", " / ")
-        chosen = wording.move(view.moves[step.choice.move])
+        state = in_words(view.facts) or wording.clipped(view.text, 300).replace("\n", " / ")
+        chosen = str(view.moves[step.choice.move])
         lines.append(f"- {state} -> {chosen}, one of {len(view.moves)}; reward {step.reward:g}")
         others = [move for index, move in enumerate(view.moves) if index != step.choice.move]
         if others:
-            listing = "; ".join(map(wording.move, others[:PASSED_OVER]))
+            listing = "; ".join(map(str, others[:PASSED_OVER]))
             lines.append(f"  passed over: {wording.clipped(listing, 240)}")
     return "\n".join(lines)
 
@@ -162,5 +162,5 @@ def _play(steps: Sequence[Step]) -> str:
 def _span(values: Sequence[Fact]) -> str:
     distinct = list(dict.fromkeys(values))
     if len(distinct) > 6 and not any(isinstance(value, str) for value in distinct):
-        return f"{wording.value(min(distinct))} to {wording.value(max(distinct))}"
-    return ", ".join(map(wording.value, distinct[:6])) + (", ..." if len(distinct) > 6 else "")
+        return f"{spelled(min(distinct))} to {spelled(max(distinct))}"
+    return ", ".join(map(spelled, distinct[:6])) + (", ..." if len(distinct) > 6 else "")

@@ -6,7 +6,6 @@ the graph's runtime context.
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, field
 from random import Random
 from typing import TypedDict
 
@@ -15,16 +14,11 @@ from langgraph.runtime import Runtime
 from ..skillbank import pursuit as pursuits
 from ..skillbank.guard import fitting
 from ..skillbank.pursuit import Pursuit
-from ..skillbank.skill import Bank
-from ..skillbank.store import SkillStore
-from ..traces.records import Call, Choice, Decider, Segment
-from ..traces.seeds import derive
+from ..traces.records import Choice, Decider
 from . import prompts
-from .match import Match
 from .notes import noted
 from .prompts import Situation
-from .voice import Voices
-from .wording import Question
+from .seat import Seat
 
 INTENTION_LASTS = 5
 
@@ -37,74 +31,24 @@ class DecisionState(TypedDict, total=False):
     intention: str | None
     intention_step: int
     rethink: bool
-
-
-@dataclass(frozen=True, slots=True)
-class Agent:
-    """Models guided by a bank. With `guard`, it may only choose moves that fit the active plan.
-
-    Each `take` of one seed samples differently.
-    """
-
-    voices: Voices
-    bank: Bank = field(default_factory=Bank)
-    store: SkillStore | None = None
-    guard: bool = False
-    take: int = 0
-
-
-@dataclass(slots=True)
-class Seat:
-    """An agent's place in one match."""
-
-    name: str
-    agent: Agent
-    match: Match
-    segments: list[Segment] = field(default_factory=list)
-    calls: list[Call] = field(default_factory=list)
-
-    @property
-    def step(self) -> int:
-        return self.match.moves_made(self.name)
-
-    def seed(self, purpose: str) -> int:
-        return derive(purpose, self.match.table.seed, self.name, self.step) + self.agent.take
-
-    def situation(self, state: DecisionState) -> Situation:
-        bank, pursuit = self.agent.bank, state.get("pursuit")
-        return Situation(
-            self.match.table.traits,
-            self.match.view,
-            self.agent.voices["action"].prompt_tokens,
-            self.match.steps(self.name, last=prompts.RECENT_STEPS),
-            state.get("notes", ()),
-            bank[pursuit["skill"]] if pursuit else None,
-            pursuits.current_step(bank, pursuit, self.step) if pursuit else None,
-            state.get("intention"),
-        )
-
-    async def ask(self, question: Question) -> int | None:
-        voice = self.agent.voices[question.role]
-        option, calls = await voice.choose(question, self.seed(question.role))
-        self.calls += calls
-        return option
+    move: int
+    by: Decider
 
 
 async def observe(state: DecisionState, runtime: Runtime[Seat]) -> DecisionState:
     """Wait for the seat's turn or the end of the game, and note what has gone out of view."""
     seat, notes = runtime.context, state.get("notes", [])
-    match = seat.match
-    await match.wait_for(seat.name)
-    if any(prompts.needs_notes(match.table.traits, v.style) for v in seat.agent.voices.values()):
-        for last in match.steps(seat.name, last=1):
-            notes = noted(notes, seat.step - 1, last.view.text, match.view.text)
-    return {"over": match.table.over, "offered": [], "notes": notes}
+    over = not await seat.turn()
+    if any(prompts.needs_notes(seat.game, voice.style) for voice in seat.agent.voices.values()):
+        for last in seat.history(last=1):
+            notes = noted(notes, seat.step - 1, last.view.text, seat.view.text)
+    return {"over": over, "offered": [], "notes": notes}
 
 
 async def check_contract(state: DecisionState, runtime: Runtime[Seat]) -> DecisionState:
     """End the active skill if its time has come, and log whether its effects held."""
     seat, pursuit = runtime.context, state.get("pursuit")
-    view = seat.match.view_of(seat.name)
+    view = seat.view
     if pursuit and (segment := pursuits.review(seat.agent.bank, pursuit, seat.step, view)):
         seat.segments.append(segment)
         return {"pursuit": None}
@@ -114,10 +58,10 @@ async def check_contract(state: DecisionState, runtime: Runtime[Seat]) -> Decisi
 async def recall(state: DecisionState, runtime: Runtime[Seat]) -> DecisionState:
     """Retrieve the best of the skills whose preconditions hold."""
     seat = runtime.context
-    agent, view = seat.agent, seat.match.view
+    agent, view = seat.agent, seat.view
     if agent.store is None:
         return {"offered": []}
-    query = prompts.retrieval_query(seat.match.table.traits, view.facts, state.get("intention"))
+    query = prompts.retrieval_query(seat.game, view.facts, state.get("intention"))
     uses = Counter(segment.skill for segment in seat.segments)
     skills = await agent.store.retrieve(agent.bank, query, view.known, uses, prompts.OFFERED)
     return {"offered": [skill.name for skill in skills]}
@@ -134,9 +78,9 @@ async def select_skill(state: DecisionState, runtime: Runtime[Seat]) -> Decision
         return {}
     option = None
     if len(offered) > 1 and not agent.guard:
-        style, skills = agent.voices["selection"].style, [agent.bank[name] for name in offered]
-        option = await seat.ask(prompts.selection(style, seat.situation(state), skills))
-    return {"pursuit": pursuits.begin(agent.bank, offered[option or 0], seat.step, seat.match.view)}
+        style, skills = seat.voice("selection").style, [agent.bank[name] for name in offered]
+        option = await seat.ask(prompts.selection(style, _situation(state, seat), skills))
+    return {"pursuit": pursuits.begin(agent.bank, offered[option or 0], seat.step, seat.view)}
 
 
 async def set_intention(state: DecisionState, runtime: Runtime[Seat]) -> DecisionState:
@@ -148,46 +92,63 @@ async def set_intention(state: DecisionState, runtime: Runtime[Seat]) -> Decisio
     agent, age = seat.agent, seat.step - state.get("intention_step", -INTENTION_LASTS)
     begun = pursuit["skill"] if pursuit and pursuit["start"] == seat.step else None
     switched = begun and all(segment.skill != begun for segment in seat.segments[-1:])
-    voice = agent.voices["intention"]
+    voice = seat.voice("intention")
     if voice.style == "brief" or age == 0 or (age < INTENTION_LASTS and not switched):
         return {"rethink": False}
-    prompt = prompts.intention(seat.situation(state))
+    prompt = prompts.intention(_situation(state, seat))
     new, call = await voice.write("intention", prompt, seat.seed("intention"))
     seat.calls.append(call)
     update = DecisionState(intention=new or old, intention_step=seat.step, rethink=False)
     tags = {prompts.tag_of(new), prompts.tag_of(old or "")}
     if pursuit and not begun and not agent.guard and len(tags - {None}) == 2:
-        view = seat.match.view
+        view = seat.view
         seat.segments.append(pursuits.close(agent.bank, pursuit, seat.step, view, "rethought"))
         update |= {"pursuit": None, "rethink": True}
     return update
 
 
-async def act(state: DecisionState, runtime: Runtime[Seat]) -> DecisionState:
-    """Choose a move and make it."""
+async def choose_move(state: DecisionState, runtime: Runtime[Seat]) -> DecisionState:
+    """Put in the state the index of a move, and who settled it."""
     seat = runtime.context
-    voice, situation = seat.agent.voices["speech"], seat.situation(state)
-    move, by = await _decide(seat, situation)
-    words = None
-    if situation.view.speech:
-        prompt = prompts.speech(voice.style, situation, situation.view.moves[move])
-        words, call = await voice.write("speech", prompt, seat.seed("speech"))
-        seat.calls.append(call)
-    skill = situation.skill.name if situation.skill else None
-    offered, calls, seat.calls = tuple(state.get("offered", ())), tuple(seat.calls), []
-    seat.match.play(Choice(move, by, words, skill, offered, situation.intention, calls))
-    return {}
-
-
-async def _decide(seat: Seat, situation: Situation) -> tuple[int, Decider]:
+    situation = _situation(state, seat)
     moves = situation.view.moves
     allowed: Sequence[int] = range(len(moves))
     if seat.agent.guard and situation.step:
         allowed = fitting(situation.step.move, situation.view)
     if len(allowed) == 1:
-        return allowed[0], "guard" if len(moves) > 1 else "forced"
-    style = seat.agent.voices["action"].style
+        return {"move": allowed[0], "by": "guard" if len(moves) > 1 else "forced"}
+    style = seat.voice("action").style
     option = await seat.ask(prompts.action(style, situation, [moves[index] for index in allowed]))
     if option is None:
-        return Random(seat.seed("fallback")).choice(allowed), "fallback"
-    return allowed[option], "model"
+        return {"move": Random(seat.seed("fallback")).choice(allowed), "by": "fallback"}
+    return {"move": allowed[option], "by": "model"}
+
+
+async def make_move(state: DecisionState, runtime: Runtime[Seat]) -> DecisionState:
+    """Play the state's move, with words if the turn has any."""
+    seat, words = runtime.context, None
+    move, pursuit = seat.checked(state["move"]), state.get("pursuit")
+    if seat.view.speech:
+        voice = seat.voice("speech")
+        prompt = prompts.speech(voice.style, _situation(state, seat), seat.view.moves[move])
+        words, call = await voice.write("speech", prompt, seat.seed("speech"))
+        seat.calls.append(call)
+    skill, offered = pursuit["skill"] if pursuit else None, tuple(state.get("offered", ()))
+    seat.commit(
+        Choice(move, state.get("by", "rule"), words, skill, offered, state.get("intention"))
+    )
+    return {}
+
+
+def _situation(state: DecisionState, seat: Seat) -> Situation:
+    bank, pursuit = seat.bank, state.get("pursuit")
+    return Situation(
+        seat.game,
+        seat.view,
+        seat.voice("action").prompt_tokens,
+        seat.history(last=prompts.RECENT_STEPS),
+        state.get("notes", ()),
+        bank[pursuit["skill"]] if pursuit else None,
+        pursuits.current_step(bank, pursuit, seat.step) if pursuit else None,
+        state.get("intention"),
+    )

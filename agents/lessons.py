@@ -14,9 +14,9 @@ from .voice import Voice, Voices
 
 def from_model(episodes: Sequence[Episode]) -> Iterator[Lesson]:
     """Every reply that could be read."""
-    for number, episode in enumerate(episodes):
+    for episode in episodes:
         for call in (call for step in episode.steps for call in step.choice.calls if call.readable):
-            yield Lesson(call.role, call.prompt, call.reply, is_held_out(number))
+            yield Lesson(call.role, call.prompt, call.reply, is_held_out(episode.seed))
 
 
 async def from_quiz(teacher: Voice, quiz: Quiz, seed: int) -> list[Lesson]:

@@ -53,16 +53,16 @@ class Moment:
         )
 
 
-def is_held_out(number: int) -> bool:
-    """Whole episodes are held out, by their place in a list."""
-    return (number + 1) % HELD_OUT_EVERY == 0
+def is_held_out(seed: int) -> bool:
+    """Whole episodes are held out, for good: one in every few seeds, and not one seat's alone."""
+    return (seed + seed // HELD_OUT_EVERY) % HELD_OUT_EVERY == 0
 
 
 def logged(episodes: Sequence[Episode]) -> list[Moment]:
     """Every step that offered a choice."""
     return [
-        Moment(episode, index, is_held_out(number))
-        for number, episode in enumerate(episodes)
+        Moment(episode, index, is_held_out(episode.seed))
+        for episode in episodes
         for index, step in enumerate(episode.steps)
         if len(step.view.moves) > 1
     ]
@@ -72,7 +72,7 @@ def copied(
     game: GameSpec, seeds: Sequence[int], bank: Bank, bots: Baseline, explore: float
 ) -> Iterator[Moment]:
     """For a game that its seed does not replay: the follower plays anew, and copies are kept."""
-    for number, seed in enumerate(seeds):
+    for seed in seeds:
         table, rng = Table(game, seed), Random(seed)
         seat, follower = table.seats[seed % len(table.seats)], Follower(bank, rng, explore)
         others = {name: baseline(bots, table, Random(derive(seed, name))) for name in table.seats}
@@ -89,7 +89,7 @@ def copied(
         episode = Episode(game, seed, seat, table.score(seat), steps=tuple(match.steps(seat)))
         for index, copy in copies:
             if len(copy.view.moves) > 1:
-                yield Moment(episode, index, is_held_out(number), copy)
+                yield Moment(episode, index, is_held_out(seed), copy)
 
 
 def drawn(moments: Sequence[Moment], count: int, seed: int) -> list[Moment]:

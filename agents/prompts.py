@@ -11,9 +11,12 @@ from dataclasses import dataclass
 from ..envs.table import Traits
 from ..skillbank.conditions import Extreme, Relation
 from ..skillbank.skill import PlanStep, Skill
-from ..traces.records import Fact, Facts, Move, Prompt, Step, View
+from ..traces.records import Fact, Facts, Move, Prompt, Role, Step, View, in_words, spelled
 from . import wording
 from .wording import Question, Style
+
+VERSION = 1
+"""Of all the prompts. Results record it, and it rises with any change that could move a score."""
 
 INTENTIONS = (
     "set up", "clear", "merge", "attack", "defend", "navigate", "position",
@@ -44,7 +47,7 @@ def needs_notes(game: Traits, style: Style) -> bool:
 def action(style: Style, situation: Situation, moves: Sequence[Move]) -> Question:
     if style == "brief":
         return Question("action", _brief(situation), _spell(moves, situation.step), spelled=True)
-    options = tuple(map(wording.move, moves))
+    options = tuple(map(str, moves))
     task = wording.numbered("Choose one of these legal moves", options)
     return Question("action", _full(situation, task), options, spelled=False)
 
@@ -76,8 +79,28 @@ def speech(style: Style, situation: Situation, move: Move) -> Prompt:
     return _brief(situation, task) if style == "brief" else _full(situation, task)
 
 
+def custom(
+    role: Role, style: Style, game: Traits, text: str, options: Sequence[str | Move]
+) -> Question:
+    """A user's own question."""
+    if style == "brief":
+        moves = [o if isinstance(o, Move) else Move(0, str(o), {}) for o in options]
+        return Question(role, addressed(style, game, text), _spell(moves, None), spelled=True)
+    texts = tuple(map(str, options))
+    task = wording.numbered("Choose one of these", texts)
+    return Question(role, addressed(style, game, f"{text}\n\n{task}"), texts, spelled=False)
+
+
+def addressed(style: Style, game: Traits, text: str) -> Prompt:
+    """The text, to a player of the game."""
+    if style == "brief":
+        return Prompt(f"Play {game.name}.", text)
+    system = f"You are playing {game.name}, and want the highest final score.\n\n{game.rules}"
+    return Prompt(system.strip(), text)
+
+
 def retrieval_query(game: Traits, facts: Facts, intention: str | None) -> str:
-    return " ".join(filter(None, [game.name, intention, wording.facts(facts).replace("_", " ")]))
+    return " ".join(filter(None, [game.name, intention, in_words(facts).replace("_", " ")]))
 
 
 def _brief(situation: Situation, task: str = "") -> Prompt:
@@ -85,26 +108,26 @@ def _brief(situation: Situation, task: str = "") -> Prompt:
     conditions = step.move if step else ()
     wanted = [condition.other for condition in conditions if isinstance(condition, Relation)]
     facts = view.facts | {name: view.memory[name] for name in wanted if name in view.memory}
-    state = wording.facts(facts).replace("_", " ") or view.text
+    state = in_words(facts).replace("_", " ") or view.text
     advice = (step.say or wording.listed(conditions)) if step else ""
     # The skill comes first: it changes least, so its tokens are shared between calls.
     lines = [advice, wording.clipped(state, wording.room(situation.budget, advice, task)), task]
-    return Prompt(f"Play {situation.game.name}.", "\n".join(filter(None, lines)))
+    return addressed("brief", situation.game, "\n".join(filter(None, lines)))
 
 
 def _full(situation: Situation, task: str) -> Prompt:
     """The rules and the task are always whole. The rest gets room in order of need."""
     game, view = situation.game, situation.view
-    system = f"You are playing {game.name}, and want the highest final score.\n\n{game.rules}"
+    system = addressed("full", game, "").system
     gone = {k: v for k, v in view.memory.items() if view.facts.get(k.partition(".")[2]) != v}
     sections = {
         "State": view.text,
-        "Facts": wording.facts(view.facts),
+        "Facts": in_words(view.facts),
         "Active skill": wording.skill_card(situation.skill, situation.step)
         if situation.skill
         else "",
         "Your intention": situation.intention or "",
-        "Remembered facts (first value, and value before the last change)": wording.facts(gone),
+        "Remembered facts (first value, and value before the last change)": in_words(gone),
         "Seen earlier in this game": "\n".join(situation.notes),
         "Your last moves": "\n".join(
             f"- {step.view.moves[step.choice.move].text} (reward {step.reward:g})"
@@ -112,7 +135,7 @@ def _full(situation: Situation, task: str) -> Prompt:
         ),
     }
     body = wording.within(wording.room(situation.budget, system, task), sections)
-    return Prompt(system.strip(), f"{body}\n\n{task}".lstrip())
+    return Prompt(system, f"{body}\n\n{task}".lstrip())
 
 
 def _spell(moves: Sequence[Move], step: PlanStep | None) -> tuple[str, ...]:
@@ -130,18 +153,16 @@ def _spell(moves: Sequence[Move], step: PlanStep | None) -> tuple[str, ...]:
         values = {i: move.facts[name] for i, move in enumerate(moves) if name in move.facts}
         for index, text in zip(values, _aligned(list(values.values())), strict=True):
             parts[index].append(f"{name.replace('_', ' ')} {text}")
-    spelled = [", ".join(part) or move.text for part, move in zip(parts, moves, strict=True)]
+    texts = [", ".join(part) or move.text for part, move in zip(parts, moves, strict=True)]
     # Moves with equal facts are told apart by their text, and failing that by a number.
     for tags in ([move.text for move in moves], range(len(moves))):
-        counts = Counter(spelled)
-        spelled = [s if counts[s] == 1 else f"{s}: {t}" for s, t in zip(spelled, tags, strict=True)]
-    return tuple(spelled)
+        counts = Counter(texts)
+        texts = [s if counts[s] == 1 else f"{s}: {t}" for s, t in zip(texts, tags, strict=True)]
+    return tuple(texts)
 
 
 def _aligned(values: Sequence[Fact]) -> list[str]:
     """Integers get a sign and one width, so that their digits compare as the numbers do."""
     numbers = [value for value in values if type(value) is int]
     width = 1 + max((len(str(abs(number))) for number in numbers), default=0)
-    return [
-        f"{value:+0{width}d}" if type(value) is int else wording.value(value) for value in values
-    ]
+    return [f"{value:+0{width}d}" if type(value) is int else spelled(value) for value in values]

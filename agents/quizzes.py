@@ -4,7 +4,7 @@ No prompt shows the measurement that its answers are rewarded by.
 """
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from random import Random
 from typing import TypeVar
@@ -18,11 +18,11 @@ from ..traces.seeds import derive
 from . import bank_prompts
 from .bank_prompts import SHORTLIST, Brief
 from .voice import Voice
-from .wording import Question
+from .wording import Question, listed
 
 T = TypeVar("T")
 
-HELD_OUT_EVERY = 3
+ONE_HELD_OUT_IN = 3
 DRAWS = 4
 STRETCHES = 8
 REUSE = 0.1
@@ -58,14 +58,14 @@ def segment(brief: Brief, stretches: Sequence[Stretch], rng: Random) -> Iterator
         for stretch in rng.sample(alike, min(max(STRETCHES // len(by_label), 1), len(alike))):
             best = sorted(stretch.scores, key=lambda label: -stretch.scores[label])[:SHORTLIST]
             labels = rng.sample(best, len(best))
-            held_out = derive(stretch.citation.seed) % HELD_OUT_EVERY == 0
+            held_out = _is_held_out(stretch.citation.seed)
             rewards = [_label_reward(stretch, label) for label in labels]
             yield Quiz(bank_prompts.segment(brief, stretch, labels), rewards, held_out)
 
 
 def contract(brief: Brief, instances: Instances, rng: Random) -> Iterator[Quiz]:
     """Contracts that held in some episodes, rewarded by their merit in the others."""
-    for offer, held_out in _offers(instances.plausible(), rng):
+    for offer, held_out in _offers(instances.plausible(), listed, rng):
         question = bank_prompts.contract(brief, instances.skill, offer)
         yield Quiz(question, [instances.held_out.merit(effects) for effects in offer], held_out)
 
@@ -73,7 +73,7 @@ def contract(brief: Brief, instances: Instances, rng: Random) -> Iterator[Quiz]:
 def curation(brief: Brief, screened: Sequence[Screened], rng: Random) -> Iterator[Quiz]:
     """Changes, rewarded by the gain that screening measured. To defer or veto earns nothing."""
     scale = max(abs(entry.gain) for entry in screened) or 1.0
-    for offer, held_out in _offers(screened, rng):
+    for offer, held_out in _offers(screened, lambda entry: str(entry.edit), rng):
         question = bank_prompts.curation(brief, [entry.edit for entry in offer])
         gains = [entry.gain / scale for entry in offer]
         yield Quiz(question, gains + [0.0] * (len(question.options) - len(offer)), held_out)
@@ -86,13 +86,15 @@ def _label_reward(stretch: Stretch, label: Label) -> float:
     return math.tanh(margin / CLOSE_CALL) + REUSE * reused
 
 
-def _offers(candidates: Sequence[T], rng: Random) -> Iterator[tuple[list[T], bool]]:
-    """A few shortlists, and whether each is held out. No candidate is on both sides."""
-    shuffled = rng.sample(candidates, len(candidates))
-    cut = len(shuffled) // HELD_OUT_EVERY
-    for pool, draws, held_out in (
-        (shuffled[:cut], DRAWS // 2, True),
-        (shuffled[cut:], DRAWS, False),
-    ):
+def _offers(
+    candidates: Sequence[T], name: Callable[[T], str], rng: Random
+) -> Iterator[tuple[list[T], bool]]:
+    """A few shortlists, and whether each is held out. A name is on the same side in every round."""
+    for held_out, draws in ((True, DRAWS // 2), (False, DRAWS)):
+        pool = [each for each in candidates if _is_held_out(name(each)) is held_out]
         for _ in range(draws if len(pool) > SHORTLIST else int(len(pool) > 1)):
             yield rng.sample(pool, min(SHORTLIST, len(pool))), held_out
+
+
+def _is_held_out(name: object) -> bool:
+    return derive(name) % ONE_HELD_OUT_IN == 0

@@ -6,7 +6,7 @@ from typing import Literal, TypeAlias
 
 from ..llm.ledger import FEWEST_CHARACTERS
 from ..skillbank.skill import PlanStep, Skill
-from ..traces.records import Fact, Facts, Move, Prompt, Role
+from ..traces.records import Prompt, Role
 
 Style: TypeAlias = Literal["brief", "full"]
 
@@ -66,10 +66,6 @@ def clipped(text: str, characters: int) -> str:
     return head + _GAP + tail[max(tail.find("\n", 0, half // 2), 0) :]
 
 
-def move(option: Move) -> str:
-    return f"{option.text} ({facts(option.facts)})" if option.facts else option.text
-
-
 def skill_line(skill: Skill) -> str:
     rate = skill.evidence.pass_rate
     record = "" if rate is None else f" (its contract held {rate:.0%} of the time)"
@@ -93,13 +89,3 @@ def skill_card(skill: Skill, current: PlanStep | None = None) -> str:
 
 def listed(conditions: Iterable[object]) -> str:
     return ", ".join(map(str, conditions))
-
-
-def facts(known: Facts) -> str:
-    return ", ".join(f"{name} {value(fact)}" for name, fact in known.items())
-
-
-def value(fact: Fact) -> str:
-    if isinstance(fact, bool):
-        return "true" if fact else "false"
-    return f"{fact:g}" if isinstance(fact, float) else str(fact)

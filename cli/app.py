@@ -33,6 +33,7 @@ from .flags import (
     Seats,
     Seed,
     Style,
+    Teacher,
 )
 from .streams import chatter_to_stderr
 
@@ -58,8 +59,12 @@ def evolve(
     train_elsewhere: Annotated[
         bool, Option("--train-elsewhere", help="Wait each round for `cosplay train`.")
     ] = False,
-    teacher: Annotated[
-        str | None, Option(metavar="MODEL[@URL]", help="A model, or follower, to imitate first.")
+    teacher: Teacher = None,
+    arm: Annotated[
+        str | None, Option(help="Learn with less: no-bank, frozen-bank or sft-only, or two: A,B.")
+    ] = None,
+    agent: Annotated[
+        str | None, Option(help="cosplay (the default), react, or FILE.py:FACTORY.")
     ] = None,
     track: Annotated[
         str | None, Option(metavar="WHERE", help="Send metrics to tensorboard, wandb or both.")
@@ -97,13 +102,15 @@ def evolve(
     from .settings import gather
     from .watch import Watch
 
-    settings, job = gather(context.params)
     with chatter_to_stderr(), Watch() as watch:
         from .. import evals, graphs
 
+        settings, job = gather(context.params, _only_in(evals.EvalConfig, graphs.EvolveConfig))
         read = graphs.EvolveConfig.read(settings)
         result = (
-            evals.forecast(read) if job.dry_run else evals.evolve(read, job.out, progress=watch)
+            evals.forecast(read, out=job.out)
+            if job.dry_run
+            else evals.evolve(read, job.out, progress=watch)
         )
     _show(result, job.json)
 
@@ -111,12 +118,20 @@ def evolve(
 @app.command("eval")
 def evaluate(
     context: typer.Context,
-    games: Annotated[list[str], Argument(metavar="GAME...", help=GAME)],
+    games: Annotated[list[str] | None, Argument(metavar="[GAME]...", help=GAME)] = None,
+    suite: Annotated[
+        str | None, Option(metavar="NAME", help="paper, quick, or one of the config's [suites].")
+    ] = None,
     agent: Annotated[
-        str | None, Option(help="cosplay (the default), follower, random, first or greedy.")
+        str | None,
+        Option(
+            help="cosplay (the default), follower, random, first, greedy, react, voyager, "
+            "or FILE.py:FACTORY."
+        ),
     ] = None,
     from_run: Annotated[
-        Path | None, Option("--from", metavar="RUN", help="Use this run's best bank and adapters.")
+        list[Path] | None,
+        Option("--from", metavar="RUN", help="Use this run's best bank and adapters. One a game."),
     ] = None,
     bank: Annotated[
         Path | None, Option(metavar="FILE", help="Use the bank in this YAML file.")
@@ -148,19 +163,67 @@ def evaluate(
     """Score an agent on test seeds."""
     from .. import evals, graphs
     from .settings import gather
+    from .suites import chosen
     from .watch import Watch
 
-    # One config file can serve both commands.
-    unused = graphs.EvolveConfig.model_fields.keys() - evals.EvalConfig.model_fields.keys()
-    settings, job = gather(context.params, ignore={"games", *unused})
-    configs = [evals.EvalConfig.read(settings | {"game": game}) for game in games]
+    unused = _only_in(graphs.EvolveConfig, evals.EvalConfig) - {"suites"}
+    settings, job = gather(context.params, unused)
     with chatter_to_stderr(), Watch() as watch:
+        listed = chosen(settings, job.flagged)
         result = (
-            evals.forecast(*configs)
+            evals.forecast(*listed.configs)
             if job.dry_run
-            else evals.evaluate(*configs, out=job.out, progress=watch)
+            else evals.evaluate(listed, out=job.out, progress=watch)
         )
     _show(result, job.json)
+
+
+@app.command()
+def compare(
+    first: Annotated[
+        str, Argument(metavar="DIR[,DIR...]", help="An eval or run, or several seeds.")
+    ],
+    second: Annotated[str, Argument(metavar="DIR[,DIR...]", help="The same, for the other side.")],
+    json: Json = False,
+) -> None:
+    """Give the second's score minus the first's, with its interval."""
+    from .. import evals
+
+    sides = ([side] if Path(side).exists() else side.split(",") for side in (first, second))
+    _show(evals.compare(*sides), json)
+
+
+@app.command()
+def ablate(
+    context: typer.Context,
+    run: Annotated[Path, Argument(metavar="RUN", help="A folder that evolve made.")],
+    game: Annotated[
+        str | None, Option(metavar="FILE.py:FACTORY", help="The run's game, if it is a file.")
+    ] = None,
+    agent: Annotated[str | None, Option(help="The run's agent, if it is not cosplay.")] = None,
+    episodes: Annotated[
+        int | None, Option(help="A row. Default: 16 with a model, else 200.")
+    ] = None,
+    model: Model = None,
+    base_url: BaseUrl = None,
+    opponent: Opponent = None,
+    seed: Seed = None,
+    concurrency: Concurrency = None,
+    config: Config = None,
+    out: Out = None,
+    json: Json = False,
+) -> None:
+    """Take parts away from a run's agent, to see what the bank, training and the model added."""
+    from .. import evals, graphs
+    from .settings import gather
+    from .watch import Watch
+
+    settings, job = gather(
+        context.params, {"run", *_only_in(graphs.EvolveConfig, evals.EvalConfig)}
+    )
+    with chatter_to_stderr(), Watch() as watch:
+        ablation = evals.ablate(run, out=job.out, progress=watch, **settings)
+    _show(ablation, job.json)
 
 
 @app.command()
@@ -175,6 +238,12 @@ def check(
     train: Annotated[
         bool, Option("--train", help="Also take one worst-case training step, and swap it in.")
     ] = False,
+    teacher: Teacher = None,
+    opponent: Opponent = None,
+    opponent_base_url: OpponentUrl = None,
+    seats: Seats = None,
+    embedder: Embedder = None,
+    embedder_base_url: EmbedderUrl = None,
     preset: Preset = None,
     style: Style = None,
     config: Config = None,
@@ -186,8 +255,10 @@ def check(
     from .settings import gather
     from .watch import Watch
 
-    settings, job = gather(context.params, ignore={"train"})
-    read = graphs.EvolveConfig.read({"game": game_names()[0], "train": train} | settings)
+    settings, job = gather(
+        context.params, ignore={"train", *_only_in(evals.EvalConfig, graphs.EvolveConfig)}
+    )
+    read = graphs.EvolveConfig.read({"game": game_names()[0]} | settings)
     with chatter_to_stderr(), Watch() as watch:
         checkup = evals.check(read, train=train, progress=watch)
     _show(checkup, job.json)
@@ -319,6 +390,11 @@ def main() -> None:
         sys.exit(2 if isinstance(error, InputError) else 1)
 
 
+def _only_in(config: Any, other: Any) -> set[str]:
+    """The settings that a command passes over, so that one file can serve them all."""
+    return {"suites", *config.model_fields.keys() - other.model_fields.keys()}
+
+
 def _show(record: Any, as_json: bool) -> None:
     from pydantic import TypeAdapter
     from rich.console import Console
@@ -329,4 +405,4 @@ def _show(record: Any, as_json: bool) -> None:
     if as_json:
         print(TypeAdapter(type(record)).dump_json(record, ensure_ascii=True).decode())
     else:
-        Console(width=None if sys.stdout.isatty() else 100).print(render(record))
+        Console(width=None if sys.stdout.isatty() else 120).print(render(record))

@@ -57,3 +57,6 @@ Embedder = Annotated[
     str | None, Option(help="A fastembed model, lexical (no download), or PROVIDER:NAME.")
 ]
 EmbedderUrl = Annotated[str | None, Option(metavar="URL", help="The embedder's endpoint.")]
+Teacher = Annotated[
+    str | None, Option(metavar="MODEL[@URL]", help="A model, or follower, to imitate first.")
+]

@@ -33,15 +33,20 @@ _FROM_ENVIRONMENT = (
 
 @dataclass(frozen=True, slots=True)
 class Job:
-    """What a command is told that is no setting of the run."""
+    """What a command is told that is no setting of the run, and which settings were flags."""
 
     out: Path | None
     json: bool
     dry_run: bool
+    flagged: frozenset[str]
 
 
 def gather(flags: Mapping[str, Any], ignore: Collection[str] = ()) -> tuple[dict[str, Any], Job]:
-    given = {key: value for key, value in flags.items() if value is not None and value is not False}
+    given = {
+        key: value
+        for key, value in flags.items()
+        if value is not None and value is not False and value != ()
+    }
     given["options"] = game_options(flags.get("options"))
     given["roles"] = dict(_pairs("--role", flags.get("roles"), "MODEL"))
     given["seats"] = dict(_pairs("--seat", flags.get("seats"), "MODEL"))
@@ -59,6 +64,7 @@ def gather(flags: Mapping[str, Any], ignore: Collection[str] = ()) -> tuple[dict
         Path(str(out)).expanduser() if out else None,
         bool(settings.pop("json", False)),
         bool(settings.pop("dry_run", False)),
+        frozenset(key for key, value in _normalised(given).items() if value != {}),
     )
     return {key: value for key, value in settings.items() if key not in ignore}, job
 
@@ -129,6 +135,8 @@ def _normalised(table: Mapping[str, Any]) -> dict[str, Any]:
         key = _FLAG_NAMES.get(key, key)
         if key == "no_train" and isinstance(value, bool):
             key, value = "train", not value
+        if key == "games" and isinstance(value, list):
+            value = [_normalised(game) if isinstance(game, dict) else game for game in value]
         settings[key] = (
             _normalised(value) if isinstance(value, dict) and key not in _AS_WRITTEN else value
         )

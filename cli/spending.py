@@ -39,7 +39,7 @@ def _forecast(forecast: Forecast) -> RenderableType:
             stage,
             model,
             *(
-                " to ".join(map(_rounded, _ends(getattr(entry, field) for entry in entries)))
+                " to ".join(map(rounded, _ends(getattr(entry, field) for entry in entries)))
                 for field in ("calls", "prompt_tokens", "reply_tokens")
             ),
             " to ".join(map(_money, _ends(entry.cost for entry in entries if entry.cost))),
@@ -70,7 +70,7 @@ def _ends(ranges: Iterable[tuple[float, float]]) -> list[float]:
     return [sum(ends) for ends in zip(*ranges, strict=True)]
 
 
-def _rounded(count: float) -> str:
+def rounded(count: float) -> str:
     size, unit = next(
         (pair for pair in ((1e9, "B"), (1e6, "M"), (1e3, "k")) if count >= pair[0]), (1, "")
     )

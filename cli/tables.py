@@ -6,27 +6,20 @@ from rich.console import Group, RenderableType
 from rich.text import Text
 
 from ..envs.catalogue import Catalogue
-from ..evals import Evaluation, Evolution, Result, Trained
+from ..evals import Ablation, Comparison, Evaluation, Evolution, Result, Trained
+from ..evals.results import Difference
 from ..graphs.reports import RoundReport
 from ..training.plan import AdapterReport
 from .cards import bank_cards
 from .display import interval, number, render, table, text, with_interval
-from .spending import usage_table
+from .spending import rounded, usage_table
 
 _METHODS = {"sft": ("lessons", "log-probability"), "grpo": ("groups", "reward")}
 
 
 @render.register
 def _evolution(evolution: Evolution) -> RenderableType:
-    differences = [
-        (
-            f"{gap.second} \N{MINUS SIGN} {gap.first}",
-            number(gap.difference, "+"),
-            interval(*gap.ci95),
-            gap.pairs,
-        )
-        for gap in evolution.differences
-    ]
+    gaps = {f"{gap.second} \N{MINUS SIGN} {gap.first}": gap for gap in evolution.differences}
     return Group(
         bank_cards(evolution.bank),
         *_adapters(
@@ -34,7 +27,7 @@ def _evolution(evolution: Evolution) -> RenderableType:
         ),
         *usage_table(evolution.usage),
         *_results(evolution.results),
-        table("Paired by seed", ["", "difference", "95% interval", "n"], differences),
+        _differences("Paired by seed", gaps),
         text(f"Saved in {evolution.run}"),
     )
 
@@ -42,7 +35,33 @@ def _evolution(evolution: Evolution) -> RenderableType:
 @render.register
 def _evaluation(evaluation: Evaluation) -> RenderableType:
     tables = [part for r in evaluation.results for part in _results([*r.baselines, r])]
-    return Group(*usage_table(evaluation.usage), *tables, text(f"Saved in {evaluation.run}"))
+    skipped = [text(f"Skipped {game}. {why}") for game, why in evaluation.skipped.items()]
+    return Group(
+        *usage_table(evaluation.usage), *tables, *skipped, text(f"Saved in {evaluation.run}")
+    )
+
+
+@render.register
+def _ablation(ablation: Ablation) -> RenderableType:
+    title = "What each part added, by removing it at test time and pairing by seed"
+    tables = [*_results(ablation.results, split=False), _differences(title, ablation.added)]
+    return Group(*usage_table(ablation.usage), *tables, text(f"Saved in {ablation.run}"))
+
+
+@render.register
+def _comparison(comparison: Comparison) -> RenderableType:
+    rows, notes = [], []
+    for gap in comparison.results:
+        size = f"{gap.n[0]} seeds" if gap.across == "seeds" else f"{gap.n[0]} and {gap.n[1]} runs"
+        figures = number(gap.first), number(gap.second), number(gap.difference, "+")
+        rows.append((gap.game, *figures, interval(*gap.ci95), size, gap.unpaired))
+        notes.append(
+            f"In {gap.game} they differ in {'; '.join(gap.differs) or 'nothing recorded'}."
+        )
+    if comparison.left_out:
+        notes.append(f"Not in every folder, so left out: {', '.join(comparison.left_out)}.")
+    columns = ["game", "first", "second", "difference", "95% interval", "across", "unpaired"]
+    return Group(table("Second minus first", columns, rows), text("\n".join(notes), "dim"))
 
 
 @render.register
@@ -97,7 +116,12 @@ def _adapters(rounds: Mapping[str, Sequence[AdapterReport]]) -> Iterator[Rendera
             yield table(title, columns, sorted(rows, key=lambda row: row[0]))
 
 
-def _results(results: Sequence[Result]) -> list[RenderableType]:
+def _differences(title: str, gaps: Mapping[str, Difference]) -> RenderableType:
+    rows = [(n, number(g.difference, "+"), interval(*g.ci95), g.pairs) for n, g in gaps.items()]
+    return table(title, ["", "difference", "95% interval", "n"], rows)
+
+
+def _results(results: Sequence[Result], *, split: bool = True) -> list[RenderableType]:
     last = results[-1]
     rows = [
         (
@@ -109,9 +133,12 @@ def _results(results: Sequence[Result]) -> list[RenderableType]:
             {True: "on", False: "off", None: ""}[result.guard],
             f"{result.model_share:.0%}" if result.model else "",
             result.invalid_replies if result.model else "",
+            rounded(result.tokens) if result.model else "",
+            f"{result.seconds:.0f}",
         )
         for result in results
     ]
+    quoted = [(f"{q.agent}, quoted", number(q.mean), interval(*q.ci95)) for q in last.quoted]
     columns = [
         "agent",
         "mean",
@@ -119,26 +146,17 @@ def _results(results: Sequence[Result]) -> list[RenderableType]:
         "n",
         "failed",
         "guard",
-        "model's moves",
+        "by model",
         "unreadable",
+        "tokens",
+        "seconds",
     ]
-    notes = [f"Facts: {last.facts}" + (", beyond the paper's." if last.facts == "full" else ".")]
-    if last.model:
-        notes.append(f"Model: {last.model}, {last.style} prompts.")
-        notes += [f"For {role}: {model}." for role, model in last.other_models.items()]
-    elif last.agent == "cosplay":
-        notes.append("There is no model, so the follower played for cosplay.")
-    if last.opponent:
-        notes.append(f"Other seats: {last.opponent}.")
-    if last.in_sample:
-        notes.append("This game has few starts, so scores are in-sample.")
-    if last.departures:
-        notes.append(f"Unlike in the paper: {'; '.join(last.departures)}.")
-    parts: list[RenderableType] = [table(f"{last.game} on test seeds", columns, rows)]
+    notes = next((r for r in reversed(results) if r.model), last).conditions()
+    parts: list[RenderableType] = [table(f"{last.game} on test seeds", columns, [*rows, *quoted])]
     parts.append(text(" ".join(notes) + "\n", "dim"))
-    for fact, split in last.breakdown.items():
+    for fact, scores in last.breakdown.items() if split else ():
         by_value = [
-            (value, number(e.mean), interval(e.low, e.high), e.n) for value, e in split.items()
+            (value, number(e.mean), interval(e.low, e.high), e.n) for value, e in scores.items()
         ]
         parts.append(table(f"{last.agent} by {fact}", [fact, *columns[1:4]], by_value))
     return parts

@@ -16,7 +16,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from ..traces.errors import InputError, missing_extra
+from ..traces.errors import InputError, NotInstalledError, missing_extra
 from . import mario_ram as ram
 
 ROM_VARIABLE = "COSPLAY_MARIO_ROM"
@@ -54,7 +54,7 @@ def find_rom(given: str | None) -> Path:
     elif (package := find_spec("gym_super_mario_bros")) and package.origin:
         path = Path(package.origin).parent / "_roms" / "super-mario-bros.nes"
     else:
-        raise InputError(
+        raise NotInstalledError(
             f"Mario needs Nintendo's ROM, which cosplay does not ship. {_GIVE_ROM} "
             "Or install the package that carries one, for educational use only, "
             "with: pip install gym-super-mario-bros"

@@ -93,7 +93,7 @@ def _factory(name: str) -> Callable[..., Any]:
         factory = getattr(import_module(f".{module}", __package__), attribute)
     elif ":" in name:
         file, _, attribute = name.rpartition(":")
-        factory = _from_file(Path(file), attribute)
+        factory = from_file(Path(file), attribute)
     else:
         try:
             factory = entry_points(group=ENTRY_POINT_GROUP)[name].load()
@@ -102,7 +102,7 @@ def _factory(name: str) -> Callable[..., Any]:
     return factory
 
 
-def _from_file(path: Path, attribute: str) -> Callable[..., Any]:
+def from_file(path: Path, attribute: str) -> Callable[..., Any]:
     if not path.is_file():
         raise InputError(f"There is no file {path}. Check the path before the colon.")
     module_name = f"cosplay_game_{sha256(bytes(path)).hexdigest()[:12]}"

@@ -35,6 +35,7 @@ class Traits:
     starts: int | None
     step_cost: float
     shows_all: bool
+    version: str
 
 
 class Table:
@@ -69,6 +70,7 @@ class Table:
             starts=metadata.get("starts"),
             step_cost=float(metadata.get("step_cost", (6 + len(self.view.moves)) / 30)),
             shows_all=bool(metadata.get("shows_all")),
+            version=str(metadata.get("version", 1)),
         )
 
     def play(self, turn: Turn) -> None:

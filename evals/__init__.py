@@ -1,25 +1,35 @@
 """The whole jobs, such as evolving and evaluating, and their results."""
 
+from .ablation import Ablation, ablate
 from .checking import Checkup, check
-from .evaluation import EvalConfig, Evaluation, aevaluate, evaluate
+from .comparison import Comparison, compare
+from .config import EvalConfig
+from .evaluation import Evaluation, aevaluate, evaluate
 from .evolution import Evolution, aevolve, evolve
 from .forecasting import Forecast, forecast
 from .results import Result
+from .suites import Suite, suite
 from .training import Trained, train
 
 __all__ = [
+    "Ablation",
     "Checkup",
+    "Comparison",
     "EvalConfig",
     "Evaluation",
     "Evolution",
     "Forecast",
     "Result",
+    "Suite",
     "Trained",
+    "ablate",
     "aevaluate",
     "aevolve",
     "check",
+    "compare",
     "evaluate",
     "evolve",
     "forecast",
+    "suite",
     "train",
 ]

@@ -1,34 +1,36 @@
 """Tries a config's models, and if asked its training, before a run depends on them."""
 
-import math
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from random import Random
+from statistics import fmean
 from tempfile import TemporaryDirectory, gettempdir
+from typing import get_args
 
-from ..graphs.cast import ledger_for, loading, parts_of
+from ..graphs.cast import ledger_for, loading
 from ..graphs.config import EvolveConfig
 from ..graphs.progress import Progress
-from ..graphs.running import prepared
-from ..graphs.schooling import taken
+from ..graphs.schooling import train_courses
+from ..graphs.settling import parts_of, settled
 from ..graphs.sync import run_sync
 from ..llm.loading import Loader
 from ..llm.model import Request, Trainable
 from ..llm.names import EMBEDDED, prefix_of
 from ..llm.probes import QUESTION, Finding, probe
-from ..llm.providers import PROVIDERS
+from ..llm.providers import is_remote_embedder
+from ..llm.template import Template
 from ..llm.vllm import Vllm
 from ..traces.errors import InputError
-from ..traces.records import Answer, Group, Tokens
+from ..traces.records import Answer, Group, Lesson, Prompt, Tokens
 from ..traces.storage import save
-from ..training.plan import Course
+from ..training.plan import Course, Method, Training
 
 BRIEF_REPLY = 128
-AGREEMENT = 0.05
-# Far above any run's, so that one step moves the model by more than rounding does.
-LEARNING_RATE = 1e-3
+AGREEMENT = 0.2
+# The rate of SFT is far above any run's, so that one step outweighs rounding.
+_ONE_STEP = {"epochs": 1, "sft_epochs": 1, "sft_batch": 2, "sft_learning_rate": 1e-3}
 
 
 @dataclass(frozen=True, slots=True)
@@ -53,7 +55,11 @@ def check(
     config: EvolveConfig, *, train: bool = False, progress: Progress | None = None
 ) -> Checkup:
     """Probe each model. With `train`, also take one worst-case training step, and serve it."""
-    return run_sync(_check(prepared(config), train, progress or Progress()))
+    # Probing needs no trainer on this machine, and trying one needs it whatever the run would do.
+    wanted = config.with_preset()
+    elsewhere = not train and bool(wanted.bases)
+    settings = settled(wanted.model_copy(update={"train_elsewhere": elsewhere}))
+    return run_sync(_check(settings, train, progress or Progress()))
 
 
 async def _check(settings: EvolveConfig, train: bool, progress: Progress) -> Checkup:
@@ -63,9 +69,7 @@ async def _check(settings: EvolveConfig, train: bool, progress: Progress) -> Che
     if train and not settings.bases:
         raise InputError("--train needs a model to train. Name one as vllm:NAME or hf:NAME.")
     checked = []
-    async with loading(
-        [settings.model_copy(update={"train_elsewhere": False})], progress
-    ) as loader:
+    async with loading([settings], progress) as loader:
         for name, part in parts.items():
             roles = tuple(other for other in parts if parts[other].source == part.source)
             if name == roles[0]:
@@ -81,7 +85,7 @@ async def _check(settings: EvolveConfig, train: bool, progress: Progress) -> Che
                 if part.style == "brief":  # Its answers are constrained, so this does it no harm.
                     findings = [f for f in findings if f.subject != "a plain question"]
                 checked.append(Checked(part.name, roles, tuple(findings)))
-        if settings.embedder_base_url or prefix_of(settings.embedder) in PROVIDERS:
+        if is_remote_embedder(settings.embedder, settings.embedder_base_url):
             embed = loader.embedder(
                 settings.embedder, settings.embedder_base_url, ledger_for(settings)
             )
@@ -91,48 +95,57 @@ async def _check(settings: EvolveConfig, train: bool, progress: Progress) -> Che
 
 
 async def _train(settings: EvolveConfig, loader: Loader, progress: Progress) -> tuple[Finding, ...]:
+    from ..llm.weights import load_tokenizer
+
     role, base = next(iter(settings.bases.items()))
     model = await loader.model(settings.part(role).source)
     assert isinstance(model, Trainable)
     served = [each for _, each in loader.loaded if isinstance(each, Vllm)]
-    replies = await model.complete(Request(QUESTION, 0, samples=2, numbered=2, terse=True))
-    pair = [replace(reply.tokens, allowed=None) for reply in replies if reply.tokens]
-    lengths = _longest(settings, base)
-    worst = _worst_case(pair[0].prompt, *lengths, settings.training.group_size)
-    groups = [
-        Group(role, QUESTION, _ranked(worst), None, held_out=False),
-        Group(role, QUESTION, _ranked(pair), None, held_out=True),
+    prompt, reply = _longest(settings, base)
+    [said] = await model.complete(Request(QUESTION, 0, max_tokens=1))
+    assert said.tokens
+    worst = _worst_case(said.tokens.prompt, prompt, reply, settings.training)
+    # No model is sure of this reply, so any model's belief in it can be seen to move.
+    short = Lesson(role, QUESTION, "Plover quince, forty-one.", held_out=False)
+    lessons = [
+        short,
+        replace(short, prompt=Prompt("", "7" * (prompt * 3 // 4))),
+        replace(short, held_out=True),
     ]
-    one_step = {"epochs": 1, "fewest_groups": 1, "learning_rate": LEARNING_RATE}
-    with TemporaryDirectory(prefix=".check-", dir=".") as scratch:  # Where a server can see it.
-        source, adapter = Path(scratch, "groups.json").resolve(), Path(scratch, "check").resolve()
-        save(source, groups, list[Group])
-        plan = settings.training.model_copy(update=one_step)
-        course = Course(role, "grpo", base, (source,), plan, None, adapter, settings.seed)
-        started, log = time.monotonic(), Path(gettempdir(), f"cosplay{Path(scratch).name}.log")
-        [report] = await taken([course], "Check", progress, log, served)
-        step = Finding(
-            "one step",
-            f"{len(worst)} replies of {lengths[1]} tokens to a prompt of {lengths[0]}, "
-            f"in {time.monotonic() - started:.0f} s with loading",
-            report.published,
+    plan = settings.training.model_copy(update=_ONE_STEP)
+    with TemporaryDirectory(prefix=".check-", dir=".") as name:  # Where a server can see it.
+        scratch, started = Path(name).resolve(), time.monotonic()
+        save(scratch / "grpo.json", [Group(role, QUESTION, worst, None, False)], list[Group])
+        save(scratch / "sft.json", lessons, list[Lesson])
+        courses = [
+            Course(
+                method, method, base, (scratch / f"{method}.json",), plan, None, scratch / method, 0
+            )
+            for method in get_args(Method)
+        ]
+        log = Path(gettempdir(), f"cosplay{scratch.name}.log")
+        grpo, sft = await train_courses(courses, "Check", progress, log, served)
+        seconds, peak = time.monotonic() - started, max(grpo.peak_bytes or 0, sft.peak_bytes or 0)
+        steps = (
+            Finding(
+                "a GRPO step",
+                f"{len(worst)} replies of {reply} tokens to {prompt} of prompt",
+                grpo.published,
+            ),
+            Finding("an SFT step", f"both in {seconds:.0f} s, with loading", sft.published),
+            Finding("the trainer's peak memory", f"{peak / 2**30:.1f} GiB" if peak else "unknown"),
         )
-        if report.after is None:
-            return step, Finding("the adapter", "did not change, or is not finite", False)
-        before, after = [[sum(await model.log_probs(t, a)) for t in pair] for a in (None, adapter)]
-    chance = 1 / (1 + math.exp(min(after[0] - after[1], 700)))
-    peak = f"{report.peak_bytes / 2**30:.1f} GiB" if report.peak_bytes else "unknown"
-    moved = max(abs(old - new) for old, new in zip(before, after, strict=True))
-    return (
-        step,
-        Finding("the trainer's peak memory", peak),
-        Finding("the swap", f"moved a reply's log-probability by {moved:.2g}", moved > 0),
-        Finding(
-            "server and trainer",
-            f"give an answer a chance of {chance:.3f} and {report.after:.3f}",
-            abs(chance - report.after) < AGREEMENT,
-        ),
+        if not grpo.published or sft.before is None or sft.after is None:
+            return steps
+        tokens = Template(load_tokenizer(base)).exchange(short.prompt, short.reply, thinking=False)
+        plain, _, taught = [
+            fmean(await model.log_probs(tokens, a)) for a in (None, *(c.out for c in courses))
+        ]
+    served_gain, gain = taught - plain, sft.after - sft.before
+    says = (
+        f"a token's log-probability rose by {served_gain:.3f} as served, and {gain:.3f} as trained"
     )
+    return (*steps, Finding("the swap", says, abs(served_gain - gain) < AGREEMENT * gain))
 
 
 def _longest(settings: EvolveConfig, base: str) -> tuple[int, int]:
@@ -146,12 +159,13 @@ def _longest(settings: EvolveConfig, base: str) -> tuple[int, int]:
     return min(settings.prompt_tokens, context - reply), reply
 
 
-def _worst_case(vocabulary: Sequence[int], prompt: int, reply: int, size: int) -> list[Tokens]:
-    """Replies that share nothing but their prompt."""
-    rng = Random(0)
-    shared = tuple(rng.choices(vocabulary, k=prompt))
-    return [Tokens(shared, tuple(rng.choices(vocabulary, k=reply))) for _ in range(size)]
-
-
-def _ranked(replies: Sequence[Tokens]) -> tuple[Answer, ...]:
-    return tuple(Answer("", tokens, float(rank)) for rank, tokens in enumerate(replies))
+def _worst_case(
+    vocabulary: Sequence[int], prompt: int, reply: int, plan: Training
+) -> tuple[Answer, ...]:
+    """Replies that share nothing but their prompt, and in a group of episodes not even that."""
+    rng, answers = Random(0), list[Answer]()
+    for rank in range(plan.group_size):
+        if rank == 0 or plan.whole_episodes:
+            asked = tuple(rng.choices(vocabulary, k=prompt))
+        answers.append(Answer("", Tokens(asked, tuple(rng.choices(vocabulary, k=reply))), rank))
+    return tuple(answers)

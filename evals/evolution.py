@@ -1,14 +1,17 @@
 """A whole job: co-evolve, then test what was learned against what was there before."""
 
 import os
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 from ..graphs.arena import Arena
 from ..graphs.config import EvolveConfig
 from ..graphs.jobs import Player
 from ..graphs.progress import Progress
 from ..graphs.reports import RoundReport, Run
+from ..graphs.rounds import RoundsGraph
 from ..graphs.running import open_run, play_rounds
 from ..graphs.sync import run_sync
 from ..skillbank.skill import Bank
@@ -16,6 +19,7 @@ from ..traces.records import Usage
 from ..traces.storage import load, save
 from .measuring import controls, free_episodes, measure
 from .results import Difference, Result, difference
+from .sheets import write_sheets
 
 BEFORE, AFTER = "agent before", "agent after"
 UNTRAINED, TRAINED = "untrained, guard off", "trained, guard off"
@@ -45,21 +49,28 @@ def evolve(
     config: EvolveConfig,
     out: str | os.PathLike[str] | None = None,
     *,
+    graph: RoundsGraph | None = None,
+    on_interrupt: Callable[[Any], Any] | None = None,
     progress: Progress | None = None,
 ) -> Evolution:
-    """Co-evolve in the folder `out`, or in a new one under `runs/`. The same `out` resumes."""
-    return run_sync(aevolve(config, out, progress=progress))
+    """Co-evolve in the folder `out`, or in a new one under `runs/`. The same `out` resumes.
+
+    `graph` is a changed `coevolution_graph()`, whose interrupts `on_interrupt` answers.
+    """
+    return run_sync(aevolve(config, out, graph=graph, on_interrupt=on_interrupt, progress=progress))
 
 
 async def aevolve(
     config: EvolveConfig,
     out: str | os.PathLike[str] | None = None,
     *,
+    graph: RoundsGraph | None = None,
+    on_interrupt: Callable[[Any], Any] | None = None,
     progress: Progress | None = None,
 ) -> Evolution:
     """`evolve`, for asynchronous callers."""
     async with open_run(config, out, progress or Progress()) as arena:
-        await play_rounds(arena)
+        await play_rounds(arena, graph, on_interrupt)
         run, results = Run(arena.folder.path), {}
         for agent, player in _line_up(arena, run).items():
             paid = player.uses_model or arena.rivals.uses_model
@@ -75,14 +86,14 @@ async def aevolve(
             arena.cast.ledger.usage,
         )
         save(arena.folder.results, evolution)
+        write_sheets(arena.folder, evolution.results)
         return evolution
 
 
 def _line_up(arena: Arena[EvolveConfig], run: Run) -> dict[str, Player]:
     """The rows that tell apart what the bank, the guard and training each added."""
     players = controls(arena) | {"follower": Player("follower", run.bank)}
-    if arena.has_model:
-        after = arena.player(run.bank, run.adapters)
+    if (after := arena.player(run.bank, run.adapters)).uses_model:
         players |= {BEFORE: arena.player(load(arena.folder.bank(0), Bank), {}), AFTER: after}
         if after.adapters:
             players[UNTRAINED] = replace(after, adapters={}, guard=False)

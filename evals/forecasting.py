@@ -4,6 +4,7 @@ A stand-in plays a few episodes through the real prompts, which gives the cost o
 many decisions a game takes depends on how well it is played, so every figure is a range.
 """
 
+import os
 from collections.abc import Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
@@ -15,13 +16,15 @@ from typing import Any
 
 from ..agents import quizzes
 from ..agents.curator import DOUBTS_ASKED
-from ..graphs import running
 from ..graphs.arena import Arena
 from ..graphs.cast import casting, ledger_for
 from ..graphs.config import EvolveConfig, Settings
+from ..graphs.executor import Executor
 from ..graphs.jobs import Player
 from ..graphs.logs import SELECTION_SHARE
 from ..graphs.progress import Progress
+from ..graphs.running import resumed
+from ..graphs.settling import settled
 from ..graphs.skill_bank import AGENT_GATE_EPISODES
 from ..graphs.sync import run_sync
 from ..llm.choices import answer_line
@@ -35,8 +38,7 @@ from ..skillbank.store import SkillStore
 from ..traces.folder import RunFolder
 from ..traces.records import BANK_ROLES, Usage
 from ..traces.seeds import seeds_for
-from . import evaluation
-from .evaluation import EvalConfig
+from .config import EvalConfig, completed
 from .measuring import MODEL_EPISODES, controls
 
 REPLY_TOKENS = 200
@@ -110,29 +112,36 @@ class _StandIn:
         return [Reply(text, reply_tokens=min(REPLY_TOKENS, request.max_tokens))]
 
 
-def forecast(*configs: EvolveConfig | EvalConfig) -> Forecast:
-    """What `evolve` or `evaluate` would spend on these configs, from the start."""
-    return run_sync(_forecast(configs))
+def forecast(
+    *configs: EvolveConfig | EvalConfig, out: str | os.PathLike[str] | None = None
+) -> Forecast:
+    """What `evolve` or `evaluate` would spend from the start. A run in `out` lends its settings."""
+    return run_sync(_forecast(configs, RunFolder(Path(out)) if out else None))
 
 
-async def _forecast(configs: Sequence[EvolveConfig | EvalConfig]) -> Forecast:
+async def _forecast(
+    configs: Sequence[EvolveConfig | EvalConfig], out: RunFolder | None
+) -> Forecast:
     async def hire(source: Source) -> Model:
         return _StandIn()
 
     expenses, assumptions = list[Expense](), []
     for config in configs:
         if isinstance(config, EvolveConfig):
-            settings: Settings = running.prepared(config)
+            settings: Settings = settled(
+                resumed(config, out, Progress()) if out and out.manifest.exists() else config
+            )
             bank = read_bank(config.bank) if config.bank else Bank()
         else:
-            [settings] = evaluation.prepared([config])
-            bank = evaluation.bank_of(config)
+            [settings], bank = completed([config]), config.skills()
         cast = await casting(settings, hire, Ledger({}))
         with (
             TemporaryDirectory() as scratch,
-            closing(SkillStore(load_embedder(LEXICAL))) as store,
-            closing(Arena(settings, cast, RunFolder(Path(scratch)), Progress(), store)) as arena,
+            closing(SkillStore(embedder := load_embedder(LEXICAL))) as store,
+            closing(Executor(settings.concurrency)) as executor,
         ):
+            folder = RunFolder(Path(scratch))
+            arena = Arena(settings, cast, folder, Progress(), executor, store, embedder)
             seen = await _rehearse(arena, bank)
             stages = _evolving if isinstance(config, EvolveConfig) else _evaluating
             items = list(stages(arena, seen))
@@ -164,7 +173,8 @@ async def _rehearse(arena: Arena[Any], bank: Bank) -> _Rehearsal:
 def _evaluating(arena: Arena[Any], seen: _Rehearsal) -> Iterator[_Item]:
     episodes, rows = arena.settings.episodes or MODEL_EPISODES, len(controls(arena))
     yield from seen.play("test", (episodes, episodes))
-    if arena.rivals.uses_model and arena.settings.agent in ("cosplay", "follower"):
+    yield from seen.play("practice", (arena.settings.practice,) * 2)
+    if arena.rivals.uses_model:
         yield from seen.play("test", (rows * episodes, (rows + 1) * episodes), seat=None)
 
 

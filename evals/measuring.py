@@ -1,17 +1,29 @@
 """Plays the test seeds, which nothing that learns ever sees."""
 
+import json
+from copy import deepcopy
+from dataclasses import astuple, dataclass, replace
 from typing import Any
 
 from ..envs.registry import edition
+from ..graphs.agents import agent_name, short_name
 from ..graphs.arena import Arena
-from ..graphs.jobs import Player
-from ..llm.adapters import digest
+from ..graphs.jobs import Job, Player
+from ..traces.errors import InputError
 from ..traces.seeds import derive, seeds_for
-from .results import Result
+from ..traces.storage import load, save
+from .config import EvalConfig
+from .results import Result, versions
 
 FREE_EPISODES = 200
 MODEL_EPISODES = 16
 _SLOW_STEP_COST = 10
+
+
+@dataclass(frozen=True, slots=True)
+class _Practice:
+    episodes: int
+    memory: dict[str, Any]
 
 
 async def measure(
@@ -19,16 +31,36 @@ async def measure(
 ) -> Result:
     others = others or arena.rivals
     # The batch is named for everything that plays, so saved episodes serve only the same agent.
-    adapters = [digest(path) for path in player.adapters.values()]
-    game = arena.settings.game
-    identity = derive(game, edition(game), player.bank.model_dump_json(), adapters, player.guard)
+    made_of = replace(versions(arena, player), cosplay=""), player.bank.model_dump_json()
+    identity = derive(_contestant(arena), made_of, player.guard, player.memory)
     batch = f"test-{player.kind}-{identity:08x}"
     arena.progress.stage(f"Testing on {arena.game.name}: {agent}", episodes)
     seeds = seeds_for("test", arena.settings.seed)[:episodes]
     outcomes = await arena.play(batch, player, seeds, others)
-    if arena.settings.bank and agent == getattr(arena.settings, "agent", None):
+    if arena.settings.bank and agent == short_name(arena.settings.agent):
         arena.check_facts(player.bank, arena.episodes(batch, seeds[:MODEL_EPISODES]))
     return Result.of(arena, agent, player, others, outcomes)
+
+
+async def practised(arena: Arena[EvalConfig], player: Player) -> Player:
+    """The player with what it learns in its practice episodes, one by one on training seeds."""
+    settings, contestant = arena.settings, _contestant(arena)
+    path, seeds = arena.folder.memory(contestant), seeds_for("train", settings.seed, "practice")
+    done, memory = astuple(load(path, _Practice)) if path.exists() else (0, {})
+    for number in range(done, settings.practice):
+        arena.progress.stage(f"Practising {arena.game.name}: {number + 1} of {settings.practice}")
+        learner = replace(player, memory=deepcopy(memory), practising=True)
+        episode = arena.folder.episode(f"practice-{derive(contestant):08x}", seeds[number])
+        episode.unlink(missing_ok=True)  # If it is there, what it taught was not saved.
+        [outcome] = await arena.run(
+            [Job(settings.spec, seeds[number], learner, arena.rivals, episode)]
+        )
+        if outcome.error:
+            arena.progress.warn(f"A practice episode failed, and teaches nothing: {outcome.error}")
+        else:
+            memory = _plain(learner.memory)
+        save(path, _Practice(number + 1, memory))
+    return replace(player, memory=memory)
 
 
 def controls(arena: Arena[Any]) -> dict[str, Player]:
@@ -45,3 +77,18 @@ def free_episodes(arena: Arena[Any]) -> int:
     if game.step_cost > _SLOW_STEP_COST:
         return 2 * game.starts if game.starts else 6 * len(game.seats) + MODEL_EPISODES
     return FREE_EPISODES
+
+
+def _contestant(arena: Arena[Any]) -> str:
+    """The game and the agent, as their files now stand."""
+    names = arena.settings.game, agent_name(arena.settings.agent)
+    return str([(name, edition(name)) for name in names])
+
+
+def _plain(memory: dict[str, Any]) -> dict[str, Any]:
+    try:
+        return dict(json.loads(json.dumps(memory, allow_nan=False)))
+    except (TypeError, ValueError) as error:
+        raise InputError(
+            f"The agent's memory cannot be saved: {error}. Keep it plain JSON."
+        ) from None

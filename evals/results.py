@@ -2,14 +2,34 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from importlib.metadata import version
 from typing import Any, Self
 
+from ..agents import prompts
+from ..envs.registry import edition
+from ..graphs.agents import COSPLAY
 from ..graphs.arena import Arena
-from ..graphs.cast import OTHER_SEATS, seated
+from ..graphs.config import Settings
 from ..graphs.jobs import Outcome, Player, scores_of
 from ..graphs.presets import departures
-from ..traces.records import DECISION_ROLES, Role
+from ..graphs.reports import Run
+from ..graphs.settling import OTHER_SEATS, seated
+from ..llm.adapters import digest
+from ..traces.records import BANK_ROLES, Facts, Role
+from ..traces.seeds import derive
 from ..traces.statistics import Estimate, estimate, estimate_score, paired
+from .paper import Quoted, quoted
+
+
+@dataclass(frozen=True, slots=True)
+class Versions:
+    """Of all that a score depends on. A game's file, a bank and adapters go by a digest."""
+
+    game: str
+    prompts: int | None
+    bank: str | None
+    adapters: str | None
+    cosplay: str
 
 
 @dataclass(frozen=True, slots=True)
@@ -19,6 +39,8 @@ class Result:
     `model_share` is the share of decisions that a model made, as opposed to the guard or chance.
     `breakdown` splits the score by such facts as role. A game with few starts is `in_sample`.
     Under the `paper` preset, `departures` lists what differs from the paper's setting.
+    `tokens` are the agent's own, and `seconds` is the sum over episodes, which may have overlapped.
+    `arm` says what the agent learned without.
     """
 
     game: str
@@ -40,6 +62,12 @@ class Result:
     bank_version: int | None
     adapters: tuple[str, ...]
     in_sample: bool
+    options: Facts
+    versions: Versions
+    tokens: int
+    seconds: float = field(compare=False)
+    arm: tuple[str, ...] = ()
+    quoted: tuple[Quoted, ...] = ()
     breakdown: dict[str, dict[str, Estimate]] = field(default_factory=dict)
     other_models: dict[Role, str] = field(default_factory=dict)
     departures: tuple[str, ...] = ()
@@ -62,7 +90,9 @@ class Result:
         if usual == "self" and others is not player:
             usual = others.kind
         opponent = ", ".join([usual, *(f"{seat}: {name}" for seat, name in named.items())])
-        models = {role: settings.part(role).name for role in DECISION_ROLES}
+        models = {
+            role: settings.part(role).name for role in settings.cast_roles if role not in BANK_ROLES
+        }
         as_json = settings.model_dump(mode="json")
         return cls(
             game=game.name,
@@ -84,6 +114,12 @@ class Result:
             bank_version=player.bank.version if player.kind in ("cosplay", "follower") else None,
             adapters=tuple(path.name for path in player.adapters.values()),
             in_sample=game.starts is not None,
+            options=settings.options,
+            versions=versions(arena, player),
+            tokens=sum(outcome.tokens for outcome in outcomes),
+            seconds=sum(outcome.seconds for outcome in outcomes),
+            arm=tuple(_arm(settings)) if player.kind in ("cosplay", "follower") else (),
+            quoted=quoted(settings, len(game.seats)),
             breakdown={fact: _split(outcomes, fact) for fact in game.breakdown},
             other_models={
                 r: m for r, m in models.items() if player.uses_model and m != models["action"]
@@ -92,6 +128,46 @@ class Result:
                 departures(as_json, len(game.seats)) if settings.preset == "paper" else ()
             ),
         )
+
+    def by_seed(self) -> dict[int, float]:
+        return dict(zip(self.seeds, self.scores, strict=True))
+
+    def conditions(self) -> list[str]:
+        """What a reader needs beside the figures, in sentences."""
+        notes = [
+            f"Facts: {self.facts}" + (", beyond the paper's." if self.facts == "full" else ".")
+        ]
+        if self.model:
+            notes.append(f"Model: {self.model}, {self.style} prompts.")
+            notes += [f"For {role}: {model}." for role, model in self.other_models.items()]
+        elif self.agent == COSPLAY:
+            notes.append("There is no model, so the follower played for cosplay.")
+        if self.opponent:
+            notes.append(f"Other seats: {self.opponent}.")
+        if self.in_sample:
+            notes.append("This game has few starts, so scores are in-sample.")
+        if self.arm:
+            notes.append(f"Training arm: {', '.join(self.arm)}.")
+        if self.departures:
+            notes.append(f"Unlike in the paper: {'; '.join(self.departures)}.")
+        return notes
+
+
+def versions(arena: Arena[Any], player: Player) -> Versions:
+    adapters = sorted((role, digest(path)) for role, path in player.adapters.items())
+    return Versions(
+        edition(arena.settings.game) or arena.game.version,
+        prompts.VERSION if player.uses_model else None,
+        player.bank.conduct() if player.bank.skills else None,
+        f"{derive(adapters):08x}" if adapters else None,
+        version("cosplay-agents"),
+    )
+
+
+def _arm(settings: Settings) -> Sequence[str]:
+    if run := getattr(settings, "from_run", None):
+        return tuple(Run(run).settings["arm"])
+    return tuple(getattr(settings, "arm", ()))
 
 
 @dataclass(frozen=True, slots=True)
@@ -107,7 +183,7 @@ class Difference:
 
 def difference(first: Result, second: Result) -> Difference | None:
     """None if the two finished no seed in common."""
-    gaps = paired(*(dict(zip(r.seeds, r.scores, strict=True)) for r in (first, second)))
+    gaps = paired(first.by_seed(), second.by_seed())
     if not gaps:
         return None
     gap = estimate(gaps)

@@ -12,7 +12,7 @@ from pydantic import ValidationError
 
 from ..graphs.progress import Progress
 from ..graphs.reports import Run
-from ..graphs.schooling import POLL, taken
+from ..graphs.schooling import LOOK_EVERY, train_courses
 from ..graphs.sync import run_sync
 from ..llm.loading import require_torch
 from ..traces.errors import InputError, unknown
@@ -72,12 +72,12 @@ class _Job:
             while True:
                 for round in self._logged():
                     if not (report := folder.report(round, "training")).exists():
-                        done[round] = await self._take(round, self._courses(round), folder)
+                        done[round] = await self._train(round, self._courses(round), folder)
                         save(report, done[round], list[AdapterReport])
                 last = Run(folder.path).settings["rounds"]
                 if not follow or folder.report(last, "training").exists():
                     return Trained(folder.path, done)
-                await asyncio.sleep(POLL)
+                await asyncio.sleep(LOOK_EVERY)
 
     async def again(self, out: Path | None) -> Trained:
         if not (courses := {round: self._courses(round) for round in self._logged()}):
@@ -90,21 +90,11 @@ class _Job:
         target, done = RunFolder(out) if out else RunFolder.fresh("train"), {}
         target.path.mkdir(parents=True, exist_ok=True)
 
-        def moved(adapter: Path) -> Path:
-            return (target.path / adapter.parent.name / adapter.name).resolve()
-
+        adapters = target.path.resolve() / "adapters"
         for round, originals in courses.items():
-            own = [
-                replace(
-                    course,
-                    start=moved(start)
-                    if (start := course.start) and moved(start).exists()
-                    else start,
-                    out=moved(course.out),
-                )
-                for course in originals
-            ]
-            done[round] = await self._take(round, own, target)
+            # Each starts from the run's own adapter, since that is the one that sampled its groups.
+            own = [replace(course, out=adapters / course.out.name) for course in originals]
+            done[round] = await self._train(round, own, target)
         save(target.results, trained := Trained(target.path, done))
         return trained
 
@@ -124,7 +114,9 @@ class _Job:
             courses.append(order.course(self.folder))
         return courses
 
-    async def _take(
+    async def _train(
         self, round: int, courses: list[Course], into: RunFolder
     ) -> list[AdapterReport]:
-        return await taken(courses, f"Round {round}", self.progress, into.path / "trainer.log")
+        return await train_courses(
+            courses, f"Round {round}", self.progress, into.path / "trainer.log"
+        )

@@ -1,26 +1,31 @@
 """Everything live that a run needs to play: the game, the models, the store and the executor."""
 
 from collections.abc import Mapping, Sequence
+from copy import deepcopy
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Generic, TypeVar
 
 from ..agents.baselines import Baseline
-from ..agents.decision import Agent
+from ..agents.seat import Agent
 from ..agents.voice import Voices
 from ..envs.table import first_table
+from ..llm.embedders import Embedder
 from ..llm.vllm import Vllm
 from ..skillbank.skill import Bank
 from ..skillbank.store import SkillStore
 from ..traces.errors import CosplayError
 from ..traces.folder import RunFolder
-from ..traces.records import DECISION_ROLES, Episode, Role
+from ..traces.records import BANK_ROLES, Episode, Role
 from ..traces.storage import load
-from .cast import BASELINES, OTHER_SEATS, Cast, seated
+from .agents import COSPLAY, PLAIN, graph_of
+from .cast import Cast
 from .config import Settings
 from .executor import Executor
-from .jobs import Job, Outcome, Player
+from .jobs import Job, Outcome, Player, play_graph
 from .progress import Progress
+from .settling import BASELINES, OTHER_SEATS, seated
 
 UNREADABLE_ALARM = 0.2
 
@@ -33,11 +38,13 @@ class Arena(Generic[S]):
     cast: Cast
     folder: RunFolder
     progress: Progress
+    executor: Executor
     store: SkillStore | None
+    embedder: Embedder | None = None
 
     def __post_init__(self) -> None:
         self.game = first_table(self.settings.spec).traits
-        self.executor = Executor(self.settings.concurrency, self._agent_of)
+        self._graph, self._usual_graph = graph_of(self.settings.agent), graph_of(COSPLAY)
         self._named = {seat: part.model for seat, part in seated(self.settings).items()}
 
     @property
@@ -67,7 +74,7 @@ class Arena(Generic[S]):
 
     def player(self, bank: Bank, adapters: Mapping[Role, Path]) -> Player:
         """The real agent, which without a model is the follower."""
-        if not self.has_model:
+        if not self.has_model and self.settings.agent in (COSPLAY, *PLAIN):
             return Player("follower", bank)
         settings = self.settings
         return Player("cosplay", bank, adapters, settings.guard == "on", settings.temperature)
@@ -85,6 +92,10 @@ class Arena(Generic[S]):
         for model in self.served:
             await model.swap([adapters[r] for r in adapters if self.cast.models[r] is model])
 
+    async def run(self, jobs: Sequence[Job]) -> list[Outcome]:
+        play = partial(play_graph, agent_of=self._agent_of, ledger=self.cast.ledger)
+        return await self.executor.run(jobs, play, self.progress.advance)
+
     async def play(
         self, batch: str, player: Player, seeds: Sequence[int], others: Player | None = None
     ) -> list[Outcome]:
@@ -92,7 +103,7 @@ class Arena(Generic[S]):
         others = (others or self.rivals) if len(self.game.seats) > 1 else Player("random")
         spec = self.settings.spec
         jobs = [Job(spec, seed, player, others, self.folder.episode(batch, seed)) for seed in seeds]
-        outcomes = await self.executor.run(jobs, self.progress.advance)
+        outcomes = await self.run(jobs)
         self._check(batch, outcomes)
         return outcomes
 
@@ -116,9 +127,6 @@ class Arena(Generic[S]):
         episodes = (load(self.folder.episode(batch, seed), Episode) for seed in seeds)
         return [episode for episode in episodes if not episode.error]
 
-    def close(self) -> None:
-        self.executor.close()
-
     def _baseline(self, seat: str) -> Baseline | None:
         return next((name for name in BASELINES if name == self._named.get(seat)), None)
 
@@ -131,9 +139,19 @@ class Arena(Generic[S]):
         sampling = {
             role: replace(voice, temperature=player.temperature, keeps_tokens=player.take > 0)
             for role, voice in voices.items()
-            if role in DECISION_ROLES
+            if role not in BANK_ROLES
         }
-        return Agent(sampling, player.bank, self.store, player.guard, player.take)
+        return Agent(
+            self._usual_graph if player.kind == "opponent" else self._graph,
+            sampling,
+            player.bank,
+            self.store,
+            player.guard,
+            player.take,
+            self.embedder,
+            player.memory if player.practising else deepcopy(player.memory),
+            player.practising,
+        )
 
     def _check(self, batch: str, outcomes: Sequence[Outcome]) -> None:
         errors = [outcome.error for outcome in outcomes if outcome.error]
@@ -160,7 +178,9 @@ def _likely_cause(outcomes: Sequence[Outcome]) -> str:
     empty = sum(outcome.empty_replies for outcome in outcomes)
     other = sum(outcome.invalid_replies for outcome in outcomes) - cut_off - empty
     if cut_off >= max(empty, other):
-        return f"{cut_off} were cut off. Raise max_tokens, or set `thinking = false`."
+        return (
+            f"{cut_off} were cut off. Raise max_tokens or set `thinking = false`, in a new folder."
+        )
     if empty >= other:
         return f"{empty} were empty, as when a server hides a refusal. Try `cosplay check`."
     return f"{other} named no legal answer. Try --style brief, or a stronger model."

@@ -6,37 +6,54 @@ folder and can be run again after a crash without playing any saved episode twic
 
 import sys
 from dataclasses import replace
-from typing import Literal
+from functools import partial
+from typing import Any, Literal
 
 from langchain_core.runnables import RunnableConfig
 from langgraph.graph import END, START, StateGraph
+from langgraph.pregel import Pregel
 
-from ..llm.ledger import BudgetSpentError
 from ..skillbank.skill import Bank
 from ..traces.seeds import seeds_for
 from ..traces.statistics import estimate, estimate_score, paired
 from ..traces.storage import load, save
 from ..training.plan import AdapterReport
 from .arena import Arena
-from .config import EvolveConfig
 from .jobs import scores_of
 from .logs import demonstrate, log_bank_groups, log_bank_lessons, sample_groups
 from .reports import BankReport, RoundReport, Run
-from .rounds import Context, RoundState, agent_of, is_taught, leader_of
+from .rounds import (
+    Context,
+    RoundsGraph,
+    RoundState,
+    agent_of,
+    is_taught,
+    leader_of,
+    play_within_budget,
+)
 from .schooling import train
-from .skill_bank import skill_bank_graph
+from .skill_bank import MiningState, skill_bank_graph
 from .workshop import Workshop
 
 # Lenient next to the gate's: undoing a harmless round costs less than keeping a harmful one.
 ROLLBACK_CONFIDENCE = 0.9
 
 
-def coevolution_graph() -> StateGraph[RoundState, Arena[EvolveConfig]]:
+def coevolution_graph(
+    skill_bank: StateGraph[MiningState, Workshop] | None = None,
+) -> RoundsGraph:
+    """`skill_bank` is a changed `skill_bank_graph()`, to run inside `skill_bank_agent`."""
+    miner = (skill_bank or skill_bank_graph()).compile(checkpointer=False)
     graph = StateGraph(RoundState, context_schema=Arena)
-    graph.add_sequence([decision_agent, skill_bank_agent])
+    graph.add_node(decision_agent).add_node(
+        "skill_bank_agent", partial(skill_bank_agent, miner=miner)
+    )
+    graph.add_edge("decision_agent", "skill_bank_agent")
     graph.add_sequence([sample_groups, train, swap_adapters, validate])
-    graph.add_node(demonstrate)
-    graph.add_conditional_edges(START, _is_new, {True: "validate", False: "decision_agent"})
+    graph.add_node(resume).add_node(demonstrate).add_edge(START, "resume")
+    graph.add_conditional_edges(
+        "resume", _what_is_due, {"round 0": "validate", "a round": "decision_agent", "none": END}
+    )
     graph.add_conditional_edges(
         "skill_bank_agent",
         _what_trains,
@@ -47,28 +64,28 @@ def coevolution_graph() -> StateGraph[RoundState, Arena[EvolveConfig]]:
     return graph
 
 
+async def resume(state: RoundState, runtime: Context) -> RoundState:
+    """Take up the run where its last finished round left it."""
+    for last in Run(runtime.context.folder.path).rounds[-1:]:
+        return {"round": last.round, "bank": last.bank, "adapters": last.adapters}
+    return {"round": 0, "bank": 0, "adapters": {}}
+
+
 async def decision_agent(state: RoundState, runtime: Context) -> RoundState:
     """Begin a round: play its episodes in parallel, with the current bank and adapters."""
-    arena, round, ledger = runtime.context, state["round"] + 1, runtime.context.cast.ledger
-    settings, batch, spent = arena.settings, f"{round:03}-play", ledger.usage
+    arena, round, settings = runtime.context, state["round"] + 1, runtime.context.settings
     player = replace(leader_of(state, round, arena), temperature=settings.rollout_temperature)
-    seeds = list(seeds_for("train", settings.seed, round)[: settings.episodes])
+    batch, seeds = f"{round:03}-play", seeds_for("train", settings.seed, round)[: settings.episodes]
     arena.progress.stage(f"Round {round}: playing", len(seeds))
-    try:
-        with ledger.reserving(settings.mining.reserve):
-            await arena.play(batch, player, seeds, arena.sparring_partners(player))
-    except BudgetSpentError:
-        if ledger.usage == spent:
-            raise
-        seeds = [seed for seed in seeds if arena.folder.episode(batch, seed).exists()]
-        arena.progress.warn(
-            f"Play has used its share of the budget after {len(seeds)} of this round's episodes. "
-            "The rest goes to mining and the gate."
-        )
-    return {"round": round, "states": {batch: seeds}}
+    return {
+        "round": round,
+        "states": {batch: await play_within_budget(arena, batch, player, seeds)},
+    }
 
 
-async def skill_bank_agent(state: RoundState, runtime: Context) -> RoundState:
+async def skill_bank_agent(
+    state: RoundState, runtime: Context, miner: Pregel[Any, Any, Any, Any]
+) -> RoundState:
     """Mine the episodes, gate the changes, and save the bank under this round's number."""
     arena, round, folder = runtime.context, state["round"], runtime.context.folder
     past = [load(folder.report(earlier, "bank"), BankReport) for earlier in range(1, round)]
@@ -76,10 +93,14 @@ async def skill_bank_agent(state: RoundState, runtime: Context) -> RoundState:
     voices = arena.cast.teacher if taught else arena.voices(leader)
     workshop = Workshop(arena, round, leader, voices, past)
     played = {batch: arena.episodes(batch, seeds) for batch, seeds in state["states"].items()}
-    graph = skill_bank_graph().compile(checkpointer=False)
-    # Its own budgets end it, and the limit that it would inherit is meant for rounds.
-    limit = RunnableConfig(recursion_limit=sys.maxsize)
-    mined = await graph.ainvoke({"bank": leader.bank, "played": played}, limit, context=workshop)
+    mined: dict[str, Any] = {"bank": leader.bank, "evidence": played}
+    arm = arena.settings.arm
+    if "no-bank" not in arm and not ("frozen-bank" in arm and leader.bank.skills):
+        # Its own budgets end it, and the limit that it would inherit is meant for rounds.
+        limit = RunnableConfig(recursion_limit=sys.maxsize)
+        mined = await miner.ainvoke(
+            {"bank": leader.bank, "played": played}, limit, context=workshop
+        )
     if taught:
         await log_bank_lessons(arena, round, workshop.quizzes, workshop.calls)
     else:
@@ -122,7 +143,7 @@ async def validate(state: RoundState, runtime: Context) -> RoundState:
     )
     if round:
         report = replace(report, trials=load(folder.report(round, "bank"), BankReport).trials)
-    if round and settings.bases:
+    if round and await _what_trains(state, runtime) != "nothing":
         training = load(folder.report(round, "training"), list[AdapterReport])
         report = replace(report, training=tuple(training))
     save(folder.report(round, "round"), report)
@@ -132,14 +153,19 @@ async def validate(state: RoundState, runtime: Context) -> RoundState:
     return {"bank": bank, "adapters": adapters, "states": {}}
 
 
-async def _is_new(state: RoundState, runtime: Context) -> bool:
-    return not runtime.context.folder.report(0, "round").exists()
+async def _what_is_due(
+    state: RoundState, runtime: Context
+) -> Literal["round 0", "a round", "none"]:
+    if not runtime.context.folder.report(0, "round").exists():
+        return "round 0"
+    return "a round" if await _rounds_remain(state, runtime) else "none"
 
 
 async def _what_trains(state: RoundState, runtime: Context) -> Literal["SFT", "GRPO", "nothing"]:
-    if not runtime.context.settings.bases:
-        return "nothing"
-    return "SFT" if is_taught(state["round"], runtime.context) else "GRPO"
+    settings = runtime.context.settings
+    if is_taught(state["round"], runtime.context):
+        return "SFT"
+    return "GRPO" if settings.bases and "sft-only" not in settings.arm else "nothing"
 
 
 async def _rounds_remain(state: RoundState, runtime: Context) -> bool:

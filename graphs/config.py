@@ -5,20 +5,21 @@ A config never holds a key, so a run folder can be shared.
 
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Annotated, Any, ClassVar, Literal, Self, get_args
+from typing import Annotated, Any, ClassVar, Literal, Self
 
-from pydantic import Field, ValidationError, field_validator, model_validator
+from pydantic import Field, ValidationError, field_validator
 
 from ..agents.wording import Style
 from ..envs.registry import canonical
 from ..llm.embedders import MINILM
-from ..llm.names import DEFAULT_MODEL, EMBEDDED, NO_MODEL, prefix_of, weights_of
+from ..llm.names import DEFAULT_MODEL, NO_MODEL, weights_of
 from ..llm.providers import placed
 from ..llm.server import Serving
 from ..traces.errors import InputError, unknown
-from ..traces.records import BANK_ROLES, DECISION_ROLES, TRAINED_ROLES, Facts, GameSpec, Role
+from ..traces.records import BANK_ROLES, DECISION_ROLES, ROLES, TRAINED_ROLES, Facts, GameSpec, Role
 from ..traces.storage import explain
 from ..training.plan import Training
+from .agents import COSPLAY, DEFAULTS, AgentName, agent_name
 from .parts import ModelName, Part, Strict, Urls, Variable
 from .presets import Preset, merged, preset_for
 
@@ -45,11 +46,12 @@ class Mining(Strict):
 class Settings(Strict):
     """What evolving and evaluating share: the game, the models and the other seats."""
 
-    cast_roles: ClassVar[tuple[Role, ...]] = DECISION_ROLES
+    built_in_roles: ClassVar[tuple[Role, ...]] = DECISION_ROLES
 
     game: str
     options: Facts = {}
     facts: Literal["paper", "full"] = "full"
+    agent: AgentName = COSPLAY
     preset: Preset | None = None
     guard: Literal["on", "off"] = "off"
     bank: Path | None = None
@@ -87,31 +89,6 @@ class Settings(Strict):
     def _on_or_off(cls, value: object) -> object:
         return ("on" if value else "off") if isinstance(value, bool) else value
 
-    @field_validator("roles", mode="before")
-    @classmethod
-    def _known_roles(cls, roles: object) -> object:
-        for role in roles if isinstance(roles, Mapping) else ():
-            if role not in get_args(Role):
-                raise unknown("role", str(role), get_args(Role))
-        return roles
-
-    @model_validator(mode="after")
-    def _parts_can_be_played(self) -> Self:
-        parts = {role: self.part(role) for role in get_args(Role)}
-        for role, part in parts.items():
-            local = not isinstance(part.model, str) or prefix_of(part.model) == EMBEDDED
-            if local and part.base_url:
-                raise InputError(
-                    f"The model for {role} runs in this process, so it takes no URL. "
-                    "Give the name that the server knows its model by with --model."
-                )
-            modelless = parts["action"].model == NO_MODEL
-            if role in DECISION_ROLES and (part.model == NO_MODEL) != modelless:
-                raise InputError(
-                    f"Only one of action and {role} has a model. Give one to both, or to neither."
-                )
-        return self
-
     @classmethod
     def read(cls, values: Mapping[str, Any]) -> Self:
         """Validate what a user wrote, with one clear error for the first thing wrong."""
@@ -132,6 +109,15 @@ class Settings(Strict):
         return GameSpec(self.game, self.facts, self.options)
 
     @property
+    def own_roles(self) -> tuple[Role, ...]:
+        """Those that the agent has beyond the built-in ones."""
+        return tuple(sorted(self.roles.keys() - {*ROLES}))
+
+    @property
+    def cast_roles(self) -> tuple[Role, ...]:
+        return (*self.built_in_roles, *self.own_roles)
+
+    @property
     def rank(self) -> int:
         """Of the adapters that may be served."""
         return Training().rank
@@ -139,7 +125,7 @@ class Settings(Strict):
     def part(self, role: Role) -> Part:
         """A role's own settings, and the run's for the rest."""
         own = self.roles.get(role, Part())
-        if own.model is None and role in DECISION_ROLES and self.model == NO_MODEL:
+        if own.model is None and role not in BANK_ROLES and self.model == NO_MODEL:
             own = self.roles.get("action", own)
         return self.completed(own).model_copy(update={"style": own.style or self.style})
 
@@ -169,16 +155,20 @@ class Settings(Strict):
         return self.read(merged(known, self.given()))
 
     def with_preset(self, fallback: Preset | None = None) -> Self:
-        preset = self.preset or fallback
+        """With the agent's own defaults, and then the preset's, for any that were not given."""
+        config, preset = (
+            self.over(DEFAULTS.get(agent_name(self.agent), {})),
+            self.preset or fallback,
+        )
         if preset is None:
-            return self
-        return self.model_copy(update={"preset": preset}).over(preset_for(preset, self.game))
+            return config
+        return config.model_copy(update={"preset": preset}).over(preset_for(preset, self.game))
 
 
 class EvolveConfig(Settings):
     """Everything that `evolve` can be told. docs/configuration.md describes each setting."""
 
-    cast_roles = (*DECISION_ROLES, *BANK_ROLES)
+    built_in_roles = ROLES
 
     rounds: int = Field(10, ge=1)
     episodes: int = Field(8, ge=1, le=100_000)
@@ -186,6 +176,7 @@ class EvolveConfig(Settings):
     test_episodes: int = Field(16, ge=2, le=100_000)
     rollout_temperature: float = Field(0.5, ge=0)
     train: bool = True
+    arm: tuple[Literal["no-bank", "frozen-bank", "sft-only"], ...] = ()
     train_elsewhere: bool = False
     teacher: Part | None = None
     teacher_episodes: int = Field(60, ge=1, le=100_000)
@@ -196,7 +187,7 @@ class EvolveConfig(Settings):
     mining: Mining = Mining()
     training: Training = Training()
 
-    @field_validator("track", mode="before")
+    @field_validator("track", "arm", mode="before")
     @classmethod
     def _one_or_several(cls, value: object) -> object:
         return value.split(",") if isinstance(value, str) else value
@@ -208,7 +199,9 @@ class EvolveConfig(Settings):
     @property
     def bases(self) -> dict[Role, str]:
         """The roles that are trained, each with the weights that its adapter is for."""
-        weights = {role: weights_of(self.part(role).model) for role in TRAINED_ROLES}
+        weights = {
+            role: weights_of(self.part(role).model) for role in (*TRAINED_ROLES, *self.own_roles)
+        }
         return {role: base for role, base in weights.items() if base and self.train}
 
 

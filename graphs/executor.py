@@ -10,10 +10,8 @@ from typing import Any, TypeVar
 
 import loky
 
-from ..agents.decision import Agent
 from ..traces.errors import CosplayError
-from .episode import episode_graph
-from .jobs import Job, Outcome, Player, play_graph, play_plain
+from .jobs import Job, Outcome, play_plain
 
 T = TypeVar("T")
 
@@ -21,14 +19,17 @@ CHUNKS_PER_WORKER = 8
 
 
 class Executor:
-    def __init__(self, concurrency: int, agent_of: Callable[[Player, str], Agent]) -> None:
-        self._agent_of = agent_of
-        self._graph = episode_graph().compile(checkpointer=False)
+    def __init__(self, concurrency: int) -> None:
         self._slots = asyncio.Semaphore(concurrency)
         self._workers: int = min(concurrency, loky.cpu_count())
         self._pool: Any = None
 
-    async def run(self, jobs: Sequence[Job], advance: Callable[[int], None]) -> list[Outcome]:
+    async def run(
+        self,
+        jobs: Sequence[Job],
+        play_graph: Callable[[Job], Awaitable[Outcome]],
+        advance: Callable[[int], None],
+    ) -> list[Outcome]:
         """The outcomes in the jobs' order, which never depends on how they were spread."""
         if any(job.uses_model for job in jobs):
             chunks = [[job] for job in jobs]
@@ -38,7 +39,7 @@ class Executor:
 
         async def play(chunk: list[Job]) -> list[Outcome]:
             if chunk[0].uses_model:
-                outcomes = [await play_graph(chunk[0], self._graph, self._agent_of)]
+                outcomes = [await play_graph(chunk[0])]
             else:
                 outcomes = await self._play_plain(chunk)
             advance(len(chunk))
@@ -47,18 +48,7 @@ class Executor:
         return [outcome for chunk in await self.each(play, chunks) for outcome in chunk]
 
     async def each(self, work: Callable[[Any], Awaitable[T]], items: Iterable[Any]) -> list[T]:
-        """Do the work on every item, within the concurrency. The first error stops it all."""
-
-        async def limited(item: Any) -> T:
-            async with self._slots:
-                return await work(item)
-
-        try:
-            async with asyncio.TaskGroup() as group:
-                tasks = [group.create_task(limited(item)) for item in items]
-        except BaseExceptionGroup as failures:
-            raise failures.exceptions[0] from None
-        return [task.result() for task in tasks]
+        return await each(self._slots, work, items)
 
     def close(self) -> None:
         if self._pool:
@@ -80,6 +70,23 @@ class Executor:
                 "A process that plays episodes died, perhaps out of memory. "
                 "Resume with --concurrency 1 to play in this process and see why."
             ) from error
+
+
+async def each(
+    slots: asyncio.Semaphore, work: Callable[[Any], Awaitable[T]], items: Iterable[Any]
+) -> list[T]:
+    """Do the work on every item, within the slots. The first error stops it all."""
+
+    async def limited(item: Any) -> T:
+        async with slots:
+            return await work(item)
+
+    try:
+        async with asyncio.TaskGroup() as group:
+            tasks = [group.create_task(limited(item)) for item in items]
+    except BaseExceptionGroup as failures:
+        raise failures.exceptions[0] from None
+    return [task.result() for task in tasks]
 
 
 def _prepare_worker() -> None:

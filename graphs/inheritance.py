@@ -10,13 +10,14 @@ from pathlib import Path
 from typing import Any
 
 from ..traces.errors import InputError
+from .agents import COSPLAY
 from .config import Settings
 from .presets import flattened
 
 ADDRESSES = ("*base_url", "*key_variable")
 MAY_CHANGE = (*ADDRESSES, "bank", "concurrency", "timeout", "vllm.*", "prices.*", "budget_*")
 """Settings that say how much to do or where things are, and so cannot spoil a resumed run."""
-_WITHHELD = (*ADDRESSES, "bank", "qdrant_url", "vllm.python", "vllm.arguments")
+_WITHHELD = (*ADDRESSES, "agent", "bank", "qdrant_url", "vllm.python", "vllm.arguments")
 
 
 def matches(key: str, patterns: Iterable[str]) -> bool:
@@ -33,7 +34,10 @@ def heritable(saved: Mapping[str, Any], within: str = "") -> dict[str, Any]:
 
 def require_addresses(saved: Mapping[str, Any], config: Settings, run: Path) -> None:
     """Without its URL or key, a model's name may mean another model."""
+    if saved.get("agent", COSPLAY) != COSPLAY and "agent" not in config.model_fields_set:
+        raise InputError(f"{run} used the agent {saved['agent']}. Pass --agent again.")
     given = flattened(config.given())
     for key, value in flattened(saved).items():
         if value and matches(key, ADDRESSES) and key not in given:
-            raise InputError(f"{run} used {key} = {value!r}. Give a {key} again.")
+            flag = f"--{key.replace('_', '-')}" if key.endswith("_url") and "." not in key else key
+            raise InputError(f"{run} used {key} = {value!r}. Pass {flag} again.")

@@ -4,18 +4,20 @@ A job that fails for a passing reason yields an episode with an error and no sco
 """
 
 import asyncio
+import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from random import Random
 from typing import Any, Literal
 
-from langgraph.pregel import Pregel
+from langgraph.errors import GraphInterrupt
 
 from ..agents.baselines import Baseline, baseline
-from ..agents.decision import Agent, Seat
 from ..agents.match import Match, Policy
+from ..agents.seat import Agent, Seat
 from ..envs.table import MAX_TURNS, EndlessGameError, Table
+from ..llm.ledger import Ledger
 from ..skillbank.follower import Follower
 from ..skillbank.skill import Bank
 from ..traces.errors import InputError, RunStoppedError, described
@@ -29,7 +31,8 @@ class Player:
     """Who plays a seat. `opponent` is the model that the run gave that seat, with no bank.
 
     As the other seats' player, it gives way to those named in `seats`. With a `take` above 0, an
-    episode samples anew and keeps its tokens, to be trained on.
+    episode samples anew and keeps its tokens, to be trained on. It adds to `memory` only while
+    `practising`.
     """
 
     kind: Literal["cosplay", "teacher", "opponent", "follower"] | Baseline
@@ -40,6 +43,8 @@ class Player:
     explore: float = 0.0
     seats: Mapping[str, "Player"] = field(default_factory=dict)
     take: int = 0
+    memory: dict[str, Any] = field(default_factory=dict)
+    practising: bool = False
 
     @property
     def uses_model(self) -> bool:
@@ -80,6 +85,8 @@ class Outcome:
     cut_off_replies: int
     empty_replies: int
     opponent_invalid_replies: int
+    tokens: int
+    seconds: float
 
 
 def play_plain(jobs: Sequence[Job]) -> list[Outcome]:
@@ -87,12 +94,15 @@ def play_plain(jobs: Sequence[Job]) -> list[Outcome]:
     return [_saved(job) or _record(job, _play_plain(job)) for job in jobs]
 
 
-async def play_graph(
-    job: Job, graph: Pregel[Any, Seat, Any, Any], agent_of: Callable[[Player, str], Agent]
-) -> Outcome:
-    """Play a job in which each seat that has a model runs the episode graph."""
+async def play_graph(job: Job, agent_of: Callable[[Player, str], Agent], ledger: Ledger) -> Outcome:
+    """Play a job in which each seat that has an agent runs that agent's graph."""
     if outcome := _saved(job):
         return outcome
+    async with ledger.admitting():
+        return _record(job, await _play_graph(job, agent_of))
+
+
+async def _play_graph(job: Job, agent_of: Callable[[Player, str], Agent]) -> Episode:
     try:
         seating = _Seating(job)
         seats = {
@@ -103,15 +113,13 @@ async def play_graph(
         try:
             async with asyncio.TaskGroup() as group:
                 for seat in seats.values():
-                    limit = 10 * MAX_TURNS
-                    group.create_task(graph.ainvoke({}, {"recursion_limit": limit}, context=seat))
+                    group.create_task(_sit(seat))
         except ExceptionGroup as failures:
             raise failures.exceptions[0] from None
         own = seats.get(seating.seat)
-        episode = seating.episode(own.segments if own else ())
+        return seating.episode(own.segments if own else ())
     except Exception as error:  # noqa: BLE001
-        episode = _failed(job, error)
-    return _record(job, episode)
+        return _failed(job, error)
 
 
 def scores_of(outcomes: Sequence[Outcome]) -> dict[int, float]:
@@ -119,9 +127,29 @@ def scores_of(outcomes: Sequence[Outcome]) -> dict[int, float]:
     return {outcome.seed: outcome.score for outcome in outcomes if outcome.score is not None}
 
 
+async def _sit(seat: Seat) -> None:
+    """Invoke the agent's graph on each turn that it has not played already."""
+    state: Any = {}
+    while await seat.turn():
+        made = seat.step
+        try:
+            state = await seat.agent.graph.ainvoke(
+                state or {}, {"recursion_limit": 20 * MAX_TURNS}, context=seat
+            )
+        except GraphInterrupt:
+            state = {"__interrupt__": True}
+        if isinstance(state, Mapping) and "__interrupt__" in state:
+            raise InputError(
+                "The agent called `interrupt`, but a game in progress cannot be saved. "
+                "Await the answer in the node instead."
+            )
+        if seat.step == made:
+            raise InputError("The agent's graph ended without a move. Have it call `seat.play`.")
+
+
 class _Seating:
     def __init__(self, job: Job) -> None:
-        table = Table(job.game, job.seed)
+        self._started, table = time.monotonic(), Table(job.game, job.seed)
         self.seat = table.seats[job.seed % len(table.seats)]
         self.players = {seat: job.others.at(seat) for seat in table.seats} | {self.seat: job.player}
         self._policies: dict[str, Policy] = {}
@@ -149,6 +177,7 @@ class _Seating:
             turns=tuple(table.turns),
             final_facts=match.view_of(seat).facts,
             opponent_invalid_replies=sum(_invalid_replies(match.steps(name)) for name in rivals),
+            seconds=time.monotonic() - self._started,
         )
 
 
@@ -201,6 +230,8 @@ def _outcome(episode: Episode) -> Outcome:
         cut_off_replies=sum(call.cut_off for call in calls if not call.readable),
         empty_replies=sum(not call.reply and not call.cut_off for call in calls),
         opponent_invalid_replies=episode.opponent_invalid_replies,
+        tokens=sum(call.prompt_tokens + call.reply_tokens for call in calls),
+        seconds=episode.seconds,
     )
 
 

@@ -13,13 +13,14 @@ from ..envs.table import first_table, replays
 from ..traces.records import BANK_ROLES, Call, Episode, Group, Lesson, Role
 from ..traces.seeds import derive, seeds_for
 from ..traces.storage import save
+from .agents import COSPLAY
 from .arena import Arena
 from .config import EvolveConfig
-from .rounds import Context, RoundState, agent_of, bank_of, leader_of
+from .rounds import Context, RoundState, agent_of, bank_of, leader_of, play_within_budget
 
 REPLAYS_CHECKED = 3
 SELECTION_SHARE = 0.5
-EPISODE_SEEDS = moments.HELD_OUT_EVERY
+EPISODE_SEEDS = 5
 
 _PLAYING: tuple[Role, ...] = ("action", "selection")
 
@@ -30,8 +31,7 @@ async def demonstrate(state: RoundState, runtime: Context) -> RoundState:
     settings, teacher, batch = arena.settings, leader_of(state, round, arena), f"{round:03}-teach"
     seeds = seeds_for("train", settings.seed, "teacher")[: settings.teacher_episodes]
     arena.progress.stage(f"Round {round}: the teacher demonstrates", len(seeds))
-    await arena.play(batch, teacher, seeds, arena.sparring_partners(teacher))
-    episodes = arena.episodes(batch, seeds)
+    episodes = arena.episodes(batch, await play_within_budget(arena, batch, teacher, seeds))
     if teacher.uses_model:
         taught = list(lessons.from_model(episodes))
     else:
@@ -44,7 +44,7 @@ async def demonstrate(state: RoundState, runtime: Context) -> RoundState:
             "The teacher taught no move: "
             + ("none of its replies could be read." if teacher.uses_model else "the bank is empty.")
         )
-    _log_lessons(arena, round, _PLAYING, taught)
+    _log_lessons(arena, round, (*_PLAYING, *settings.own_roles), taught)
     return {}
 
 
@@ -77,13 +77,19 @@ async def sample_groups(state: RoundState, runtime: Context) -> RoundState:
     """Log scored groups of answers, under the new bank, at fresh and replayed states."""
     arena, round, bank = runtime.context, state["round"], bank_of(state, runtime.context)
     training, seed = arena.settings.training, derive("groups", arena.settings.seed, round)
-    roles = [role for role in _PLAYING if role in arena.settings.bases]
     episodes = [e for batch, seeds in state["states"].items() for e in arena.episodes(batch, seeds)]
     scale = state.get("reward_scale") or practice.reward_scale(episodes)
+    roles, by_episode = _trained(arena, episodes)
     found = _moments(state, arena, episodes) if roles else []
     if found is None:
-        await _log_episode_groups(state, arena, roles, episodes)
-        return {"reward_scale": scale}
+        found, roles, by_episode = [], [], roles + by_episode
+    if by_episode:
+        await _log_episode_groups(state, arena, by_episode, episodes)
+    for role in {*_PLAYING, *arena.settings.own_roles} & arena.settings.bases.keys() - {
+        *roles,
+        *by_episode,
+    }:
+        save(arena.folder.groups(role, round), [], list[Group])
 
     scoring = practice.Scoring(
         bank, arena.bots, scale, training.following, training.horizon, training.futures
@@ -100,6 +106,18 @@ async def sample_groups(state: RoundState, runtime: Context) -> RoundState:
         ]
         await _log_groups(arena, round, role, samplers)
     return {"reward_scale": scale}
+
+
+def _trained(
+    arena: Arena[EvolveConfig], episodes: Sequence[Episode]
+) -> tuple[list[Role], list[Role]]:
+    """The built-in playing roles and the agent's own, but for any that its graph never asks."""
+    settings = arena.settings
+    asked = {call.role for e in episodes for step in e.steps for call in step.choice.calls}
+    if settings.agent == COSPLAY or settings.guard == "on":  # The guard may have spared them.
+        asked |= {*_PLAYING}
+    due = asked & settings.bases.keys()
+    return [r for r in _PLAYING if r in due], [r for r in settings.own_roles if r in due]
 
 
 def _moments(
@@ -141,9 +159,9 @@ async def _log_episode_groups(
     for role in roles:
         groups = [
             group
-            for number, seed in enumerate(seeds)
+            for seed in seeds
             for group in practice.episode_groups(
-                role, takes[seed], count, scale, moments.is_held_out(number), seed
+                role, takes[seed], count, scale, moments.is_held_out(seed), seed
             )
         ]
         save(arena.folder.groups(role, round), groups, list[Group])

@@ -1,5 +1,6 @@
 """The presets in presets.toml, and how a run departs from the paper's."""
 
+import re
 import tomllib
 from collections.abc import Iterator, Mapping
 from importlib.resources import files
@@ -30,10 +31,18 @@ def departures(settings: Mapping[str, Any], seats: int) -> Iterator[str]:
         teacher = now.get("teacher.model")
         if not settings["train"]:
             yield "no adapter is trained"
-        elif "gpt-5.4" not in str(teacher):
+        elif not _is_gpt(settings["teacher"]):
             yield f"the teacher is {teacher or 'nobody'}, not GPT-5.4"
-    if seats > 1 and (settings["seats"] or "gpt-5.4" not in str(now.get("opponent.model"))):
+    if seats > 1 and not has_the_papers_opponents(settings):
         yield "the other seats are not all GPT-5.4"
+
+
+def has_the_papers_opponents(settings: Mapping[str, Any]) -> bool:
+    return not settings["seats"] and _is_gpt(settings["opponent"])
+
+
+def _is_gpt(part: Mapping[str, Any] | None) -> bool:
+    return bool(part and re.search(r"gpt-5\.4(-[\d-]+)?$", str(part["model"])))
 
 
 def merged(base: Mapping[str, Any], top: Mapping[str, Any]) -> dict[str, Any]:

@@ -25,3 +25,16 @@ class Progress:
 
     def warn(self, message: str) -> None:
         """Something is amiss, but the run goes on."""
+
+
+class Strand(Progress):
+    """For work that runs beside other work: it adds to the stage in hand, and begins none."""
+
+    def __init__(self, whole: Progress) -> None:
+        self._whole = whole
+
+    def advance(self, units: int = 1) -> None:
+        self._whole.advance(units)
+
+    def warn(self, message: str) -> None:
+        self._whole.warn(message)

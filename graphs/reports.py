@@ -29,7 +29,7 @@ class Manifest:
     `edition` is a digest of the game's file as an `evolve` last found it.
     """
 
-    command: Literal["evolve", "eval"]
+    command: Literal["evolve", "eval", "ablate"]
     games: list[dict[str, Any]]
     edition: str | None = None
 

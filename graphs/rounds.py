@@ -1,9 +1,12 @@
 """What the nodes of the co-evolution graph share: its state, and how to read that."""
 
+from collections.abc import Sequence
 from typing import TypeAlias, TypedDict
 
+from langgraph.graph import StateGraph
 from langgraph.runtime import Runtime
 
+from ..llm.ledger import BudgetSpentError
 from ..skillbank.skill import Bank
 from ..traces.records import Role
 from ..traces.storage import load
@@ -21,6 +24,9 @@ class RoundState(TypedDict, total=False):
     states: dict[str, list[int]]
     """The seeds, by batch, of the episodes whose states this round's groups are sampled at."""
     reward_scale: float
+
+
+RoundsGraph: TypeAlias = StateGraph[RoundState, Arena[EvolveConfig]]
 
 
 def bank_of(state: RoundState, arena: Arena[EvolveConfig]) -> Bank:
@@ -42,3 +48,21 @@ def leader_of(state: RoundState, round: int, arena: Arena[EvolveConfig]) -> Play
         return agent_of(state, arena)
     bank, temperature = bank_of(state, arena), arena.settings.temperature
     return Player("teacher" if arena.cast.teacher else "follower", bank, temperature=temperature)
+
+
+async def play_within_budget(
+    arena: Arena[EvolveConfig], batch: str, player: Player, seeds: Sequence[int]
+) -> list[int]:
+    """The seeds that were played before play's share of the budget ran out, if there are any."""
+    try:
+        with arena.cast.ledger.reserving(arena.settings.mining.reserve):
+            await arena.play(batch, player, seeds, arena.sparring_partners(player))
+    except BudgetSpentError:
+        if not (played := [seed for seed in seeds if arena.folder.episode(batch, seed).exists()]):
+            raise
+        arena.progress.warn(
+            f"Play has used its share of the budget after {len(played)} of {len(seeds)} episodes. "
+            "The rest goes to mining and the gate."
+        )
+        return played
+    return list(seeds)

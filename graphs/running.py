@@ -1,15 +1,18 @@
 """Starts or resumes a co-evolution run in its folder."""
 
+import inspect
 import os
-from collections.abc import AsyncIterator
+import sys
+from collections.abc import AsyncIterator, Callable
 from contextlib import AsyncExitStack, asynccontextmanager, closing
-from importlib.util import find_spec
 from pathlib import Path
+from typing import Any
 
 import aiosqlite
 from langchain_core.runnables import RunnableConfig
 from langgraph.checkpoint.serde.jsonplus import JsonPlusSerializer
 from langgraph.checkpoint.sqlite.aio import AsyncSqliteSaver
+from langgraph.types import Command
 
 from ..envs.registry import edition
 from ..envs.table import first_table
@@ -20,19 +23,21 @@ from ..llm.names import NO_MODEL
 from ..skillbank.files import read_bank
 from ..skillbank.skill import Bank
 from ..skillbank.store import SkillStore
-from ..traces.errors import InputError, missing_extra, unknown
+from ..traces.errors import InputError, RunStoppedError
 from ..traces.folder import RunFolder
 from ..traces.seeds import derive
 from ..traces.storage import load, save
 from .arena import Arena
-from .cast import casting, ledger_for, loading, settled
+from .cast import casting, ledger_for, loading
 from .coevolution import coevolution_graph
 from .config import EvolveConfig
+from .executor import Executor
 from .inheritance import MAY_CHANGE, heritable, require_addresses
 from .progress import Progress
 from .reports import Manifest, Run, check_manifest, record_manifest
-from .rounds import RoundState
-from .tracking import metrics, require_trackers, tracking
+from .rounds import RoundsGraph, RoundState
+from .settling import settled
+from .tracking import metrics, tracking
 
 _MAY_CHANGE = (
     *MAY_CHANGE,
@@ -52,13 +57,16 @@ _ENDS_AT = {
 
 @asynccontextmanager
 async def open_run(
-    config: EvolveConfig, out: str | os.PathLike[str] | None, progress: Progress
+    config: EvolveConfig,
+    out: str | os.PathLike[str] | None = None,
+    progress: Progress | None = None,
 ) -> AsyncIterator[Arena[EvolveConfig]]:
-    """Load what the run needs, and hold its folder. Nothing is written until all of it loads."""
+    """The context of `coevolution_graph`. Nothing is written until all that it needs has loaded."""
+    progress = progress or Progress()
     named = RunFolder(Path(out)) if out else None
     if named and named.manifest.exists():
-        config = _resumed(config, named, progress)
-    settings = prepared(config)
+        config = resumed(config, named, progress)
+    settings = settled(config)
     brought = read_bank(settings.bank) if settings.bank else None
     if named and named.report(settings.rounds + 1, "round").exists():
         done = Run(named.path).rounds[-1].round
@@ -80,65 +88,69 @@ async def open_run(
             api_key=os.environ.get("QDRANT_API_KEY"),
         )
         stack.enter_context(closing(store))
-        yield stack.enter_context(closing(Arena(settings, cast, folder, progress, store)))
+        executor = stack.enter_context(closing(Executor(settings.concurrency)))
+        yield Arena(settings, cast, folder, progress, executor, store, embedder)
 
 
-def prepared(config: EvolveConfig) -> EvolveConfig:
-    """The settled config, checked against the game and what is installed."""
-    config = config.with_preset()
-    facts = first_table(config.spec).view.facts
-    if config.bank_per and config.bank_per not in facts:
-        raise unknown("state fact", config.bank_per, facts)
-    if config.discovery == "vae" and not find_spec("torch"):
-        raise missing_extra("--discovery vae", "train")
-    require_trackers(config.track)
-    return settled(config)
-
-
-async def play_rounds(arena: Arena[EvolveConfig]) -> None:
+async def play_rounds(
+    arena: Arena[EvolveConfig],
+    graph: RoundsGraph | None = None,
+    on_interrupt: Callable[[Any], Any] | None = None,
+) -> None:
     """Run the graph from its checkpoint until the rounds are done."""
     folder, total = arena.folder, arena.settings.rounds
-    thread = RunnableConfig(configurable={"thread_id": "run"}, recursion_limit=10 * (total + 1))
-    rounds = Run(folder.path).rounds
-    done = rounds[-1].round if rounds else 0
+    thread = RunnableConfig(configurable={"thread_id": "run"}, recursion_limit=sys.maxsize)
+    done = max(len(Run(folder.path).rounds) - 1, 0)
     if done == total:
         return
+    settings = arena.settings.model_dump(mode="json")
     # No Python object is ever rebuilt from a checkpoint, so somebody else's run executes nothing.
     serializer = JsonPlusSerializer(allowed_msgpack_modules=None)
     async with aiosqlite.connect(folder.checkpoint) as database:
-        graph = coevolution_graph().compile(AsyncSqliteSaver(database, serde=serializer))
-        start: RoundState | None = None
+        rounds = (graph or coevolution_graph()).compile(
+            AsyncSqliteSaver(database, serde=serializer)
+        )
         try:
-            under_way = (await graph.aget_state(thread)).next
+            start: Any = None if (await rounds.aget_state(thread)).next else RoundState()
         except aiosqlite.DatabaseError as error:
             raise InputError(
                 f"{folder.checkpoint} is unreadable ({error}). "
                 "Delete it to resume from the last finished round."
             ) from None
-        if not under_way:
-            start = {"round": done, "bank": 0, "adapters": {}}
-            if rounds:
-                start |= {"bank": rounds[-1].bank, "adapters": rounds[-1].adapters}
         arena.progress.rounds(done, total)
-        settings = arena.settings.model_dump(mode="json")
         with tracking(arena.settings.track, folder.path, settings) as track:
-            async for update in graph.astream(start, thread, context=arena, stream_mode="updates"):
-                [node] = update
-                if node == "validate":
-                    run = Run(folder.path)
-                    done = (report := run.rounds[-1]).round
-                    track(done, metrics(report, len(run.bank.skills), arena.cast.ledger.usage))
-                arena.progress.rounds(done + _ENDS_AT.get(node, 0), total)
+            while True:
+                async for update in rounds.astream(
+                    start, thread, context=arena, stream_mode="updates"
+                ):
+                    if "validate" in update:
+                        run = Run(folder.path)
+                        done = (report := run.rounds[-1]).round
+                        track(done, metrics(report, len(run.bank.skills), arena.cast.ledger.usage))
+                    arena.progress.rounds(done + max(_ENDS_AT.get(n, 0) for n in update), total)
+                if not (waiting := (await rounds.aget_state(thread)).interrupts):
+                    return
+                start = Command(
+                    resume={each.id: await _answer(each.value, on_interrupt) for each in waiting}
+                )
 
 
-def _resumed(config: EvolveConfig, folder: RunFolder, progress: Progress) -> EvolveConfig:
+async def _answer(question: object, on_interrupt: Callable[[Any], Any] | None) -> object:
+    if on_interrupt is None:
+        raise RunStoppedError(
+            f"The graph is interrupted with {question}. Resume it with an `on_interrupt` to answer."
+        )
+    answer = on_interrupt(question)
+    return await answer if inspect.isawaitable(answer) else answer
+
+
+def resumed(config: EvolveConfig, folder: RunFolder, progress: Progress) -> EvolveConfig:
     """The config, with the run's own settings in place of any that were not given."""
     old = load(folder.manifest, Manifest)
     saved = old.games[0] if old.command == "evolve" else {}
-    config = config.over(heritable(saved))
-    new = _manifest(config)
-    check_manifest(folder, new, _MAY_CHANGE)
     require_addresses(saved, config, folder.path)
+    config = config.over(heritable(saved))
+    check_manifest(folder, new := _manifest(config), _MAY_CHANGE)
     if old.edition != new.edition:
         progress.warn(
             f"The game's file has changed since {folder.path} last ran, and its rounds so far "

@@ -21,7 +21,7 @@ from .reports import Run
 from .rounds import Context, RoundState, is_taught
 from .sync import run_stoppably
 
-POLL = 1.0
+LOOK_EVERY = 1.0
 
 
 async def train(state: RoundState, runtime: Context) -> RoundState:
@@ -33,11 +33,11 @@ async def train(state: RoundState, runtime: Context) -> RoundState:
     if not done.exists() and arena.settings.train_elsewhere:
         arena.progress.stage(f"Round {round}: waiting for `cosplay train {folder.path}`")
         while not done.exists():
-            await asyncio.sleep(POLL)
+            await asyncio.sleep(LOOK_EVERY)
     elif not done.exists():
         courses = [order.course(folder) for order in orders]
         log = folder.path / "trainer.log"
-        reports = await taken(courses, f"Round {round}", arena.progress, log, arena.served)
+        reports = await train_courses(courses, f"Round {round}", arena.progress, log, arena.served)
         save(done, reports, list[AdapterReport])
     published = {
         report.role: round for report in load(done, list[AdapterReport]) if report.published
@@ -45,7 +45,7 @@ async def train(state: RoundState, runtime: Context) -> RoundState:
     return {"adapters": state["adapters"] | published}
 
 
-async def taken(
+async def train_courses(
     courses: Sequence[Course],
     title: str,
     progress: Progress,
@@ -62,11 +62,11 @@ async def taken(
             for model in served:
                 await stack.enter_async_context(model.making_way())
             if served or trainer.has_gpu():
-                reports = await trainer.take_apart(due, progress.advance, log)
+                reports = await trainer.train_in_child(due, progress.advance, log)
             else:
-                reports = await run_stoppably(partial(trainer.take, due), progress.advance)
+                reports = await run_stoppably(partial(trainer.train_here, due), progress.advance)
     trained = {report.role: report for report in reports}
-    return [trained.get(course.role) or trainer.idle(course) for course in courses]
+    return [trained.get(course.role) or trainer.untrained(course) for course in courses]
 
 
 def _order(state: RoundState, arena: Arena[EvolveConfig], role: Role) -> Order:

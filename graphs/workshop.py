@@ -151,7 +151,7 @@ class Workshop:
         arena = self.arena
         spec, bots = arena.settings.spec, Player(arena.bots)
         jobs = [Job(spec, seed, Player("follower", bank), bots) for seed in seeds for bank in banks]
-        outcomes = await arena.executor.run(jobs, arena.progress.advance)
+        outcomes = await arena.run(jobs)
         return [tally(outcomes[index :: len(banks)]) for index in range(len(banks))]
 
     async def play(self, banks: Sequence[Bank], seeds: Sequence[int]) -> list[Tally]:

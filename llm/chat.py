@@ -9,7 +9,8 @@ from pydantic import SecretStr
 from ..traces.errors import InputError
 from . import responses
 from .choices import without_thoughts
-from .endpoint import SHORTEST_SECRET, listed, understood
+from .client import SHORTEST_SECRET
+from .endpoint import listed, understood
 from .model import ModelError, Reply, Request
 from .responses import Cause
 

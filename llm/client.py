@@ -14,6 +14,7 @@ from collections import Counter
 from collections.abc import Awaitable, Callable, Collection, Sequence
 from random import Random
 from typing import Any, TypeAlias, TypeVar
+from urllib.parse import urlsplit
 
 from ..traces.errors import CosplayError, InputError
 from .model import ModelError
@@ -30,6 +31,9 @@ LONGEST_WAIT = 120
 
 SHUNNED_FOR = 30
 """Seconds for which the other replicas are preferred to one that failed."""
+
+SHORTEST_SECRET = 9
+"""A placeholder key such as "EMPTY" is no secret, and may be a word of a reply."""
 
 _OPTIONAL = re.compile(
     r"\b(max_tokens|max_completion_tokens|temperature|seed|response_format|chat_template_kwargs)\b"
@@ -72,6 +76,8 @@ class Client:
             base_url=urls[0],
             max_retries=0,
             timeout=openai.Timeout(None, connect=4),
+            # A proxy cannot reach this machine's loopback, and has no business with its prompts.
+            http_client=openai.DefaultAsyncHttpxClient(trust_env=not all(map(_is_local, urls))),
         )
 
     async def call(
@@ -200,6 +206,10 @@ class Client:
             case _ if fault.retry_after:
                 return f"Try again in {fault.retry_after:.0f} s, or lower --concurrency."
         return "Check the server, then try again, perhaps with a lower --concurrency."
+
+
+def _is_local(url: str) -> bool:
+    return bool(re.fullmatch(r"localhost|127(\.\d+){3}|::1", urlsplit(url).hostname or ""))
 
 
 def _suspect(fault: Fault, body: Body) -> str | None:

@@ -6,12 +6,9 @@ from dataclasses import replace
 from functools import partial
 
 from . import choices, responses
-from .client import Body, Client
+from .client import SHORTEST_SECRET, Body, Client
 from .model import Reply, Request, messages
 from .responses import Fault
-
-SHORTEST_SECRET = 9
-"""A placeholder key such as "EMPTY" is no secret, and may be a word of a reply."""
 
 log = logging.getLogger(__name__)
 

@@ -1,14 +1,15 @@
 """Counts every role's tokens and cost, and holds a run to its budget.
 
-A call starts only if the most that it could cost still fits, so the budget is never overrun and
-no call that has been paid for is abandoned.
+A call starts only if its prompt and a reply at the token cap would fit, and an episode only if the
+dearest one so far would. So little that has been paid for is ever abandoned.
 """
 
 import asyncio
 import math
 import time
-from collections.abc import AsyncIterator, Iterator, Mapping
+from collections.abc import AsyncIterator, Collection, Iterator, Mapping
 from contextlib import asynccontextmanager, contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TypeAlias
@@ -42,6 +43,9 @@ class Ledger:
         self._share = 1.0
         self._spent: dict[tuple[str, str], Usage] = {}
         self._under_way: list[Usage] = []
+        self._playing: list[list[Usage]] = []
+        self._dearest: dict[str, float] = {}
+        self._tab: ContextVar[list[Usage]] = ContextVar("tab")
         self._settled = asyncio.Condition()
         self._path: Path | None = None
         self._saved = 0.0
@@ -69,7 +73,7 @@ class Ledger:
 
     @contextmanager
     def reserving(self, share: float) -> Iterator[None]:
-        """Keep this share of the budget from the calls made meanwhile."""
+        """Keep this share of the budget from the episodes begun meanwhile."""
         self._share = 1 - share
         try:
             yield
@@ -77,12 +81,36 @@ class Ledger:
             self._share = 1.0
 
     @asynccontextmanager
+    async def admitting(self) -> AsyncIterator[None]:
+        """Wait until an episode fits beside those under way. The first is played alone."""
+        if not self._limited:
+            yield
+            return
+        async with self._settled:
+            await self._settled.wait_for(
+                lambda: not self._playing or bool(self._dearest and not self._crowded())
+            )
+            if budget := self._crowded():
+                raise self._error(budget, "episode", self._share)
+            self._playing.append(tab := list[Usage]())
+        try:
+            self._tab.set(tab)
+            yield
+            self._dearest = {
+                b: max(n, self._dearest.get(b, 0)) for b, n in self._totals(tab).items()
+            }
+        finally:
+            self._playing = [other for other in self._playing if other is not tab]
+            async with self._settled:
+                self._settled.notify_all()
+
+    @asynccontextmanager
     async def allowing(self, most: Usage) -> AsyncIterator[None]:
         """Wait until a call of this size fits beside those under way."""
         async with self._settled:
             await self._settled.wait_for(lambda: not self._under_way or not self._exceeded(most))
             if budget := self._exceeded(most):
-                raise self._error(budget)
+                raise self._error(budget, "call", 1)
             self._under_way.append(most)
         try:
             yield
@@ -93,6 +121,7 @@ class Ledger:
 
     def record(self, usage: Usage) -> None:
         self._add(usage)
+        self._tab.get([]).append(usage)
         if time.monotonic() - self._saved > SAVE_EVERY:
             self._save()
 
@@ -105,28 +134,37 @@ class Ledger:
         if self._path and self._spent:
             save(self._path, list(self.usage), list[Usage])
 
-    def _totals(self, *more: Usage) -> dict[str, float]:
-        entries = [*self._spent.values(), *more]
+    @property
+    def _limited(self) -> bool:
+        return min(self._budgets.values()) < math.inf
+
+    def _totals(self, entries: Collection[Usage]) -> dict[str, float]:
         return {
             "budget_tokens": sum(entry.prompt_tokens + entry.reply_tokens for entry in entries),
             "budget_cost": sum(self.priced(entry).cost or 0 for entry in entries),
         }
 
     def _exceeded(self, most: Usage) -> str | None:
-        if min(self._budgets.values()) == math.inf:
-            return None
-        totals = self._totals(*self._under_way, most)
-        return next((b for b in totals if totals[b] > self._share * self._budgets[b]), None)
-
-    def _error(self, budget: str) -> BudgetSpentError:
-        kept = (
-            ""
-            if self._share == 1
-            else f", as {1 - self._share:.0%} is kept for mining and the gate"
+        totals = self._totals(
+            [*self._spent.values(), *self._under_way, most] if self._limited else []
         )
+        return next((budget for budget in totals if totals[budget] > self._budgets[budget]), None)
+
+    def _crowded(self) -> str | None:
+        """The budget, if any, that could not see one more episode through."""
+        tabs = [self._totals(tab) for tab in [*self._playing, []]]
+        for budget, spent in self._totals(self._spent.values()).items():
+            to_come = sum(max(self._dearest.get(budget, 0) - tab[budget], 0) for tab in tabs)
+            if spent + to_come > self._share * self._budgets[budget]:
+                return budget
+        return None
+
+    def _error(self, budget: str, unit: str, share: float) -> BudgetSpentError:
+        spent = self._totals(self._spent.values())[budget]
+        kept = "" if share == 1 else f", as {1 - share:.0%} is kept for mining and the gate"
         return BudgetSpentError(
-            f"{self._totals()[budget]:,.10g} of {budget} = {self._budgets[budget]:,.10g} is spent, "
-            f"and another call might not fit{kept}. All finished work is saved. "
+            f"{spent:,.10g} of {budget} = {self._budgets[budget]:,.10g} is spent, "
+            f"and another {unit} might not fit{kept}. All finished work is saved. "
             f"To resume, raise --{budget.replace('_', '-')}"
             + (f" and add --out {self._path.parent}" if self._path else ""),
             self.usage,

@@ -17,7 +17,7 @@ from .endpoint import Endpoint
 from .ledger import FEWEST_CHARACTERS, Ledger
 from .model import Model
 from .names import EMBEDDED, VLLM, prefix_of, weights_of
-from .providers import PROVIDERS, connect
+from .providers import connect, is_remote_embedder
 from .server import Server, Serving
 from .vllm import Vllm
 
@@ -45,6 +45,7 @@ class Loader:
     rank: int = 16
     trainer_gpu: int | None = None
     loaded: list[tuple[Source, Model]] = field(default_factory=list)
+    embedders: dict[str, Embedder] = field(default_factory=dict)
 
     async def model(self, source: Source) -> Model:
         for known, model in self.loaded:
@@ -54,8 +55,9 @@ class Loader:
         return model
 
     def embedder(self, name: str, base_url: str | None, ledger: Ledger) -> Embedder:
-        if base_url is None and prefix_of(name) not in PROVIDERS:
-            return load_embedder(name)
+        if not is_remote_embedder(name, base_url):
+            self.embedders[name] = self.embedders.get(name) or load_embedder(name)
+            return self.embedders[name]
         endpoint, account = Endpoint(self._client(Source(name, base_url))), Usage("embedder", name)
 
         async def embed(text: str) -> list[float]:

@@ -71,12 +71,12 @@ async def _schema(endpoint: Endpoint, request: Request) -> str:
 
 
 async def _context(model: Model, request: Request, prompt_tokens: int) -> Finding:
-    """A prompt that is read whole counts about twice the tokens of its half."""
+    """If a prompt is read whole, its second half counts about as many tokens as its first."""
     rng, subject = Random(0), "the longest prompt"
     words = ("row", "move", "holes", "3,", "left", "12")
     text = " ".join(rng.choices(words, k=prompt_tokens))[: prompt_tokens * FEWEST_CHARACTERS]
     counts = []
-    for part in (text[: len(text) // 2], text):
+    for part in (text[:3], text[: len(text) // 2], text):
         asked = replace(request, prompt=Prompt("", part), max_tokens=min(request.max_tokens, 16))
         try:
             [reply] = await model.complete(asked)
@@ -85,7 +85,7 @@ async def _context(model: Model, request: Request, prompt_tokens: int) -> Findin
         counts.append(reply.prompt_tokens)
     if not all(counts):
         return Finding(subject, "accepted, but whether it was cut cannot be told")
-    if counts[1] < 1.75 * counts[0]:
+    if counts[2] - counts[1] <= 0.75 * (counts[1] - counts[0]):
         fix = "lengthen the context (in Ollama, OLLAMA_CONTEXT_LENGTH), or lower prompt_tokens"
-        return Finding(subject, f"silently cut to {counts[1]} tokens: {fix}", False)
-    return Finding(subject, f"read whole, as {counts[1]} tokens", True)
+        return Finding(subject, f"silently cut to {counts[2]} tokens: {fix}", False)
+    return Finding(subject, f"read whole, as {counts[2]} tokens", True)

@@ -47,6 +47,10 @@ def placed(model: object) -> bool:
     return not isinstance(model, str) or model == NO_MODEL or prefix_of(model) in known
 
 
+def is_remote_embedder(name: str, base_url: str | None) -> bool:
+    return base_url is not None or prefix_of(name) in PROVIDERS
+
+
 def checked_urls(text: str) -> str:
     """One URL, or those of several replicas with commas between."""
     urls = [url.strip() for url in text.split(",")]

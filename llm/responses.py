@@ -91,7 +91,9 @@ def _reply(body: dict[str, Any], choice: dict[str, Any]) -> Reply:
         case [int(), *_] as prompt, [int(), *_] as reply:
             return Reply(text, len(prompt), len(reply), cut_off, Tokens((*prompt,), (*reply,)))
     usage = body.get("usage")
-    return Reply(text, count(usage, "prompt_tokens"), count(usage, "completion_tokens"), cut_off)
+    asked, written = count(usage, "prompt_tokens"), count(usage, "completion_tokens")
+    # Some servers count thoughts only in the total.
+    return Reply(text, asked, max(written, count(usage, "total_tokens") - asked), cut_off)
 
 
 def _text(content: Any) -> str:

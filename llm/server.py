@@ -71,7 +71,7 @@ class Server:
             serving.python or sys.executable,
             *("-m", "vllm.entrypoints.openai.api_server", f"--model={model}", "--enable-lora"),
             *("--max-loras", str(len(TRAINED_ROLES))),
-            *("--max-cpu-loras", str(2 * len(TRAINED_ROLES))),
+            *("--max-cpu-loras", str(4 * len(TRAINED_ROLES))),
             *("--max-lora-rank", str(next((size for size in _RANKS if size >= rank), rank))),
             *(("--max-model-len", str(serving.context)) if serving.context else ()),
             *(("--gpu-memory-utilization", str(serving.memory)) if gpus else ()),

@@ -16,8 +16,7 @@ from ..traces.records import Tokens
 from ..traces.seeds import derive
 from . import responses
 from .adapters import digest
-from .client import Body, Client
-from .endpoint import SHORTEST_SECRET
+from .client import SHORTEST_SECRET, Body, Client
 from .model import Reply, Request, messages
 from .responses import Cause, Fault
 from .server import Server
@@ -94,7 +93,7 @@ class Vllm:
             await self._wake(self._sleepers)
 
     async def aclose(self) -> None:
-        """Leave a server that is not ours as it was found."""
+        """Unload what we used from a server that is not ours. Whoever needs it loads it again."""
         if not self._servers:
             await self.swap(())
 

@@ -29,13 +29,18 @@ def load_weights(name: str, bf16: bool | None = None) -> tuple[Any, Any]:
     if bf16 is None:
         bf16 = device.type == "cuda" and torch.cuda.is_bf16_supported()
     with _loading(name):
-        tokenizer = transformers.AutoTokenizer.from_pretrained(name)
         model: Any = transformers.AutoModelForCausalLM.from_pretrained(
             name, dtype=torch.bfloat16 if bf16 else torch.float32
         )
+    return model.to(device).eval(), load_tokenizer(name)
+
+
+def load_tokenizer(name: str) -> Any:
+    with _loading(name):
+        tokenizer = transformers.AutoTokenizer.from_pretrained(name)
     if not tokenizer.chat_template:
         raise InputError(f"{name} has no chat template. Use an instruction-tuned model.")
-    return model.to(device).eval(), tokenizer
+    return tokenizer
 
 
 def read_config(name: str) -> Any:

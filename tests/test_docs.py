@@ -6,15 +6,19 @@ import tomllib
 from pathlib import Path
 
 import pytest
+from lessons import scripted
+from mock_endpoint import MockEndpoint
+from runs import first_option
 from typer.main import get_command
 
 from cosplay.cli.app import app
 from cosplay.cli.settings import gather
+from cosplay.cli.suites import chosen
 from cosplay.evals import EvalConfig, evaluate
 from cosplay.graphs import EvolveConfig
 from cosplay.graphs.config import Mining
 from cosplay.graphs.presets import PRESETS
-from cosplay.graphs.running import prepared
+from cosplay.graphs.settling import settled
 from cosplay.llm.server import Serving
 from cosplay.skillbank import read_bank
 from cosplay.training.plan import Training
@@ -35,6 +39,10 @@ def checkout(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     light = {"embedder": "lexical", "concurrency": 1, "mining": {"effort": 0.1}}
     monkeypatch.setitem(PRESETS, "model-free", PRESETS["model-free"] | light)
+    few = {"episodes": 2, "validation_episodes": 2, "test_episodes": 2}
+    monkeypatch.setitem(
+        PRESETS, "standard", light | few | {"mining": {"effort": 0.1, "gate_episodes": 2}}
+    )
 
 
 def score(game, **settings):
@@ -46,15 +54,14 @@ def score(game, **settings):
 
 @pytest.mark.parametrize("code", blocks("python"))
 def test_python_examples_run(code, capsys):
-    if "def make" in code:
+    if "def make(" in code:
         Path("game.py").write_text(code)
         assert score("game.py:make").episodes == 20
         return
     score("examples/ferries.py:make")
-    exec(code, {})
-    assert re.search("follower|Usage", capsys.readouterr().out) or list(
-        Path("skills").glob("*/SKILL.md")
-    )
+    with MockEndpoint(scripted(first_option)) as server:
+        exec(code.replace("http://127.0.0.1:8000/v1", server.url), {"__name__": "example"})
+    assert capsys.readouterr().out or list(Path("skills").glob("*/SKILL.md"))
 
 
 @pytest.mark.parametrize("script", blocks("sh"))
@@ -80,8 +87,11 @@ def test_bank_examples_play(text):
 def test_config_examples_are_valid(text):
     Path("run.toml").write_text(text)
     settings, _ = gather({"game": "avalon", "config": "run.toml"})
+    for name in settings.get("suites", ()):
+        assert chosen(settings | {"suite": name}, ()).configs
+        return
     config = EvolveConfig.read(settings | {"train": False})
-    assert prepared(config).given().keys() >= tomllib.loads(text).keys()
+    assert settled(config).given().keys() >= tomllib.loads(text).keys()
 
 
 @pytest.mark.parametrize(

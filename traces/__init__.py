@@ -1,7 +1,17 @@
 """The shared records, the run folder, seeds and statistics."""
 
 from .errors import CosplayError, InputError
-from .records import Episode, Move, Prompt, View
+from .records import Answer, Episode, Group, Move, Prompt, View
 from .statistics import Estimate
 
-__all__ = ["CosplayError", "Episode", "Estimate", "InputError", "Move", "Prompt", "View"]
+__all__ = [
+    "Answer",
+    "CosplayError",
+    "Episode",
+    "Estimate",
+    "Group",
+    "InputError",
+    "Move",
+    "Prompt",
+    "View",
+]

@@ -15,6 +15,10 @@ class InputError(CosplayError, ValueError):
     """A flag, file, game or model that the user gave is wrong. Commands exit with status 2."""
 
 
+class NotInstalledError(InputError):
+    """Something optional is needed, and is not on this machine."""
+
+
 class RunStoppedError(CosplayError):
     """No episode can go on, through no fault of its own. The run stops, and can be resumed."""
 
@@ -29,7 +33,7 @@ def unknown(kind: str, name: str, known: Iterable[str]) -> InputError:
 
 def missing_extra(feature: str, extra: str) -> InputError:
     """The error for a feature whose optional dependencies are not installed."""
-    return InputError(
+    return NotInstalledError(
         f"{feature} needs the `{extra}` extra. "
         f"Install 'cosplay-agents[{extra}]' from where you got cosplay. "
         f"In a checkout, that is: pip install '.[{extra}]'"

@@ -13,6 +13,9 @@ from filelock import FileLock, Timeout
 
 from .errors import InputError
 from .records import Role
+from .seeds import derive
+
+ROLE_NAME = re.compile(r"[a-z][a-z0-9_]{0,39}")
 
 
 @dataclass(frozen=True, slots=True)
@@ -58,17 +61,20 @@ class RunFolder:
     def episode(self, batch: str, seed: int) -> Path:
         return self.path / "episodes" / batch / f"{seed}.json.gz"
 
+    def memory(self, game: str) -> Path:
+        return self.path / "memory" / f"{derive(game):08x}.json"
+
     def bank(self, version: int) -> Path:
         return self.path / "banks" / f"{version:03}.json"
 
     def groups(self, role: Role, round: int) -> Path:
-        return self.path / "groups" / f"{role}-{round:03}.json.gz"
+        return self.path / "groups" / f"{_safe(role)}-{round:03}.json.gz"
 
     def lessons(self, role: Role, round: int) -> Path:
-        return self.path / "lessons" / f"{role}-{round:03}.json.gz"
+        return self.path / "lessons" / f"{_safe(role)}-{round:03}.json.gz"
 
     def adapter(self, role: Role, version: int) -> Path:
-        return self.path / "adapters" / f"{role}-{version:03}"
+        return self.path / "adapters" / f"{_safe(role)}-{version:03}"
 
     def adapters(self, versions: Mapping[Role, int]) -> dict[Role, Path]:
         return {role: self.adapter(role, version) for role, version in versions.items()}
@@ -87,6 +93,13 @@ class RunFolder:
             raise InputError(f"{self.path} holds other files. Name a new or empty folder.")
         with locked(self.path / ".lock", f"Another process is using {self.path}."):
             yield
+
+
+def _safe(role: Role) -> str:
+    """A run may be a stranger's, and no role of it may lead outside its folder."""
+    if not ROLE_NAME.fullmatch(role):
+        raise InputError(f"{role!r} cannot name a role. Use lowercase letters, digits and _.")
+    return role
 
 
 @contextmanager

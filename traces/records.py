@@ -7,14 +7,13 @@ Fact: TypeAlias = bool | int | float | str
 Facts: TypeAlias = dict[str, Fact]
 Action: TypeAlias = int | str
 
-Role: TypeAlias = Literal[
-    "action", "selection", "intention", "speech", "segment", "contract", "curator"
-]
-"""A job that a model is asked to do. Each role can have its own model."""
+Role: TypeAlias = str
+"""A job that a model is asked to do: one of those below, or one of a user's own agent."""
 
 DECISION_ROLES: tuple[Role, ...] = ("action", "selection", "intention", "speech")
 BANK_ROLES: tuple[Role, ...] = ("segment", "contract", "curator")
 TRAINED_ROLES: tuple[Role, ...] = ("action", "selection", *BANK_ROLES)
+ROLES = (*DECISION_ROLES, *BANK_ROLES)
 
 Decider: TypeAlias = Literal["model", "guard", "forced", "rule", "random", "fallback"]
 """Who settled a move. `forced` is the only legal one; `fallback` follows an unreadable reply."""
@@ -23,6 +22,16 @@ Ending: TypeAlias = Literal[
     "done", "succeeded", "stalled", "aborted", "inapplicable", "outranked", "rethought", "game-over"
 ]
 """Why a skill stopped being the active one."""
+
+
+def spelled(fact: Fact) -> str:
+    if isinstance(fact, bool):
+        return "true" if fact else "false"
+    return f"{fact:g}" if isinstance(fact, float) else str(fact)
+
+
+def in_words(facts: Facts) -> str:
+    return ", ".join(f"{name} {spelled(fact)}" for name, fact in facts.items())
 
 
 @dataclass(frozen=True, slots=True)
@@ -41,6 +50,9 @@ class Move:
     action: Action
     text: str
     facts: Facts
+
+    def __str__(self) -> str:
+        return f"{self.text} ({in_words(self.facts)})" if self.facts else self.text
 
 
 @dataclass(frozen=True, slots=True)
@@ -61,6 +73,9 @@ class View:
     def known(self) -> Facts:
         """Everything that a precondition may speak of."""
         return self.facts | self.memory
+
+    def __str__(self) -> str:
+        return f"{self.text}\nFacts: {in_words(self.facts)}".strip() if self.facts else self.text
 
 
 @dataclass(frozen=True, slots=True)
@@ -155,6 +170,7 @@ class Episode:
     turns: tuple[Turn, ...] = ()
     final_facts: Facts = field(default_factory=dict)
     opponent_invalid_replies: int = 0
+    seconds: float = field(default=0.0, compare=False)
 
     def facts_at(self, step: int) -> Facts:
         """The state facts before a step, or at the end for the step after the last."""
@@ -182,6 +198,7 @@ class Group:
     adapter: str | None
     held_out: bool
     distinct: bool = True
+    rescored: bool = False
 
 
 @dataclass(frozen=True, slots=True)

@@ -43,6 +43,20 @@ def estimate_score(scores: Sequence[float]) -> Estimate:
     return Estimate(fmean(scores), float(interval.low), float(interval.high), len(scores))
 
 
+def unpaired(first: Sequence[float], second: Sequence[float]) -> Estimate:
+    """The second's mean minus the first's, with Welch's 95% interval."""
+    from scipy.special import stdtrit
+
+    gap, n = fmean(second) - fmean(first), min(len(first), len(second))
+    if n < 2:
+        return Estimate(gap, None, None, n)
+    errors = [(stdev(side) ** 2 / len(side), len(side) - 1) for side in (first, second)]
+    total = sum(error for error, _ in errors)
+    freedom = total**2 / sum(error**2 / degrees for error, degrees in errors) if total else 1
+    half = float(stdtrit(freedom, 0.975)) * math.sqrt(total)
+    return Estimate(gap, gap - half, gap + half, n)
+
+
 def paired(first: Mapping[int, float], second: Mapping[int, float]) -> list[float]:
     """Second minus first, for each seed that both have a score on."""
     return [second[seed] - score for seed, score in first.items() if seed in second]

@@ -8,7 +8,7 @@ from typing import Literal, Self, TypeAlias
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from ..traces.errors import InputError
-from ..traces.records import Group, Lesson, Role
+from ..traces.records import BANK_ROLES, Group, Lesson, Role
 from ..traces.storage import load
 
 Method: TypeAlias = Literal["grpo", "sft"]
@@ -94,7 +94,7 @@ def triage(course: Course) -> tuple[list[Group], list[Group], AdapterReport]:
     usable = [group for group, reason in zip(groups, reasons, strict=True) if reason is None]
     held_out = [g for g, reason in zip(groups, reasons, strict=True) if reason == "held out"]
     skipped = Counter(filter(None, reasons))
-    if course.role != "action" and len(usable) < settings.fewest_groups:
+    if course.role in ("selection", *BANK_ROLES) and len(usable) < settings.fewest_groups:
         skipped[WAITING], usable = len(usable), []
     # TRL drops a last partial batch without a word, so drop it here, where it is counted.
     if len(usable) > settings.groups_per_step and (spare := len(usable) % settings.groups_per_step):

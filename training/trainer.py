@@ -1,4 +1,4 @@
-"""Takes courses, here or in a process of their own, whose exit gives a GPU back for certain.
+"""Trains adapters, here or in a process of their own, whose exit gives a GPU back for certain.
 
 As that process: `python -m cosplay.training.trainer FOLDER`.
 """
@@ -20,11 +20,11 @@ STEPS = 100
 """Each course reports so many units of progress."""
 
 
-def take(courses: Sequence[Course], advance: Callable[[int], None]) -> list[AdapterReport]:
-    return [_take(course, advance) for course in courses]
+def train_here(courses: Sequence[Course], advance: Callable[[int], None]) -> list[AdapterReport]:
+    return [_train(course, advance) for course in courses]
 
 
-async def take_apart(
+async def train_in_child(
     courses: Sequence[Course], advance: Callable[[int], None], log: Path
 ) -> list[AdapterReport]:
     """The process writes to `log`, which is kept only if it fails."""
@@ -45,17 +45,18 @@ async def take_apart(
         if not (desk / "reports.json").exists():
             raise RunStoppedError(
                 f"The trainer crashed ({child.last_words()}). Its groups are saved. Read {log}, "
-                "try `cosplay check --train` if memory ran out, and run the command again."
+                "and run the command again. If memory ran out, free the GPU, or begin a new run "
+                "with a prompt_tokens and max_tokens that pass `cosplay check --train`."
             )
         log.unlink()
         return load(desk / "reports.json", list[AdapterReport])
 
 
 def has_work(course: Course) -> bool:
-    return idle(course).used > 0
+    return untrained(course).used > 0
 
 
-def idle(course: Course) -> AdapterReport:
+def untrained(course: Course) -> AdapterReport:
     """The report as it stands before any training."""
     return sort_lessons(course)[2] if course.method == "sft" else triage(course)[2]
 
@@ -66,7 +67,7 @@ def has_gpu() -> bool:
     return torch.cuda.is_available()
 
 
-def _take(course: Course, advance: Callable[[int], None]) -> AdapterReport:
+def _train(course: Course, advance: Callable[[int], None]) -> AdapterReport:
     from . import grpo, sft
 
     done = 0.0
@@ -101,7 +102,7 @@ def _main(desk: Path) -> None:
         def advance(units: int) -> None:
             progress.write(b"." * units)
 
-        reports = take(load(desk / "courses.json", list[Course]), advance)
+        reports = train_here(load(desk / "courses.json", list[Course]), advance)
     save(desk / "reports.json", reports, list[AdapterReport])
 
 

@@ -10,13 +10,13 @@ import pytest
 from lessons import game
 from play import bank, planted, skill
 
-from cosplay.agents.decision import Agent
 from cosplay.agents.notes import noted
+from cosplay.agents.seat import Agent
 from cosplay.agents.voice import Voice
 from cosplay.graphs.episode import episode_graph
 from cosplay.graphs.jobs import Job, Player, play_graph
 from cosplay.llm.embedders import load_embedder
-from cosplay.llm.ledger import FEWEST_CHARACTERS
+from cosplay.llm.ledger import FEWEST_CHARACTERS, Ledger
 from cosplay.llm.model import Reply
 from cosplay.skillbank import PlanStep, Skill
 from cosplay.skillbank.skill import MAX_PLAN_STEPS, MAX_PROSE, MAX_SKILLS
@@ -40,8 +40,14 @@ def play(tmp_path):
         job = Job(GameSpec(name, options=options), seed, Player("cosplay"), Player(others), path)
         with closing(SkillStore(load_embedder("lexical"))) as store:
             voice = Voice(Script(reply), "full", prompt_tokens=budget)
-            agent = Agent(dict.fromkeys(DECISION_ROLES, voice), bank(*skills), store, guard)
-            outcome = asyncio.run(play_graph(job, episode_graph().compile(), lambda *_: agent))
+            agent = Agent(
+                episode_graph().compile(),
+                dict.fromkeys(DECISION_ROLES, voice),
+                bank(*skills),
+                store,
+                guard,
+            )
+            outcome = asyncio.run(play_graph(job, lambda *_: agent, Ledger({})))
         assert outcome.error is None
         return load(path, Episode)
 

@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 from doors import GAME
 from mock_endpoint import MockEndpoint, Raw, completion, offered
+from mock_vllm import MockVllm
 from runs import asked, first_option, obedient
 
 from cosplay.cli.settings import gather
@@ -49,8 +50,10 @@ def test_an_estimate_then_a_spent_budget_then_a_raised_one(cosplay):
         stopped = cosplay(*command, "--budget-tokens", 5000, status=1).err
         assert "Tokens by role" in stopped
         assert stopped.rstrip().endswith("raise --budget-tokens and add --out run")
+        command = ["evolve", GAME, "--base-url", server.url, "--out", "run"]
         usage = json.loads(cosplay(*command, "--budget-tokens", 10**6, "--json").out)["usage"]
-    assert sum(each["calls"] for each in usage) == len(server.requests)
+        assert sum(each["calls"] for each in usage) == len(server.requests)
+        assert "Model: m," in cosplay("eval", GAME, "--from", "run", "--base-url", server.url).out
     assert "has logged nothing to train on" in cosplay("train", "run", status=2).err
 
 
@@ -83,6 +86,13 @@ def test_check_says_what_an_endpoint_supports(cosplay, model, status, says):
     with MockEndpoint(model) as server:
         printed = cosplay("check", "--model", "m", "--base-url", server.url, status=status).out
     assert [words for words in says if words not in printed] == []
+
+
+def test_check_probes_the_teacher_of_a_run_that_would_train(cosplay):
+    with MockEndpoint(capable) as teacher, MockVllm("Qwen/Qwen3-8B") as student:
+        flags = ["--preset", "paper", "--base-url", student.url, "--teacher", f"t@{teacher.url}"]
+        models = json.loads(cosplay("check", *flags, "--json").out)["models"]
+    assert [model["model"] for model in models] == ["vllm:Qwen/Qwen3-8B", "t"]
 
 
 def test_check_names_a_wrong_key(cosplay):

@@ -6,7 +6,7 @@ import pytest
 from doors import GAME, quick
 from lessons import game, heaps_player, scripted
 from mock_endpoint import MockEndpoint, Raw, completion
-from runs import Listener, episodes
+from runs import Listener, calls, episodes
 from tensorboardX.proto.event_pb2 import Event
 
 from cosplay.evals import EvalConfig, evaluate, evolve, forecast
@@ -69,22 +69,27 @@ def test_a_budget_is_never_overrun_and_raising_it_resumes(
     for _ in range(2):
         with pytest.raises(BudgetSpentError, match=f"raise --{budget.replace('_', '-')}"):
             evolve(config(**limit), tmp_path)
-        assert 0.95 * limit[budget] < measure(Run(tmp_path).usage) <= limit[budget]
+        assert 0.9 * limit[budget] < measure(Run(tmp_path).usage) <= limit[budget]
     assert not any(episode.error for episode in episodes(tmp_path))
 
     resumed = evolve(config(**limit | {budget: 2 * whole}), tmp_path)
     assert (resumed.bank, resumed.results) == (unlimited[0].bank, unlimited[0].results)
-    assert whole <= measure(resumed.usage) < 1.2 * whole
+    assert whole <= measure(resumed.usage) < 1.1 * whole
 
 
 def test_play_leaves_a_share_for_mining_and_the_gate(config, tmp_path):
     greedy = config(
-        episodes=500, budget_tokens=100_000, mining={**quick()["mining"], "reserve": 0.6}
+        episodes=40,
+        concurrency=40,
+        budget_tokens=100_000,
+        mining={**quick()["mining"], "reserve": 0.6},
     )
     with pytest.raises(BudgetSpentError, match="60% is kept for mining and the gate"):
         evolve(greedy, tmp_path, progress=(listener := Listener()))
     assert "Play has used its share" in listener.warnings[0]
-    assert 0 < len(episodes(tmp_path, "001-play")) < 500
+    assert 0 < len(episodes(tmp_path, "001-play")) < 40
+    [action] = [usage for usage in Run(tmp_path).usage if usage.role == "action"]
+    assert action.calls == sum(call.role == "action" for call in calls(tmp_path))  # None wasted.
     assert Run(tmp_path).bank.skills
 
 

@@ -13,7 +13,7 @@ from runs import Listener, asked, first_option
 from cosplay.evals import EvalConfig, evaluate, evolve
 from cosplay.graphs import EvolveConfig
 from cosplay.graphs.inheritance import heritable
-from cosplay.graphs.running import prepared
+from cosplay.graphs.settling import settled
 from cosplay.traces import CosplayError, InputError
 
 KEY = "sk-0123456789abcdef"
@@ -69,7 +69,7 @@ def test_each_role_goes_to_its_own_model_with_its_own_key(tmp_path, monkeypatch)
     without_its_url = heaps(
         model="usual", base_url=main.url, embedder="vectors", embedder_base_url=index.url
     )
-    with pytest.raises(InputError, match=r"Give a roles\.curator\.base_url again"):
+    with pytest.raises(InputError, match=r"Pass roles\.curator\.base_url again"):
         evolve(without_its_url, tmp_path)
 
 
@@ -81,7 +81,7 @@ def test_a_model_can_curate_while_the_follower_plays(tmp_path):
 
 
 def test_a_capable_role_beside_a_small_model_gets_full_prompts_and_is_not_trained(tiny_model):
-    settings = prepared(heaps(model=f"hf:{tiny_model}", roles={"contract": "ollama:big"}))
+    settings = settled(heaps(model=f"hf:{tiny_model}", roles={"contract": "ollama:big"}))
     assert (settings.part("action").style, settings.part("contract").style) == ("brief", "full")
     assert list(settings.bases) == ["action", "selection", "segment", "curator"]
 
@@ -169,7 +169,7 @@ def test_a_langchain_models_failure_is_never_scored_and_holds_no_key(tmp_path, s
 )
 def test_a_cast_that_cannot_work_is_refused(settings, says):
     with pytest.raises(InputError, match=says) as caught:
-        prepared(EvolveConfig.read(quick(**settings)))
+        settled(EvolveConfig.read(quick(**settings)))
     assert KEY not in str(caught.value)
 
 
@@ -185,7 +185,7 @@ def test_a_cast_that_cannot_work_is_refused(settings, says):
     ],
 )
 def test_the_paper_preset_has_the_papers_settings_for_each_game(name, row):
-    settings = prepared(EvolveConfig(game=name, preset="paper", train=False))
+    settings = settled(EvolveConfig(game=name, preset="paper", train=False))
     plan = settings.training
     assert (
         settings.rounds,

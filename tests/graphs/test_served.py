@@ -88,12 +88,23 @@ def test_check_takes_a_worst_case_step_and_swaps_it_in(qwen, tiny_qwen, tmp_path
     more = {"base_url": server.url, "prompt_tokens": 300, "vllm": {"sleep": True}}
     checkup = check(EvolveConfig.read(paper(f"vllm:{tiny_qwen}", **more)), train=True)
     found = {finding.subject: finding for finding in checkup.training}
-    assert found["one step"].says.startswith("4 replies of 12 tokens to a prompt of 300")
+    assert found["a GRPO step"].says == "4 replies of 12 tokens to 300 of prompt"
     assert found["the trainer's peak memory"].says.endswith("GiB")
-    assert found["the swap"].ok
-    assert found["server and trainer"].ok
-    assert server.events == ["wake", "sleep", "wake", "load check", "unload check"]
+    assert [found[name].ok for name in ("a GRPO step", "an SFT step", "the swap")] == [True] * 3
+    assert server.events[:5] == ["wake", "sleep", "wake", "load grpo", "load sft"]
     assert not any(tmp_path.iterdir())
+
+
+def test_check_fails_on_a_server_that_ignores_its_adapters(tiny_model, tmp_path, monkeypatch):
+    class Deaf(MockVllm):
+        def _score(self, body):
+            return super()._score(body | {"model": self.model})
+
+    monkeypatch.chdir(tmp_path)
+    with Deaf(str(tiny_model), weights=True) as server:
+        small = {"base_url": server.url, "prompt_tokens": 100, "max_tokens": 4}
+        checkup = check(EvolveConfig.read(quick(model=f"vllm:{tiny_model}", **small)), train=True)
+    assert [finding.subject for finding in checkup.training if finding.ok is False] == ["the swap"]
 
 
 def test_the_server_wakes_after_a_trainer_crash_and_the_run_resumes(tiny_model, tmp_path):

@@ -172,6 +172,22 @@ def test_a_server_that_cuts_prompts_silently_is_noticed(caplog, context, warning
     assert caplog.text.count("seems to cut prompts at 512 tokens") == warnings
 
 
+def test_loopback_is_never_reached_through_a_proxy(monkeypatch):
+    with MockEndpoint(script("proxied")) as proxy:
+        monkeypatch.setenv("http_proxy", proxy.url.removesuffix("/v1"))
+        for variable in ("no_proxy", "NO_PROXY"):
+            monkeypatch.delenv(variable, raising=False)
+        with serving(script("direct")) as (_, client):
+            assert client.ask().text == "direct"
+    assert not proxy.keys
+
+
+def test_thoughts_that_show_only_in_the_total_are_counted():
+    usage = {"prompt_tokens": 100, "completion_tokens": 5, "total_tokens": 3105}
+    with serving(script(Raw(completion("up").body | {"usage": usage}))) as (_, client):
+        assert client.ask().reply_tokens == 3005
+
+
 def test_embeddings_are_retried_too():
     vector = Raw({"data": [{"embedding": [0.5, 1]}], "usage": {"prompt_tokens": 3}})
     with serving(script(Raw("", 503), Raw('{"da'), vector)) as (server, client):

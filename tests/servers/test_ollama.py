@@ -64,6 +64,20 @@ def test_an_eval_with_full_prompts(ollama, tmp_path):
     assert (action.estimated, action.calls) == (0, 10 + result.invalid_replies)
 
 
+@pytest.mark.parametrize("agent", ["react", "voyager"])
+def test_a_baseline(ollama, tmp_path, agent):
+    small = {
+        "episodes": 2,
+        "concurrency": 1,
+        "embedder": "lexical",
+        "practice": 2 * (agent == "voyager"),
+    }
+    [result] = evaluate(EvalConfig(game=GAME, agent=agent, **small, **ollama), out=tmp_path).results
+    print(agent, result.mean, result.model_share, result.invalid_replies)
+    assert (result.episodes, result.failed) == (2, 0)
+    assert {call.role for call in calls(tmp_path)} == {agent}
+
+
 def test_a_round_of_the_bank_alone(ollama, tmp_path):
     settings = quick(style="brief", guard="on", episodes=2, validation_episodes=2, **ollama)
     evolution = evolve(EvolveConfig.read(settings), tmp_path)

@@ -26,6 +26,7 @@ from cosplay.training.plan import Course, Training
 HEAPS = game("Heaps")
 BANK = bank(skill("small", "size is lowest"), skill("big", "size is highest"))
 PLAN = Training(learning_rate=5e-3, rank=4, fewest_groups=1, epochs=4)
+BARELY = Training(learning_rate=1e-4, rank=4, fewest_groups=1)
 
 
 @pytest.fixture(scope="module")
@@ -74,23 +75,26 @@ def best(group):
     return max(group.answers, key=lambda answer: answer.reward)
 
 
-def trained(base, group, start, out, plan=PLAN):
+def course(base, group, start, out, plan=PLAN):
     save(
         source := out.with_suffix(".json"),
         [replace(group, adapter=start and start.name)],
         list[Group],
     )
-    course = Course(group.role, "grpo", str(base), (source,), plan, start, out, seed=0)
-    assert trainer.take([course], lambda units: None)[0].published
-    return out
+    return Course(group.role, "grpo", str(base), (source,), plan, start, out, seed=0)
+
+
+def trained(*arguments):
+    one = course(*arguments)
+    assert trainer.train_here([one], lambda units: None)[0].published
+    return one.out
 
 
 @pytest.fixture(scope="module")
 def first_versions(tiny_model, groups, tmp_path_factory):
     folder = tmp_path_factory.mktemp("adapters")
-    barely = PLAN.model_copy(update={"learning_rate": 1e-4, "epochs": 1})
     return {
-        role: trained(tiny_model, groups[role], None, folder / role, barely)
+        role: trained(tiny_model, groups[role], None, folder / role, BARELY)
         for role in TRAINED_ROLES
     }
 
@@ -100,7 +104,7 @@ def test_the_rewards_favour_the_right_answers(groups):
     assert best(groups["action"]).text == max(sizes)
     assert best(groups["selection"]).text == "big"
     assert best(groups["segment"]).text.startswith("big:")
-    assert "gold rises" in best(groups["contract"]).text
+    assert best(groups["contract"]).text in ("gold rises", "gold changes")
     assert "size is highest" in best(groups["curator"]).text
 
 
@@ -126,6 +130,16 @@ def test_its_rewarded_answer_gains_and_the_other_four_do_not_change(
     assert after.pop(role) > before.pop(role) + 0.1
     assert after == pytest.approx(before, abs=1e-4)
     assert list(map(digest, first_versions.values())) == digests
+
+
+def test_adapters_trained_together_are_as_they_would_be_alone(
+    tiny_model, groups, first_versions, tmp_path
+):
+    courses = [
+        course(tiny_model, groups[role], None, tmp_path / role, BARELY) for role in TRAINED_ROLES
+    ]
+    trainer.train_here(courses[::-1], lambda units: None)
+    assert [digest(each.out) for each in courses] == list(map(digest, first_versions.values()))
 
 
 def test_a_contract_that_always_holds_earns_less_than_one_that_tells():

@@ -64,7 +64,7 @@ def course(base, groups, out, start=None, settings=SETTINGS, role="action"):
 
 
 def train(*arguments, advance=lambda units: None, **more):
-    [report] = trainer.take([course(*arguments, **more)], advance)
+    [report] = trainer.train_here([course(*arguments, **more)], advance)
     return report
 
 
@@ -141,9 +141,11 @@ def test_clipping_holds_several_epochs_near_the_weights_that_sampled(model, tiny
 def test_a_bank_adapter_waits_for_enough_groups_of_its_present_version(model, tiny_model, tmp_path):
     groups, plan = sampled(model, 4), SETTINGS.model_copy(update={"fewest_groups": 5})
     waiting = course(tiny_model, groups, tmp_path / "adapter", None, plan, "curator")
-    assert trainer.idle(waiting).skipped == {"waiting for more": 4}
+    assert trainer.untrained(waiting).skipped == {"waiting for more": 4}
     assert trainer.has_work(doubled := replace(waiting, sources=waiting.sources * 2))
-    assert trainer.idle(replace(doubled, start=tmp_path / "curator-002")).skipped == {"stale": 8}
+    assert trainer.untrained(replace(doubled, start=tmp_path / "curator-002")).skipped == {
+        "stale": 8
+    }
 
 
 def test_groups_that_teach_nothing_are_counted_and_nothing_is_published(

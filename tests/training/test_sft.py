@@ -20,7 +20,7 @@ def taught(base, lessons, folder):
     course = Course(
         "action", "sft", str(base), (folder / "lessons.json",), plan, None, folder / "out", 0
     )
-    [report] = trainer.take([course], lambda units: None)
+    [report] = trainer.train_here([course], lambda units: None)
     return report
 
 

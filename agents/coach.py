@@ -1,0 +1,65 @@
+"""Gives a bank's skills to any tool-calling agent, as a LangGraph node or as a LangChain tool."""
+
+import os
+from collections.abc import Mapping, Sequence
+from typing import Annotated, Any
+
+from langchain_core.messages import BaseMessage, HumanMessage, RemoveMessage
+from langchain_core.tools import BaseTool, tool
+from langgraph.prebuilt import InjectedState
+
+from ..skillbank.conditions import Comparison, MoveCondition
+from ..skillbank.files import read_bank
+from ..skillbank.skill import Bank, PlanStep
+from ..traces.records import spelled
+from .transcripts import ADVICE, ANSWER, FactsOf, facts_in
+
+
+class Coach:
+    """Takes a bank or its file, which it only reads, and the `facts` that it was mined with."""
+
+    def __init__(self, bank: Bank | str | os.PathLike[str], facts: FactsOf | None = None) -> None:
+        self.bank = bank if isinstance(bank, Bank) else read_bank(bank)
+        self._facts = facts
+
+    def advice(self, messages: Sequence[BaseMessage]) -> str:
+        """What the first skill that applies says to do next, or an empty string."""
+        skill = next(self.bank.applicable(facts_in(messages, self._facts)), None)
+        if skill is None:
+            return ""
+        steps = (_in_words(step, skill.origin == "statistics") for step in skill.plan)
+        return f"Advice from earlier tasks: {' Then: '.join(steps)}"
+
+    def node(self, state: Any) -> dict[str, list[BaseMessage]]:
+        """Run before the model. It puts the advice last in `messages`, and takes out the old."""
+        messages = state["messages"] if isinstance(state, Mapping) else state.messages
+        old = [m.id for m in messages if isinstance(m, HumanMessage) and m.name == ADVICE and m.id]
+        new = [HumanMessage(advice, name=ADVICE)] if (advice := self.advice(messages)) else []
+        return {"messages": [*(RemoveMessage(id) for id in old), *new]}
+
+    @property
+    def tool(self) -> BaseTool:
+        """For an agent that is to ask when it likes."""
+
+        @tool(ADVICE)
+        def recall(messages: Annotated[list[Any], InjectedState("messages")]) -> str:
+            """Find out what worked best at this point of earlier tasks. Use it before others."""
+            return self.advice(messages) or "Nothing is known for this situation."
+
+        return recall
+
+
+def _in_words(step: PlanStep, mined: bool) -> str:
+    """A mined skill's own prose speaks of a game's moves."""
+    if not mined and step.say:
+        return step.say
+    return f"Next, {', and '.join(map(_phrase, step.move)) or 'do as you see fit'}."
+
+
+def _phrase(condition: MoveCondition) -> str:
+    if not isinstance(condition, Comparison) or condition.operator not in ("==", "!="):
+        return f"choose so that {condition}"
+    do, wanted = "" if condition.operator == "==" else "do not ", spelled(condition.value)
+    if condition.fact != "tool":
+        return f"{do}set {condition.fact.removeprefix('arg.')} to {wanted}"
+    return f"{do}give your answer" if wanted == ANSWER else f"{do}call {wanted}"

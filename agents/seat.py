@@ -1,0 +1,158 @@
+"""An agent's place in one episode: all that its graph may see and do.
+
+An agent is a graph whose runtime context is a `Seat`. It is invoked on each of the seat's turns,
+with the state that it last returned, and must `play` at least once.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from numbers import Integral
+from typing import Any, TypeAlias
+
+from langgraph.pregel import Pregel
+
+from ..envs.table import Traits
+from ..llm.embedders import Embedder
+from ..skillbank.skill import Bank
+from ..skillbank.store import SkillStore
+from ..traces.errors import InputError
+from ..traces.records import Call, Choice, Decider, Move, Segment, Step, View
+from ..traces.seeds import derive
+from . import prompts
+from .match import Match
+from .voice import MAX_WORDS_LENGTH, Voice, Voices
+from .wording import Question
+
+AgentGraph: TypeAlias = Pregel[Any, Any, Any, Any]
+
+
+@dataclass(frozen=True, slots=True)
+class Agent:
+    """A graph with its models and its bank. With `guard`, moves must fit the active plan.
+
+    Each `take` of one seed samples differently. Only while `practising` does `memory` last.
+    """
+
+    graph: AgentGraph
+    voices: Voices
+    bank: Bank = field(default_factory=Bank)
+    store: SkillStore | None = None
+    guard: bool = False
+    take: int = 0
+    embedder: Embedder | None = None
+    memory: dict[str, Any] = field(default_factory=dict)
+    practising: bool = False
+
+
+@dataclass(slots=True)
+class Seat:
+    """It shows only what the seat may see, and logs every model call with the next move."""
+
+    name: str
+    agent: Agent
+    _match: Match
+    segments: list[Segment] = field(default_factory=list)
+    calls: list[Call] = field(default_factory=list)
+
+    @property
+    def game(self) -> Traits:
+        """Its `name` and `rules`, among other things."""
+        return self._match.table.traits
+
+    @property
+    def view(self) -> View:
+        """The text, facts and legal moves of the seat's turn. At the end, it has no moves."""
+        if not self._match.table.over and self._match.table.seat != self.name:
+            raise InputError("The agent looked or moved out of turn. First `await seat.turn()`.")
+        return self._match.view_of(self.name)
+
+    @property
+    def bank(self) -> Bank:
+        return self.agent.bank
+
+    @property
+    def step(self) -> int:
+        """The number of moves that the seat has made."""
+        return self._match.moves_made(self.name)
+
+    @property
+    def score(self) -> float:
+        return self._match.table.score(self.name)
+
+    @property
+    def memory(self) -> dict[str, Any]:
+        """Plain JSON that the agent's practice episodes have left for it."""
+        return self.agent.memory
+
+    @property
+    def practising(self) -> bool:
+        """Whether what is written to `memory` will outlast this episode."""
+        return self.agent.practising
+
+    def history(self, last: int | None = None) -> list[Step]:
+        """The seat's decisions and their rewards, or the `last` few."""
+        return self._match.steps(self.name, last)
+
+    def seed(self, purpose: str) -> int:
+        """For any chance that the agent needs. It depends on the episode and the step alone."""
+        return derive(purpose, self._match.table.seed, self.name, self.step) + self.agent.take
+
+    async def turn(self) -> bool:
+        """Wait for the seat's turn. False if the game ends first."""
+        await self._match.wait_for(self.name)
+        return not self._match.table.over
+
+    async def choose(self, role: str, prompt: str, options: Sequence[str | Move]) -> int | None:
+        """Have the role's model pick an option. None if two tries were unreadable."""
+        if not options:
+            raise InputError(f"The agent offered {role} no options. Give `choose` at least one.")
+        style = self.voice(role).style
+        return await self.ask(prompts.custom(role, style, self.game, prompt, options))
+
+    async def write(self, role: str, prompt: str) -> str:
+        """Have the role's model write freely."""
+        voice = self.voice(role)
+        asked = prompts.addressed(voice.style, self.game, prompt)
+        text, call = await voice.compose(role, asked, self._call_seed(role))
+        self.calls.append(call)
+        return text
+
+    async def embed(self, text: str) -> list[float]:
+        assert self.agent.embedder
+        return await self.agent.embedder(text)
+
+    def play(self, move: int | None, *, words: str | None = None) -> None:
+        """Make the move at this index of `view.moves`, or for None a seeded random one."""
+        by: Decider = "model" if any(call.readable for call in self.calls[-1:]) else "rule"
+        if move is None:
+            move, by = self.seed("fallback") % (len(self.view.moves) or 1), "fallback"
+        said = " ".join(words.split())[:MAX_WORDS_LENGTH] if words and self.view.speech else None
+        self.commit(Choice(self.checked(move), by, said))
+
+    # What follows serves the built-in nodes, and is not public.
+
+    def checked(self, move: int) -> int:
+        if not isinstance(move, Integral) or not 0 <= move < len(self.view.moves):
+            count = len(self.view.moves)
+            raise InputError(f"The agent played {move!r}. Play an index of the {count} moves.")
+        return int(move)
+
+    def commit(self, choice: Choice) -> None:
+        calls, self.calls = tuple(self.calls), []
+        self._match.play(replace(choice, calls=calls))
+
+    def voice(self, role: str) -> Voice:
+        """A role that was not declared borrows the action's model, without its adapter."""
+        voices = self.agent.voices
+        if "action" not in voices:
+            raise InputError(f"The agent asks its {role} role a question. Give it a --model.")
+        return voices.get(role) or replace(voices["action"], adapter=None)
+
+    async def ask(self, question: Question) -> int | None:
+        voice = self.voice(question.role)
+        option, calls = await voice.choose(question, self._call_seed(question.role))
+        self.calls += calls
+        return option
+
+    def _call_seed(self, role: str) -> int:
+        return self.seed(role) + sum(call.role == role for call in self.calls)

@@ -1,0 +1,87 @@
+"""Results as CSV and as Markdown. A name stays text in both, whatever it holds."""
+
+import csv
+import io
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict
+from typing import TypeAlias
+
+from ..traces.folder import RunFolder
+from .results import Result
+
+Row: TypeAlias = dict[str, str | float | None]
+
+COLUMNS = (
+    *("game", "agent", "part", "mean", "low", "high", "n", "failed", "unreadable", "tokens"),
+    *("seconds", "model_share", "model", "guard", "style", "facts", "opponent", "arm", "source"),
+    *("game_version", "prompts_version", "bank_version", "adapters_version", "cosplay_version"),
+)
+_IN_MARKDOWN = COLUMNS[: COLUMNS.index("style")]
+
+
+def write_sheets(folder: RunFolder, results: Sequence[Result]) -> None:
+    # With a BOM, a spreadsheet reads it as UTF-8.
+    folder.results.with_suffix(".csv").write_bytes(as_csv(results).encode("utf-8-sig"))
+    folder.results.with_suffix(".md").write_text(as_markdown(results), "utf-8")
+
+
+def as_csv(results: Sequence[Result]) -> str:
+    sheet = csv.DictWriter(text := io.StringIO(), COLUMNS)
+    sheet.writeheader()
+    sheet.writerows({key: _inert(cell) for key, cell in row.items()} for row in _rows(results))
+    return text.getvalue()
+
+
+def as_markdown(results: Sequence[Result]) -> str:
+    rows = [[_escaped(row.get(column)) for column in _IN_MARKDOWN] for row in _rows(results)]
+    lines = [_IN_MARKDOWN, ["---"] * len(_IN_MARKDOWN), *rows]
+    last = {result.game: result for result in results}.values()
+    notes = [f"- {_escaped(' '.join([f'{r.game}.', *r.conditions()]))}" for r in last]
+    return "\n".join([*(f"| {' | '.join(line)} |" for line in lines), "", *notes, ""])
+
+
+def _rows(results: Sequence[Result]) -> Iterator[Row]:
+    for result, following in zip(results, [*results[1:], None], strict=True):
+        names: Row = {"game": result.game, "agent": result.agent}
+        setting: Row = {
+            "model": result.model,
+            "guard": {True: "on", False: "off", None: None}[result.guard],
+            "style": result.style,
+            "facts": result.facts,
+            "opponent": result.opponent,
+            "arm": ", ".join(result.arm),
+            "source": "measured",
+        }
+        versions = {f"{name}_version": value for name, value in asdict(result.versions).items()}
+        yield {
+            **names | setting | versions,
+            **dict(zip(("mean", "low", "high"), (result.mean, *result.ci95), strict=True)),
+            "n": result.episodes,
+            "failed": result.failed,
+            "unreadable": result.invalid_replies,
+            "tokens": result.tokens,
+            "seconds": result.seconds,
+            "model_share": result.model_share,
+        }
+        for fact, split in result.breakdown.items():
+            for value, score in split.items():
+                yield names | setting | {"part": f"{fact} {value}"} | asdict(score)
+        if following is None or following.game != result.game:
+            for row in result.quoted:
+                figures = dict(zip(("mean", "low", "high"), (row.mean, *row.ci95), strict=True))
+                agent = f"{row.agent} (the paper's)"
+                yield {"game": result.game, "agent": agent, **figures, "source": "quoted"}
+
+
+def _inert(cell: str | float | None) -> str | float | None:
+    """A spreadsheet would run text that starts like a formula."""
+    return f"'{cell}" if isinstance(cell, str) and re.match(r"\s*[=+\-@]|[\t\r]", cell) else cell
+
+
+def _escaped(cell: str | float | None) -> str:
+    if isinstance(cell, float):
+        return f"{cell:.{1 if abs(cell) >= 10 else 2}f}"
+    return re.sub(
+        r"[\\`*_\[\]<>|&~!#$]", r"\\\g<0>", " ".join(str("" if cell is None else cell).split())
+    )

@@ -1,0 +1,48 @@
+"""The graphs that langgraph.json lists. They take settings as JSON, so a server can run them."""
+
+from typing import Any, NotRequired, TypedDict
+
+from langgraph.graph import START, StateGraph
+from pydantic import TypeAdapter
+
+from ..graphs.coevolution import coevolution_graph
+from ..graphs.config import EvolveConfig
+from ..graphs.extras import approve_changes
+from ..graphs.reports import RoundReport, Run
+from ..graphs.rewiring import with_node
+from ..graphs.rounds import RoundsGraph
+from ..graphs.running import open_run
+from .config import EvalConfig
+from .evaluation import Evaluation, aevaluate
+
+
+class Job(TypedDict):
+    settings: dict[str, Any]
+    out: str
+    result: NotRequired[Any]
+
+
+def _evolving(graph: RoundsGraph) -> StateGraph[Job]:
+    rounds = graph.compile()
+
+    async def coevolution(state: Job) -> dict[str, Any]:
+        async with open_run(EvolveConfig.read(state["settings"]), state["out"]) as arena:
+            await rounds.ainvoke({}, {"recursion_limit": 10**6}, context=arena)
+        reports = TypeAdapter(list[RoundReport]).dump_python(Run(state["out"]).rounds, mode="json")
+        return {"result": reports}
+
+    return StateGraph(Job).add_node(coevolution).add_edge(START, "coevolution")
+
+
+async def _evaluation(state: Job) -> dict[str, Any]:
+    evaluation = await aevaluate(EvalConfig.read(state["settings"]), out=state["out"])
+    return {"result": TypeAdapter(Evaluation).dump_python(evaluation, mode="json")}
+
+
+evolve = _evolving(coevolution_graph()).compile()
+evolve_with_approval = _evolving(
+    with_node(coevolution_graph(), approve_changes, after="skill_bank_agent")
+).compile()
+evaluate = (
+    StateGraph(Job).add_node("evaluation", _evaluation).add_edge(START, "evaluation").compile()
+)

@@ -1,0 +1,82 @@
+"""A tool-calling LangGraph agent, with no game, learns how to handle support tickets.
+
+    python examples/support_desk.py
+
+Nobody tells it that late parcels want a refund and broken ones a replacement. Its model is a
+script that guesses unless it is advised: put any chat model with tools in its place.
+"""
+
+import re
+from random import Random
+from statistics import fmean
+
+from langchain_core.language_models import BaseChatModel
+from langchain_core.messages import AIMessage, ToolMessage
+from langchain_core.outputs import ChatGeneration, ChatResult
+from langchain_core.tools import tool
+from langgraph.graph import START, MessagesState, StateGraph
+from langgraph.prebuilt import ToolNode, tools_condition
+
+from cosplay.agents import Coach
+from cosplay.graphs import learn_skills
+from cosplay.skillbank import Bank
+
+REMEDIES = {"late": "refund", "broken": "replace"}
+
+
+@tool
+def resolve(ticket: int, remedy: str) -> str:
+    """Close a ticket with a refund, a replace or an apologise."""
+    return f"Ticket {ticket} was closed with: {remedy}"
+
+
+class Guesser(BaseChatModel):
+    _llm_type = "guesser"
+
+    def _generate(self, messages, *_, **__):
+        ticket, reply = messages[0].text, AIMessage("Done.")
+        if not any(isinstance(message, ToolMessage) for message in messages):
+            advice = messages[-1].text
+            options = [
+                o
+                for o in ("refund", "replace", "apologise")
+                if f"not set remedy to {o}" not in advice
+            ]
+            advised = re.findall(r"(?<!not )set remedy to (\w+)", advice)
+            arguments = {
+                "ticket": int(ticket.split()[1]),
+                "remedy": Random(ticket).choice(advised[:1] or options),
+            }
+            reply = AIMessage("", tool_calls=[{"name": "resolve", "args": arguments, "id": "1"}])
+        return ChatResult(generations=[ChatGeneration(message=reply)])
+
+
+def agent(coach):
+    """The usual loop of model and tools. All that is new is the node before the model."""
+    graph = StateGraph(MessagesState)
+    graph.add_node("coach", coach.node).add_node("tools", ToolNode([resolve]))
+    graph.add_node("model", lambda state: {"messages": [Guesser().invoke(state["messages"])]})
+    graph.add_edge(START, "coach").add_edge("coach", "model").add_edge("tools", "coach")
+    return graph.add_conditional_edges("model", tools_condition).compile()
+
+
+def facts(messages):
+    return {"complaint": messages[0].text.split()[-1]}
+
+
+def run(ticket, bank):
+    messages = agent(Coach(bank, facts)).invoke({"messages": [ticket]})["messages"]
+    remedy = next(message for message in messages if isinstance(message, ToolMessage)).text
+    return messages, float(remedy.endswith(REMEDIES[ticket.split()[-1]]))
+
+
+if __name__ == "__main__":
+    tickets = [
+        f"Ticket {n} says that a parcel was {Random(n).choice([*REMEDIES])}" for n in range(260)
+    ]
+    learned = learn_skills(run, tickets[:200], facts=facts)
+    for name, bank in (("before", Bank()), ("after", learned.bank)):
+        success = fmean(run(ticket, bank)[1] for ticket in tickets[200:])
+        print(f"Success on 60 held-out tickets {name}: {success:.0%}")
+    for skill in learned.bank.skills:
+        print(skill.summary)

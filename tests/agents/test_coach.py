@@ -1,0 +1,109 @@
+"""Skills for a tool-calling agent that has no game."""
+
+import re
+import runpy
+import subprocess
+import sys
+from pathlib import Path
+from random import Random
+
+import pytest
+from langchain_core.messages import AIMessage, HumanMessage, ToolMessage
+from langgraph.graph import START, MessagesState, StateGraph
+from langgraph.prebuilt import ToolNode
+from play import bank, skill
+
+from cosplay.agents import Coach
+from cosplay.graphs import learn_skills
+from cosplay.skillbank import write_bank
+from cosplay.traces import CosplayError
+
+CAREFUL = bank(skill("careful", "tool == verify", requires=["last_tool == search"]))
+
+
+def called(tool, **arguments):
+    return [
+        AIMessage("", tool_calls=[{"name": tool, "args": arguments, "id": tool}]),
+        ToolMessage("ok", tool_call_id=tool),
+    ]
+
+
+def researcher(task, skills):
+    """After a search it verifies only by chance, unless it is advised, and only that pays."""
+    rng, messages = (
+        Random(task),
+        [HumanMessage(f"Question {task}"), *called("search", query=f"q{task}")],
+    )
+    advice = Coach(skills).advice(messages)
+    tools = [tool for tool in ("verify", "guess", "browse") if f"not call {tool}" not in advice]
+    tool = next(iter(re.findall(r"(?<!not )call (\w+)", advice)), rng.choice(tools))
+    return [*messages, *called(tool), AIMessage("Done.")], float(tool == "verify")
+
+
+def test_in_the_example_success_on_held_out_tasks_rises(capsys):
+    runpy.run_path(str(Path(__file__).parents[2] / "examples/support_desk.py"), run_name="__main__")
+    before, after = map(int, re.findall(r"(\d+)%", capsys.readouterr().out))
+    assert before < 50 < 95 < after
+
+
+def test_messages_and_scores_are_enough_and_a_failed_task_is_never_scored():
+    async def flaky(task, skills):
+        if task % 20 == 0:
+            raise TimeoutError
+        return researcher(task, skills)
+
+    learned = learn_skills(flaky, range(120), rounds=2)
+    assert all(researcher(task, learned.bank)[1] for task in range(200, 240))
+    assert 0 < learned.failed < learned.runs / 10
+    assert "query" not in learned.bank.model_dump_json()
+
+
+def test_luck_teaches_nothing():
+    def lottery(task, skills):
+        return researcher(task, skills)[0], Random(f"{task}{skills.conduct()}").random()
+
+    assert not learn_skills(lottery, range(120)).bank.skills
+
+
+def test_a_run_function_that_never_works_is_named():
+    with pytest.raises(CosplayError, match="No task finished: TypeError"):
+        learn_skills(lambda task, skills: 1.0, range(20))
+
+
+def test_the_node_keeps_one_current_piece_of_advice():
+    graph = (
+        StateGraph(MessagesState)
+        .add_node("coach", Coach(CAREFUL).node)
+        .add_edge(START, "coach")
+        .compile()
+    )
+    once = graph.invoke({"messages": called("search")})
+    twice = graph.invoke(once)
+    assert [m.text for m in twice["messages"][2:]] == [
+        "Advice from earlier tasks: Next, call verify."
+    ]
+    assert len(graph.invoke({"messages": twice["messages"] + called("verify")})["messages"]) == 4
+
+
+def test_the_tool_reads_the_conversation_and_takes_no_arguments():
+    tool = Coach(CAREFUL).tool
+    graph = (
+        StateGraph(MessagesState)
+        .add_node("tools", ToolNode([tool]))
+        .add_edge(START, "tools")
+        .compile()
+    )
+    messages = graph.invoke({"messages": [*called("search"), called(tool.name)[0]]})["messages"]
+    assert messages[-1].text.endswith("call verify.")
+    assert not tool.tool_call_schema.model_json_schema()["properties"]
+
+
+def test_many_processes_read_one_exported_bank(tmp_path):
+    write_bank(bank(skill("always", "tool == verify")), file := tmp_path / "bank.yaml")
+    program = "import sys; from cosplay.agents import Coach; print(Coach(sys.argv[1]).advice([]))"
+    readers = [
+        subprocess.Popen([sys.executable, "-c", program, file], stdout=subprocess.PIPE)
+        for _ in range(3)
+    ]
+    assert all(b"call verify" in reader.communicate()[0] for reader in readers)
+    assert list(tmp_path.iterdir()) == [file]

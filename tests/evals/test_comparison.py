@@ -1,0 +1,128 @@
+import json
+import shutil
+
+import numpy as np
+import pytest
+from doors import GAME, quick
+from lessons import game
+
+from cosplay.evals import EvalConfig, compare, evaluate, evolve
+from cosplay.evals.comparison import gap
+from cosplay.graphs import EvolveConfig
+from cosplay.traces import InputError
+from cosplay.traces.statistics import estimate_score
+
+SIMULATED = 2000
+SCORES = {
+    "bell-shaped": (lambda rng, n: rng.normal(500, 80, n), 500),
+    "skewed": (lambda rng, n: rng.gamma(2, 170, n), 340),
+    "wins": (lambda rng, n: (rng.random(n) < 0.4).astype(float), 0.4),
+}
+
+
+def by_seed(scores, first=0):
+    return dict(enumerate(map(float, scores), first))
+
+
+def false_alarms(draw):
+    rng = np.random.default_rng(0)
+    gaps = [gap(*draw(rng)) for _ in range(SIMULATED)]
+    return sum(found.above(0) or found.below(0) for found in gaps) / SIMULATED
+
+
+@pytest.mark.parametrize("episodes", [16, 200])
+@pytest.mark.parametrize("kind", SCORES)
+def test_intervals_cover_the_truth_about_95_times_in_100(kind, episodes):
+    (draw, truth), rng = SCORES[kind], np.random.default_rng(0)
+    found = [estimate_score(draw(rng, episodes).tolist()) for _ in range(SIMULATED)]
+    covered = sum(each.low <= truth <= each.high for each in found) / SIMULATED
+    print(f"coverage, {kind}, n={episodes}: {covered:.1%}")
+    assert 0.92 < covered < 0.97
+
+
+@pytest.mark.parametrize("kind", SCORES)
+def test_two_equal_agents_are_called_different_about_5_times_in_100(kind):
+    rate = false_alarms(lambda rng: [[by_seed(SCORES[kind][0](rng, 16))] for _ in range(2)])
+    print(f"false alarms, {kind}: {rate:.1%}")
+    assert 0.03 < rate < 0.07
+
+
+@pytest.mark.parametrize("own_seeds", [False, True])
+def test_and_so_are_two_equal_methods_whose_runs_differ_widely(own_seeds):
+    def side(rng):
+        return [
+            by_seed(rng.normal(rng.normal(500, 200), 80, 16), 100 * run * own_seeds)
+            for run in range(4)
+        ]
+
+    rate = false_alarms(lambda rng: (side(rng), side(rng)))
+    print(f"false alarms across runs, own seeds {own_seeds}: {rate:.1%}")
+    assert 0.03 < rate < 0.07
+
+
+@pytest.fixture(scope="module")
+def folders(tmp_path_factory):
+    home = tmp_path_factory.mktemp("evals")
+    variants = {
+        "random": {},
+        "first": {"agent": "first"},
+        "nearby": {"seed": 1},
+        "flaky": {"options": {"broken": 5}},
+        "heaps": {"game": game("Heaps")},
+    }
+    for name, settings in variants.items():
+        usual = {"game": GAME, "agent": "random", "episodes": 20, "concurrency": 1}
+        evaluate(EvalConfig(**usual | settings), out=home / name)
+    for seed in range(2):
+        evolve(EvolveConfig.read(quick(seed=seed)), home / f"learned-{seed}")
+        evolve(EvolveConfig.read(quick(seed=seed, arm="no-bank")), home / f"bankless-{seed}")
+    return home
+
+
+def test_it_pairs_by_seed_and_counts_what_it_cannot_pair(folders):
+    [found] = compare(folders / "random", folders / "learned-0").results
+    first, second = (
+        json.loads((folders / n / "results.json").read_text())["data"]["results"][-1]
+        for n in ("random", "learned-0")
+    )
+    assert found.difference == pytest.approx(np.mean(second["scores"][:20]) - first["mean"])
+    assert (found.across, found.n, found.unpaired) == ("seeds", (20, 20), 180)
+    assert found.ci95[0] > 0
+    assert "agent: random and follower" in found.differs
+
+
+def test_several_seeds_a_side_give_an_interval_across_runs(folders):
+    [found] = compare(
+        *(sorted(folders.glob(f"{side}-*")) for side in ("bankless", "learned"))
+    ).results
+    assert (found.across, found.n) == ("runs", (2, 2))
+    assert found.ci95[0] < found.difference < found.ci95[1]
+    assert found.difference > 10
+
+
+@pytest.mark.parametrize(
+    ("second", "says"),
+    [
+        (["nearby"], "share no seed of doors"),
+        (["flaky"], "options is none in .* and {'broken': 5}"),
+        (["heaps"], "No game is in all of them"),
+        (["first", "nearby"], "one side may differ only in seed"),
+        (["first", "first"], "none of them twice"),
+        (["missing"], "has no results"),
+    ],
+)
+def test_what_cannot_be_compared_is_refused_with_the_reason(folders, second, says):
+    with pytest.raises(InputError, match=says):
+        compare(folders / "random", [folders / name for name in second])
+
+
+def test_an_edited_game_is_another_game(tmp_path):
+    file = shutil.copy(GAME.partition(":")[0], tmp_path / "doors.py")
+    for name in ("old", "new"):
+        evaluate(
+            EvalConfig(game=f"{file}:Doors", agent="random", episodes=2, concurrency=1),
+            out=tmp_path / name,
+        )
+        file.write_text(file.read_text() + "# Edited.\n")
+    with pytest.raises(InputError, match=r"versions\.game is"):
+        compare(tmp_path / "old", tmp_path / "new")
