@@ -5,7 +5,7 @@ the graph's runtime context.
 """
 
 from collections import Counter
-from collections.abc import Sequence
+from dataclasses import replace
 from random import Random
 from typing import TypedDict
 
@@ -31,6 +31,7 @@ class DecisionState(TypedDict, total=False):
     intention: str | None
     intention_step: int
     rethink: bool
+    allowed: list[int] | None
     move: int
     by: Decider
 
@@ -112,16 +113,18 @@ async def choose_move(state: DecisionState, runtime: Runtime[Seat]) -> DecisionS
     seat = runtime.context
     situation = _situation(state, seat)
     moves = situation.view.moves
-    allowed: Sequence[int] = range(len(moves))
+    fit = None
     if seat.agent.guard and situation.step:
-        allowed = fitting(situation.step.move, situation.view)
+        fit = fitting(situation.step.move, situation.view)
+    allowed = fit or range(len(moves))
     if len(allowed) == 1:
-        return {"move": allowed[0], "by": "guard" if len(moves) > 1 else "forced"}
+        return {"allowed": fit, "move": allowed[0], "by": "guard" if len(moves) > 1 else "forced"}
     style = seat.voice("action").style
     option = await seat.ask(prompts.action(style, situation, [moves[index] for index in allowed]))
     if option is None:
-        return {"move": Random(seat.seed("fallback")).choice(allowed), "by": "fallback"}
-    return {"move": allowed[option], "by": "model"}
+        move = Random(seat.seed("fallback")).choice(allowed)
+        return {"allowed": fit, "move": move, "by": "fallback"}
+    return {"allowed": fit, "move": allowed[option], "by": "model"}
 
 
 async def make_move(state: DecisionState, runtime: Runtime[Seat]) -> DecisionState:
@@ -133,10 +136,12 @@ async def make_move(state: DecisionState, runtime: Runtime[Seat]) -> DecisionSta
         prompt = prompts.speech(voice.style, _situation(state, seat), seat.view.moves[move])
         words, call = await voice.write("speech", prompt, seat.seed("speech"))
         seat.calls.append(call)
-    skill, offered = pursuit["skill"] if pursuit else None, tuple(state.get("offered", ()))
-    seat.commit(
-        Choice(move, state.get("by", "rule"), words, skill, offered, state.get("intention"))
-    )
+    offered, allowed = tuple(state.get("offered", ())), tuple(state.get("allowed") or ()) or None
+    choice = Choice(move, state.get("by", "rule"), words, None, offered, state.get("intention"))
+    if pursuit:
+        place = seat.bank[pursuit["skill"]].place_at(seat.step - pursuit["start"])
+        choice = replace(choice, skill=pursuit["skill"], plan_step=place, allowed=allowed)
+    seat.commit(choice)
     return {}
 
 

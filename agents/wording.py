@@ -77,9 +77,8 @@ def skill_card(skill: Skill, current: PlanStep | None = None) -> str:
     if skill.requires:
         lines.append(f"Requires: {listed(skill.requires)}")
     for number, step in enumerate(skill.plan, start=1):
-        conditions = f" [{listed(step.move)}]" if step.move else ""
         title = f"Step {number}" + (f", for {step.repeat} moves" if step.repeat > 1 else "")
-        lines.append(f"{title}: {step.say}{conditions}{' <- now' if step is current else ''}")
+        lines.append(f"{title}: {step}{' <- now' if step is current else ''}")
     if skill.ensures:
         lines.append(f"Expected effects: {listed(skill.ensures)}")
     if skill.abort:

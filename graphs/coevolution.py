@@ -103,7 +103,7 @@ async def skill_bank_agent(
         )
     if taught:
         await log_bank_lessons(arena, round, workshop.quizzes, workshop.calls)
-    else:
+    elif "sft-only" not in arm:
         await log_bank_groups(arena, round, workshop.quizzes, voices)
     save(folder.bank(round), Bank(version=round, skills=mined["bank"].skills))
     save(folder.report(round, "bank"), workshop.report())

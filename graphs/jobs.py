@@ -167,6 +167,7 @@ class _Seating:
         if isinstance(policy := self._policies.get(seat), Follower):
             segments = policy.finish(match.view_of(seat))
         rivals = [name for name, p in self.players.items() if name != seat and p.uses_model]
+        bank, used = self.players[seat].bank, dict.fromkeys(s.skill for s in segments)
         return Episode(
             table.spec,
             table.seed,
@@ -177,6 +178,7 @@ class _Seating:
             turns=tuple(table.turns),
             final_facts=match.view_of(seat).facts,
             opponent_invalid_replies=sum(_invalid_replies(match.steps(name)) for name in rivals),
+            plans={name: tuple(map(str, bank[name].plan)) for name in used},
             seconds=time.monotonic() - self._started,
         )
 

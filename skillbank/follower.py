@@ -4,7 +4,7 @@ from random import Random
 
 from ..traces.records import Choice, Segment, View
 from .guard import fitting
-from .pursuit import Pursuit, begin, current_step, review
+from .pursuit import Pursuit, begin, review
 from .skill import Bank
 
 
@@ -38,11 +38,16 @@ class Follower:
         return self._segments
 
     def _choose(self, view: View) -> Choice:
-        name = self._pursuit["skill"] if self._pursuit else None
-        if not self._pursuit or self._rng.random() < self._explore:
-            return Choice(self._rng.randrange(len(view.moves)), "random", skill=name)
-        step = current_step(self._bank, self._pursuit, self._step)
-        return Choice(self._rng.choice(fitting(step.move, view)), "guard", skill=name)
+        if not self._pursuit:
+            return Choice(self._rng.randrange(len(view.moves)), "random")
+        skill = self._bank[self._pursuit["skill"]]
+        place = skill.place_at(self._step - self._pursuit["start"])
+        if self._rng.random() < self._explore:
+            move = self._rng.randrange(len(view.moves))
+            return Choice(move, "random", skill=skill.name, plan_step=place)
+        allowed = tuple(fitting(skill.plan[place].move, view))
+        move = self._rng.choice(allowed)
+        return Choice(move, "guard", skill=skill.name, plan_step=place, allowed=allowed)
 
     def _review(self, view: View) -> None:
         if self._pursuit and (segment := review(self._bank, self._pursuit, self._step, view)):

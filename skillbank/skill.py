@@ -59,6 +59,10 @@ class PlanStep(Record):
     move: tuple[_OnMove, ...] = Field((), max_length=MAX_CONDITIONS)
     repeat: int = Field(1, ge=1, le=1000)
 
+    def __str__(self) -> str:
+        conditions = f" [{', '.join(map(str, self.move))}]" if self.move else ""
+        return self.say + conditions
+
 
 class Citation(Record):
     """Steps `start` to `stop`, exclusive, of an episode in the run folder."""
@@ -107,12 +111,16 @@ class Skill(Record):
         """The number of moves that the plan covers."""
         return sum(step.repeat for step in self.plan)
 
-    def step_at(self, moves_made: int) -> PlanStep:
-        for step in self.plan:
+    def place_at(self, moves_made: int) -> int:
+        """The index of the plan step that is due."""
+        for place, step in enumerate(self.plan):
             moves_made -= step.repeat
             if moves_made < 0:
-                break
-        return step
+                return place
+        return len(self.plan) - 1
+
+    def step_at(self, moves_made: int) -> PlanStep:
+        return self.plan[self.place_at(moves_made)]
 
     def aborts(self, facts: Facts) -> bool:
         return any(condition.holds(facts) for condition in self.abort)

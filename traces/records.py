@@ -121,7 +121,10 @@ class Call:
 
 @dataclass(frozen=True, slots=True)
 class Choice:
-    """A move, as an index into the view's moves, and how it came about."""
+    """A move, as an index into the view's moves, and how it came about.
+
+    `plan_step` is an index into the skill's plan. `allowed` has the moves that the guard let pass.
+    """
 
     move: int
     by: Decider
@@ -130,6 +133,8 @@ class Choice:
     offered: tuple[str, ...] = ()
     intention: str | None = None
     calls: tuple[Call, ...] = ()
+    plan_step: int | None = None
+    allowed: tuple[int, ...] | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -158,7 +163,10 @@ class Segment:
 
 @dataclass(frozen=True, slots=True)
 class Episode:
-    """One game from the agent's seat. A failed episode has an error and no score."""
+    """One game from the agent's seat. A failed episode has an error and no score.
+
+    `plans` has the steps of each skill that was taken up, in words, since no bank may keep it.
+    """
 
     game: GameSpec
     seed: int
@@ -170,6 +178,7 @@ class Episode:
     turns: tuple[Turn, ...] = ()
     final_facts: Facts = field(default_factory=dict)
     opponent_invalid_replies: int = 0
+    plans: dict[str, tuple[str, ...]] = field(default_factory=dict)
     seconds: float = field(default=0.0, compare=False)
 
     def facts_at(self, step: int) -> Facts:

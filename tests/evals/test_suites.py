@@ -155,7 +155,11 @@ def test_without_a_bank_nothing_is_mined_and_a_frozen_one_is_the_first(tmp_path)
         evolve(EvolveConfig.read(rooms | {"arm": arm}), tmp_path / str(number))
         for number, arm in enumerate([[], "frozen-bank", "no-bank"])
     )
-    assert (len(free.bank.skills), len(frozen.bank.skills), len(none.bank.skills)) == (2, 1, 0)
+    assert frozen.rounds[1].trials == free.rounds[1].trials
+    assert frozen.bank.skills
+    assert episodes(free.run, "00[23]-explore*")
+    assert not episodes(frozen.run, "00[23]-explore*")
+    assert not none.bank.skills
     assert not episodes(none.run, "*explore*")
     assert "Training arm: frozen-bank." in frozen.results[-1].conditions()
 

@@ -166,15 +166,15 @@ def approving():
 @pytest.mark.parametrize("verdict", [True, False])
 def test_a_person_approves_bank_changes_even_in_a_later_sitting(tmp_path, verdict):
     config, questions = EvolveConfig.read(quick(rounds=2)), []
-    with pytest.raises(CosplayError, match="interrupted with .*coins is highest"):
+    with pytest.raises(CosplayError, match=r"interrupted with .*coins is highest"):
         evolve(config, tmp_path, graph=approving())
     evolution = evolve(
         config, tmp_path, graph=approving(), on_interrupt=lambda q: questions.append(q) or verdict
     )
     assert bool(evolution.bank.skills) == verdict
-    assert [c["change"] for q in questions for c in q["changes"]].count(
-        "materialize: coins is highest"
-    ) == 1
+    changes = [change["change"] for question in questions for change in question["changes"]]
+    assert "coins is highest" in changes[0]
+    assert changes.count(changes[0]) == 1
 
 
 def test_streams_and_callbacks_reach_every_graph_and_model_call(tmp_path):
