@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --quiet --constraint constraints.txt
-SOURCES := agents cli envs evals graphs llm skillbank traces training
+SOURCES := agents cli envs evals graphs llm skillbank traces training viewer
 
 .PHONY: run test test-downloads test-servers lint
 

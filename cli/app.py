@@ -36,6 +36,7 @@ from .flags import (
     Teacher,
 )
 from .streams import chatter_to_stderr
+from .view import view
 
 app = typer.Typer(
     help="LLM agents that get better at long tasks by keeping what they learn.",
@@ -326,6 +327,9 @@ def skills(
         _show(banks.compare(source, *diff), json)
     else:
         _show(banks.consult(source, version, show, export, export_agent_skills), json)
+
+
+app.command()(view)
 
 
 @app.command()
