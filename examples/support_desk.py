@@ -22,6 +22,10 @@ from cosplay.graphs import learn_skills
 from cosplay.skillbank import Bank
 
 REMEDIES = {"late": "refund", "broken": "replace"}
+TICKETS, HELD_OUT = (
+    [f"Ticket {n} says that a parcel was {Random(n).choice([*REMEDIES])}" for n in numbers]
+    for numbers in (range(200), range(200, 260))
+)
 
 
 @tool
@@ -54,7 +58,7 @@ class Guesser(BaseChatModel):
 def agent(coach):
     """The usual loop of model and tools. All that is new is the node before the model."""
     graph = StateGraph(MessagesState)
-    graph.add_node("coach", coach.node).add_node("tools", ToolNode([resolve]))
+    graph.add_node("coach", coach).add_node("tools", ToolNode([resolve]))
     graph.add_node("model", lambda state: {"messages": [Guesser().invoke(state["messages"])]})
     graph.add_edge(START, "coach").add_edge("coach", "model").add_edge("tools", "coach")
     return graph.add_conditional_edges("model", tools_condition).compile()
@@ -64,19 +68,20 @@ def facts(messages):
     return {"complaint": messages[0].text.split()[-1]}
 
 
-def run(ticket, bank):
-    messages = agent(Coach(bank, facts)).invoke({"messages": [ticket]})["messages"]
+def score(messages):
     remedy = next(message for message in messages if isinstance(message, ToolMessage)).text
-    return messages, float(remedy.endswith(REMEDIES[ticket.split()[-1]]))
+    return float(remedy.endswith(REMEDIES[facts(messages)["complaint"]]))
+
+
+def run(ticket, bank):
+    messages = agent(Coach(bank, facts).node).invoke({"messages": [ticket]})["messages"]
+    return messages, score(messages)
 
 
 if __name__ == "__main__":
-    tickets = [
-        f"Ticket {n} says that a parcel was {Random(n).choice([*REMEDIES])}" for n in range(260)
-    ]
-    learned = learn_skills(run, tickets[:200], facts=facts)
+    learned = learn_skills(run, TICKETS, facts=facts)
     for name, bank in (("before", Bank()), ("after", learned.bank)):
-        success = fmean(run(ticket, bank)[1] for ticket in tickets[200:])
-        print(f"Success on 60 held-out tickets {name}: {success:.0%}")
+        success = fmean(run(ticket, bank)[1] for ticket in HELD_OUT)
+        print(f"Success on {len(HELD_OUT)} held-out tickets {name}: {success:.0%}")
     for skill in learned.bank.skills:
         print(skill.summary)

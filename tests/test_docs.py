@@ -37,6 +37,7 @@ def blocks(language):
 def checkout(tmp_path, monkeypatch):
     (tmp_path / "examples").symlink_to(ROOT / "examples")
     monkeypatch.chdir(tmp_path)
+    monkeypatch.syspath_prepend(tmp_path)
     light = {"embedder": "lexical", "concurrency": 1, "mining": {"effort": 0.1}}
     monkeypatch.setitem(PRESETS, "model-free", PRESETS["model-free"] | light)
     few = {"episodes": 2, "validation_episodes": 2, "test_episodes": 2}
