@@ -41,9 +41,9 @@ async def loading(configs: Sequence[Settings], progress: Progress) -> AsyncItera
     """A loader for these configs. The first says how to serve."""
     first, rank = configs[0], max(config.rank for config in configs)
     trains_here = isinstance(first, EvolveConfig) and first.bases and not first.train_elsewhere
-    gpu = first.training.gpu if isinstance(first, EvolveConfig) and trains_here else None
+    gpus = first.training.gpus if isinstance(first, EvolveConfig) and trains_here else ()
     async with AsyncExitStack() as stack:
-        yield Loader(stack, progress.stage, first.timeout, first.vllm, rank, gpu)
+        yield Loader(stack, progress.stage, first.timeout, first.vllm, rank, gpus)
 
 
 async def casting(settings: Settings, hire: Hire, ledger: Ledger) -> Cast:

@@ -1,4 +1,4 @@
-"""The node that has the adapters trained: in this process, in a child, or on another machine."""
+"""The node that has the adapters trained: in this process, in children, or on another machine."""
 
 import asyncio
 from collections.abc import Sequence
@@ -52,17 +52,24 @@ async def train_courses(
     log: Path,
     served: Sequence[Vllm] = (),
 ) -> list[AdapterReport]:
-    """The report of each course. Any server that shares the trainer's GPU sleeps meanwhile."""
+    """The report of each course. Any server that shares a trainer's GPU sleeps meanwhile."""
     due = [course for course in courses if trainer.has_work(course)]
     reports = []
     if due:
         names = ", ".join(course.role for course in due)
+        processes, plan = len(due[0].settings.gpus), due[0].settings
+        name = "sft_batch" if due[0].method == "sft" else "groups_per_step"
+        if (batch := getattr(plan, name)) % processes:
+            progress.warn(
+                f"{name} = {batch} leaves some of the {processes} training GPUs idle. "
+                f"Make it a multiple of {processes} in a new run."
+            )
         progress.stage(f"{title}: training the adapters for {names}", len(due) * trainer.STEPS)
         async with AsyncExitStack() as stack:
             for model in served:
                 await stack.enter_async_context(model.making_way())
-            if served or trainer.has_gpu():
-                reports = await trainer.train_in_child(due, progress.advance, log)
+            if served or processes > 1 or trainer.has_gpu():
+                reports = await trainer.train_in_children(due, progress.advance, log)
             else:
                 reports = await run_stoppably(partial(trainer.train_here, due), progress.advance)
     trained = {report.role: report for report in reports}

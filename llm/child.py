@@ -14,6 +14,8 @@ POLL = 0.1
 
 _NO_TELEMETRY = {"DO_NOT_TRACK": "1", "HF_HUB_DISABLE_TELEMETRY": "1", "VLLM_NO_USAGE_STATS": "1"}
 _CAUSE = re.compile(r"Value error, [^[\n]*|\b(?!Validation)\w*(?:Error|Exception): .*|\berror: .*")
+# Such an end logs no error, so any error in the log is that of a process that was left waiting.
+_SUDDEN_END = re.compile(r"It was ended by SIG(?:KILL|SEGV|BUS|ILL)")
 
 
 class Child:
@@ -43,7 +45,7 @@ class Child:
     def last_words(self) -> str:
         """The first error that it logged, since later ones only report that, or its last line."""
         text = self.log.read_bytes()[self._start :].decode(errors="replace")
-        cause = _CAUSE.search(text, max(text.find("Traceback"), 0))
+        cause = _SUDDEN_END.search(text) or _CAUSE.search(text, max(text.find("Traceback"), 0))
         line = cause[0] if cause else text.strip().rpartition("\n")[2]
         return line[:400].rstrip(" .") or "it said nothing"
 

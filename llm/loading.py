@@ -35,7 +35,7 @@ class Source:
 class Loader:
     """Loads each model once, and leaves it to `stack` to close or stop.
 
-    vLLM is started with room for adapters of `rank`, and shares `trainer_gpu` if it is on it.
+    vLLM is started with room for adapters of `rank`, and shares any `trainer_gpus` it is on.
     """
 
     stack: AsyncExitStack
@@ -43,7 +43,7 @@ class Loader:
     timeout: float = 300
     serving: Serving = field(default_factory=Serving)
     rank: int = 16
-    trainer_gpu: int | None = None
+    trainer_gpus: tuple[int, ...] = ()
     loaded: list[tuple[Source, Model]] = field(default_factory=list)
     embedders: dict[str, Embedder] = field(default_factory=dict)
 
@@ -96,7 +96,7 @@ class Loader:
         except ExceptionGroup as failures:
             raise failures.exceptions[0] from None
         sleepers = [server.url for server in servers if server.sleeps]
-        if not servers and self.serving.sleep and self.trainer_gpu is not None:
+        if not servers and self.serving.sleep and self.trainer_gpus:
             sleepers = list(client.urls)
         model = Vllm(client, servers, sleepers)
         await model.attach()
@@ -110,12 +110,11 @@ class Loader:
                     f"{other.model} and {source.model} would both take the same GPUs. "
                     "Start one of them yourself, and give its URL."
                 )
-        name, serving, trainer = str(weights_of(source.model)), self.serving, self.trainer_gpu
+        name, serving, trainer = str(weights_of(source.model)), self.serving, self.trainer_gpus
 
         def sleeps(gpus: tuple[int, ...]) -> bool:
-            return trainer is not None and (
-                trainer in gpus if serving.sleep is None else serving.sleep
-            )
+            shares = not set(trainer).isdisjoint(gpus)
+            return shares if serving.sleep is None else serving.sleep and bool(trainer)
 
         return [Server(name, serving, gpus, self.rank, sleeps(gpus)) for gpus in serving.replicas()]
 

@@ -13,6 +13,7 @@ from transformers import PrinterCallback, Trainer, TrainerCallback, set_seed
 
 from ..llm.adapters import weights_in
 from ..llm.weights import load_weights
+from . import team
 from .plan import Course
 
 PROJECTIONS = [f"{part}_proj" for part in ("q", "k", "v", "o", "qkv", "gate", "up", "gate_up")]
@@ -40,6 +41,9 @@ class Apprentice:
             "use_cpu": device == "cpu",
             "bf16": self.model.dtype == torch.bfloat16,
             "gradient_checkpointing": checkpointing,
+            "ddp_find_unused_parameters": False,
+            # It would have the processes meet at every pass, and some make more than others.
+            "ddp_broadcast_buffers": False,
             "dataloader_pin_memory": False,
             "save_strategy": "no",
             "logging_strategy": "no",
@@ -57,7 +61,8 @@ class Apprentice:
         finite = all(weight.isfinite().all() for weight in self._weights)
         if not finite or all(map(torch.equal, self._weights, initial)):
             return False
-        self._save(self.course.out)
+        if team.place() == 0:
+            self._save(self.course.out)
         return True
 
     def _save(self, out: Path) -> None:

@@ -11,12 +11,15 @@ from datasets import Dataset
 from trl.trainer.grpo_config import GRPOConfig
 from trl.trainer.grpo_trainer import GRPOTrainer
 
-from ..traces.records import Group, Tokens
+from ..traces.records import Answer, Group, Tokens
+from . import team
 from .apprentice import Apprentice
 from .plan import AdapterReport, Course, triage
 from .scoring import PASS_TOKENS, expected_reward, likelihoods, token_log_probs
+from .timetable import Timetable
 
 _SAMPLING_MASK = 5  # Its place in the tuple that GRPOTrainer._generate returns.
+_BLANK = Answer("", Tokens((0,), (0,), ((0,),)), 0.0)
 
 
 def train(course: Course, advance: Callable[[float], None]) -> AdapterReport:
@@ -39,21 +42,28 @@ class LoggedGroupTrainer(GRPOTrainer):
     def __init__(self, apprentice: Apprentice, groups: Sequence[Group]) -> None:
         os.environ.setdefault("TRL_EXPERIMENTAL_SILENCE", "1")
         self._settings = settings = apprentice.course.settings
-        self._groups, self._size = groups, settings.group_size
-        longest, per_step = max(map(_length, groups)), min(settings.groups_per_step, len(groups))
-        per_pass = per_step if per_step * longest <= PASS_TOKENS else 1
+        size, longest = settings.group_size, max(map(_length, groups))
+        self._timetable = timetable = Timetable.of(
+            len(groups),
+            settings.groups_per_step,
+            PASS_TOKENS // longest,
+            settings.epochs,
+            team.size(),
+            apprentice.course.seed,
+        )
+        # A group with fewer answers repeats them.
+        self._answers = {str(n): [*islice(cycle(g.answers), size)] for n, g in enumerate(groups)}
         super().__init__(
             apprentice.model,
             reward_funcs=_logged_reward,
             processing_class=apprentice.tokenizer,
-            train_dataset=Dataset.from_dict({"prompt": [str(row) for row in range(len(groups))]}),
+            train_dataset=Dataset.from_dict({"prompt": list(map(str, timetable.rows))}),
             rollout_func=self._replay,
             args=GRPOConfig(
                 **apprentice.arguments(longest),
-                num_train_epochs=settings.epochs,
-                num_generations=self._size,
-                per_device_train_batch_size=per_pass * self._size,
-                gradient_accumulation_steps=per_step // per_pass,
+                **timetable.arguments(rows_each=size),
+                shuffle_dataset=False,
+                num_generations=size,
                 steps_per_generation=1,  # Or TRL would deal a group's answers to several passes.
                 learning_rate=settings.learning_rate,
                 lr_scheduler_type="constant",
@@ -67,15 +77,15 @@ class LoggedGroupTrainer(GRPOTrainer):
         )
 
     def _replay(self, keys: list[str], trainer: GRPOTrainer) -> dict[str, Any]:
-        # Each key arrives `size` times in a row. A group with fewer answers repeats them.
-        groups = [self._groups[int(key)] for key in keys[:: self._size]]
-        answers = [a for group in groups for a in islice(cycle(group.answers), self._size)]
+        size = self._settings.group_size  # Each key arrives so many times in a row.
+        answers = [a for key in keys[::size] for a in self._answers.get(key, [_BLANK] * size)]
         allowed = [answer.tokens.allowed for answer in answers]
         self._allowed = allowed if all(allowed) else None
         return {
             "prompt_ids": [list(answer.tokens.prompt) for answer in answers],
             "completion_ids": [list(answer.tokens.reply) for answer in answers],
             "logprobs": None,
+            "env_mask": [[int(a is not _BLANK)] * len(a.tokens.reply) for a in answers],
             "logged": [answer.reward for answer in answers],
         }
 
@@ -86,8 +96,12 @@ class LoggedGroupTrainer(GRPOTrainer):
         return tuple(output)
 
     def _generate_and_score_completions(self, inputs: Any) -> Any:
-        # TRL takes the present weights for those that sampled, so it would never clip.
         batch = super()._generate_and_score_completions(inputs)
+        # TRL counts the tokens of one pass, so a group's weight would depend on its company there.
+        step = self._timetable.steps[self.state.global_step]
+        tokens = sum(len(answer.tokens.reply) for n in step for answer in self._answers[str(n)])
+        batch["num_items_in_batch"] = torch.tensor(tokens / self._timetable.passes)
+        # TRL takes the present weights for those that sampled, so it would never clip.
         if self._settings.clip:
             batch["old_per_token_logps"] = batch["ref_per_token_logps"]
         return batch

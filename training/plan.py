@@ -29,7 +29,7 @@ class Training(BaseModel):
     horizon: int = Field(8, ge=0, description="Follower moves after an answer; 0 for none.")
     futures: int = Field(2, ge=1, description="Reseeded futures that the answers share.")
 
-    groups_per_step: int = Field(1, ge=1, description="Groups in an optimizer step.")
+    groups_per_step: int = Field(1, ge=1, description="In an optimizer step, over all GPUs.")
     learning_rate: float = Field(5e-5, gt=0)
     kl: float = Field(0, ge=0, description="Penalty for leaving the weights that were sampled.")
     clip: float | None = Field(None, gt=0, lt=1, description="Of the ratio to those weights.")
@@ -43,10 +43,14 @@ class Training(BaseModel):
     rank: int = Field(16, ge=1, description="LoRA rank. Alpha is twice this.")
     bf16: bool | None = Field(None, description="By default, on a GPU that has it.")
     checkpointing: bool | None = Field(None, description="By default, on a GPU or a long prompt.")
-    gpu: int = Field(0, ge=0)
+    gpus: tuple[int, ...] = Field((0,), description="A process trains on each.")
 
     @model_validator(mode="after")
-    def _can_clip(self) -> Self:
+    def _is_sound(self) -> Self:
+        if len(set(self.gpus)) < len(self.gpus) or min(self.gpus, default=-1) < 0:
+            raise InputError(
+                f"gpus is {list(self.gpus)}. Name one GPU or more, each once, counting from 0."
+            )
         if self.clip and not self.kl:
             raise InputError("clip needs the copy of the weights that kl keeps. Set kl above 0.")
         return self
@@ -72,7 +76,8 @@ class AdapterReport:
     """One adapter's round, counted in groups or lessons.
 
     `before` and `after` are on those held out: the expected reward for GRPO, and a lesson's mean
-    log-probability per token for SFT. `peak_bytes` is the trainer's, on its GPU if it had one.
+    log-probability per token for SFT. `peak_bytes` is the most that one process held, on its GPU
+    if it had one.
     """
 
     role: Role

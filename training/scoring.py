@@ -5,12 +5,14 @@ from statistics import fmean
 from typing import Any
 
 import torch
+from torch.nn.parallel import DistributedDataParallel
 from torch.nn.utils.rnn import pad_sequence
 from torch.utils.checkpoint import checkpoint
 
 from ..llm.decoding import Ids
 from ..llm.tree import TokenTree
 from ..traces.records import Group, Tokens
+from . import team
 
 PASS_TOKENS = 4096
 """Different prompts share a pass through the model only up to this many tokens."""
@@ -40,7 +42,7 @@ def token_log_probs(model: Any, replies: Sequence[Tokens]) -> tuple[torch.Tensor
                 supports.append(allowed[position])
         states.append(_last_hidden_state(model, tree)[nodes])
 
-    head, hidden = model.get_output_embeddings().weight, torch.cat(states)
+    head, hidden = _bare(model).get_output_embeddings().weight, torch.cat(states)
     spans = [slice(n, n + LOGIT_ROWS) for n in range(0, len(chosen) or 1, LOGIT_ROWS)]
     parts = [
         checkpoint(_picked, head, hidden[span], chosen[span], supports[span], use_reentrant=False)
@@ -54,11 +56,9 @@ def token_log_probs(model: Any, replies: Sequence[Tokens]) -> tuple[torch.Tensor
 
 def likelihoods(model: Any, groups: Sequence[Group]) -> list[torch.Tensor]:
     """For each group, the log-probability of each whole answer."""
+    replies = [[answer.tokens for answer in group.answers] for group in groups]
     with torch.no_grad():
-        return [
-            token_log_probs(model, [answer.tokens for answer in group.answers])[0].sum(dim=1).cpu()
-            for group in groups
-        ]
+        return team.divided(lambda each: token_log_probs(model, each)[0].sum(dim=1).cpu(), replies)
 
 
 def expected_reward(
@@ -94,9 +94,14 @@ def _passes(replies: Sequence[Tokens]) -> Iterator[list[int]]:
 def _last_hidden_state(model: Any, tree: TokenTree) -> torch.Tensor:
     """Taken on its way to the logits, so that the trainer's wrappers of the model all apply."""
     found: list[torch.Tensor] = []
-    with model.get_decoder().register_forward_hook(lambda *call: found.append(call[-1][0])):
-        model(**tree.inputs(model.device, model.dtype), logits_to_keep=1, use_cache=False)
+    bare = _bare(model)
+    with bare.get_decoder().register_forward_hook(lambda *call: found.append(call[-1][0])):
+        model(**tree.inputs(bare.device, bare.dtype), logits_to_keep=1, use_cache=False)
     return found[0][0]
+
+
+def _bare(model: Any) -> Any:
+    return model.module if isinstance(model, DistributedDataParallel) else model
 
 
 def _picked(

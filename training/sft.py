@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from math import ceil
 from statistics import fmean
 from typing import Any
 
@@ -12,12 +13,15 @@ from trl.trainer.sft_trainer import SFTTrainer
 
 from ..llm.template import Template
 from ..traces.records import Tokens
+from . import team
 from .apprentice import Apprentice
 from .plan import AdapterReport, Course, sort_lessons
 from .scoring import PASS_TOKENS, token_log_probs
+from .timetable import Timetable
 
 MOST_MEASURED = 128
 _UNTAUGHT = -100
+_BLANK = Tokens((0, 0), ())
 
 
 def train(course: Course, advance: Callable[[float], None]) -> AdapterReport:
@@ -41,13 +45,18 @@ def train(course: Course, advance: Callable[[float], None]) -> AdapterReport:
 
 def _trainer(apprentice: Apprentice, lessons: Sequence[Tokens]) -> SFTTrainer:
     settings, longest = apprentice.course.settings, max(map(_length, lessons))
-    batch = settings.sft_batch
-    per_pass = max(
-        n for n in range(1, batch + 1) if batch % n == 0 and (n - 1) * longest < PASS_TOKENS // 2
+    timetable = Timetable.of(
+        len(lessons),
+        settings.sft_batch,
+        ceil(PASS_TOKENS / 2 / longest),
+        settings.sft_epochs,
+        team.size(),
+        apprentice.course.seed,
     )
+    dealt = [_BLANK if row is None else lessons[row] for row in timetable.rows]
     rows = {
-        "input_ids": [[*t.prompt, *t.reply] for t in lessons],
-        "labels": [[*(_UNTAUGHT for _ in t.prompt), *t.reply] for t in lessons],
+        "input_ids": [[*t.prompt, *t.reply] for t in dealt],
+        "labels": [[*(_UNTAUGHT for _ in t.prompt), *t.reply] for t in dealt],
     }
     return SFTTrainer(
         apprentice.model,
@@ -55,9 +64,8 @@ def _trainer(apprentice: Apprentice, lessons: Sequence[Tokens]) -> SFTTrainer:
         train_dataset=datasets.Dataset.from_dict(rows),
         args=SFTConfig(
             **apprentice.arguments(longest),
-            num_train_epochs=settings.sft_epochs,
-            per_device_train_batch_size=per_pass,
-            gradient_accumulation_steps=batch // per_pass,
+            **timetable.arguments(),
+            train_sampling_strategy="sequential",
             learning_rate=settings.sft_learning_rate,
             max_length=None,  # By default, a long prompt's lesson is dropped without a word.
             dataset_kwargs={"skip_prepare_dataset": True},
@@ -68,7 +76,8 @@ def _trainer(apprentice: Apprentice, lessons: Sequence[Tokens]) -> SFTTrainer:
 def _fluency(model: Any, lessons: Sequence[Tokens]) -> float | None:
     """The mean log-probability of a reply's tokens."""
     with torch.no_grad():
-        each = [float(token_log_probs(model, [t])[0].mean()) for t in lessons[:MOST_MEASURED]]
+        measured = lessons[:MOST_MEASURED]
+        each = team.divided(lambda t: float(token_log_probs(model, [t])[0].mean()), measured)
     return fmean(each) if each else None
 
 

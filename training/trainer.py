@@ -1,18 +1,20 @@
-"""Trains adapters, here or in a process of their own, whose exit gives a GPU back for certain.
+"""Trains adapters, here or in a process for each GPU, whose exit gives it back for certain.
 
-As that process: `python -m cosplay.training.trainer FOLDER`.
+As such a process: `python -m cosplay.training.trainer FOLDER PLACE`.
 """
 
 import asyncio
 import gc
+import os
 import sys
 from collections.abc import Callable, Sequence
+from contextlib import AsyncExitStack
 from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from ..llm.child import POLL, Child
-from ..traces.errors import RunStoppedError
+from ..traces.errors import InputError, RunStoppedError
 from ..traces.storage import load, save
 from .plan import AdapterReport, Course, sort_lessons, triage
 
@@ -24,27 +26,31 @@ def train_here(courses: Sequence[Course], advance: Callable[[int], None]) -> lis
     return [_train(course, advance) for course in courses]
 
 
-async def train_in_child(
+async def train_in_children(
     courses: Sequence[Course], advance: Callable[[int], None], log: Path
 ) -> list[AdapterReport]:
-    """The process writes to `log`, which is kept only if it fails."""
+    """The processes write to `log`, which is kept only if one fails. That ends the others."""
+    gpus = courses[0].settings.gpus
+    cards = _cards_for_team(gpus) if len(gpus) > 1 else gpus
     with TemporaryDirectory(prefix="cosplay-") as name:
         desk, told = Path(name), 0
         save(desk / "courses.json", list(courses), list[Course])
         (desk / "progress").touch()
         command = [sys.executable, "-P", "-m", __name__, name]
-        child = Child(command, [courses[0].settings.gpu], log, {})
-        try:
-            while child.running:
+        async with AsyncExitStack() as stack:
+            children = []
+            for place in range(len(gpus)):
+                children.append(child := Child([*command, str(place)], cards, log, {}))
+                stack.push_async_callback(child.stop)
+            while all(child.running for child in children):
                 await asyncio.sleep(POLL)
                 if done := (desk / "progress").stat().st_size - told:
                     told += done
                     advance(done)
-        finally:
-            await child.stop()
+            cause = children[0].last_words()  # Before the others are ended, and say so.
         if not (desk / "reports.json").exists():
             raise RunStoppedError(
-                f"The trainer crashed ({child.last_words()}). Its groups are saved. Read {log}, "
+                f"The trainer crashed ({cause}). Its groups are saved. Read {log}, "
                 "and run the command again. If memory ran out, free the GPU, or begin a new run "
                 "with a prompt_tokens and max_tokens that pass `cosplay check --train`."
             )
@@ -67,8 +73,26 @@ def has_gpu() -> bool:
     return torch.cuda.is_available()
 
 
+def _cards_for_team(gpus: Sequence[int]) -> Sequence[int]:
+    """None on a machine that has none, where as many processes share the CPU."""
+    import torch
+
+    cards, cores = torch.cuda.device_count(), max(os.cpu_count() or 0, 2)
+    if sys.platform != "linux":
+        lack = "several need Linux"
+    elif cards and max(gpus) >= cards:
+        lack = f"this machine's last GPU is {cards - 1}"
+    elif not cards and len(gpus) > cores:
+        lack = f"this machine has no GPU, and cores for {cores} processes"
+    else:
+        return gpus if cards else ()
+    raise InputError(
+        f"Cannot train on gpus = {list(gpus)!s:.80}: {lack}. Set gpus under [training] in --config."
+    )
+
+
 def _train(course: Course, advance: Callable[[int], None]) -> AdapterReport:
-    from . import grpo, sft
+    from . import grpo, sft, team
 
     done = 0.0
 
@@ -80,7 +104,8 @@ def _train(course: Course, advance: Callable[[int], None]) -> AdapterReport:
     report = (sft.train if course.method == "sft" else grpo.train)(course, progress)
     progress(1)
     gc.collect()  # A trainer refers to itself, and so keeps its model.
-    return replace(report, peak_bytes=_peak_bytes()) if report.used else report
+    peak = max(team.gathered(_peak_bytes() or 0))
+    return replace(report, peak_bytes=peak or None) if report.used else report
 
 
 def _peak_bytes() -> int | None:
@@ -96,15 +121,23 @@ def _peak_bytes() -> int | None:
     return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit
 
 
-def _main(desk: Path) -> None:
+def _main(desk: Path, place: int) -> None:
+    from . import team
+
+    courses = load(desk / "courses.json", list[Course])
+    if (size := len(courses[0].settings.gpus)) > 1:
+        team.join(desk / "meeting", place, size)
     with (desk / "progress").open("ab", buffering=0) as progress:
 
         def advance(units: int) -> None:
-            progress.write(b"." * units)
+            if place == 0:
+                progress.write(b"." * units)
 
-        reports = train_here(load(desk / "courses.json", list[Course]), advance)
-    save(desk / "reports.json", reports, list[AdapterReport])
+        reports = train_here(courses, advance)
+    if place == 0:
+        save(desk / "reports.json", reports, list[AdapterReport])
+    team.gathered(None)  # To end before the reports are saved is to have crashed.
 
 
 if __name__ == "__main__":
-    _main(Path(sys.argv[1]))
+    _main(Path(sys.argv[1]), int(sys.argv[2]))

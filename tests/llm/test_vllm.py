@@ -39,10 +39,10 @@ def adapter(tmp_path):
     return make
 
 
-def using(work, *servers, trainer_gpu=None, **serving):
+def using(work, *servers, trainer_gpus=(), **serving):
     async def main():
         async with AsyncExitStack() as stack:
-            loader = Loader(stack, serving=Serving(**serving), rank=12, trainer_gpu=trainer_gpu)
+            loader = Loader(stack, serving=Serving(**serving), rank=12, trainer_gpus=trainer_gpus)
             urls = ",".join(server.url for server in servers) or None
             return await work(await loader.model(Source("vllm:tiny", urls)))
 
@@ -137,14 +137,14 @@ def test_a_server_that_takes_no_adapters_is_told_its_flags(adapter):
 def test_a_server_left_asleep_is_woken():
     with MockVllm("tiny") as server:
         server.asleep = True
-        assert using(lambda model: model.complete(REQUEST), server, trainer_gpu=0, sleep=True)
+        assert using(lambda model: model.complete(REQUEST), server, trainer_gpus=(0,), sleep=True)
 
 
 @pytest.mark.parametrize(
     ("serving", "visible", "expected"),
     [
         ({}, None, {"0": True}),
-        ({"gpus": [1, 2]}, None, {"1": False, "2": False}),
+        ({"gpus": [1, 2], "trainer_gpus": (0, 2)}, None, {"1": False, "2": True}),
         ({"gpus": [0, 1, 2, 3], "tensor_parallel": 2}, "4,5,6,7", {"4,5": True, "6,7": False}),
     ],
 )
@@ -153,8 +153,8 @@ def test_servers_start_on_loopback_and_only_that_on_the_trainers_gpu_sleeps(
 ):
     if visible:
         monkeypatch.setenv("CUDA_VISIBLE_DEVICES", visible)
-    more = {"python": installed(tmp_path), "arguments": ["--host", "::"], "trainer_gpu": 0}
-    assert using(lambda model: model.complete(REQUEST), **serving, **more)
+    more = {"python": installed(tmp_path), "arguments": ["--host", "::"], "trainer_gpus": (0,)}
+    assert using(lambda model: model.complete(REQUEST), **more | serving)
     sleeps = {}
     for start in starts(tmp_path):
         flags, variables = " ".join(start["flags"]), start["env"]
