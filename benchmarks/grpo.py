@@ -1,0 +1,102 @@
+"""The processor time of GRPO on a Tetris group: our trainer against stock TRL, and their gradients.
+
+    OMP_NUM_THREADS=1 python benchmarks/grpo.py [STEPS]
+
+The groups are sampled and scored as in the default run. The two trainers take turns at each step,
+from the same weights. Both read the logged answers, so neither spends any time on sampling.
+"""
+
+import asyncio
+import sys
+import time
+from collections import Counter
+from itertools import count, islice
+from pathlib import Path
+from random import Random
+
+import torch
+from decoding import BANK, MODEL, episode
+from transformers import PrinterCallback, TrainerCallback
+from trl.trainer.grpo_trainer import GRPOTrainer
+
+from cosplay.agents.moments import logged
+from cosplay.agents.practice import Scoring, action_group, reward_scale
+from cosplay.agents.voice import Voice
+from cosplay.graphs.presets import PRESETS
+from cosplay.llm.embedded import Embedded
+from cosplay.training.apprentice import Apprentice
+from cosplay.training.grpo import LoggedGroupTrainer
+from cosplay.training.plan import Course, Training
+
+PLAN = Training(**PRESETS["small"]["training"])
+
+
+class StockTrainer(LoggedGroupTrainer):
+    """Keeps of ours only what hands TRL the logged answers and their constraint."""
+
+    _get_per_token_logps_and_entropies = GRPOTrainer._get_per_token_logps_and_entropies
+    _generate_and_score_completions = GRPOTrainer._generate_and_score_completions
+
+
+class Gradients(TrainerCallback):
+    def on_pre_optimizer_step(self, *_, model, **__):
+        grads = [weight.grad.flatten() for weight in model.parameters() if weight.requires_grad]
+        self.values = torch.cat(grads)
+
+
+def groups():
+    """Untied groups, each from an episode of its own."""
+    voice = Voice(Embedded(MODEL), "brief")
+    for seed in count():
+        played = episode(seed)
+        scale, moment = reward_scale([played]), Random(seed).choice(logged([played]))
+        scoring = Scoring(BANK, "random", scale, PLAN.following, PLAN.horizon, PLAN.futures)
+        group = asyncio.run(action_group(voice, moment, scoring, PLAN.group_size, seed))
+        if len({answer.reward for answer in group.answers}) > 1:
+            yield group
+
+
+def step(kind, batch):
+    """The seconds that one optimizer step takes, and its gradient."""
+    apprentice = Apprentice(Course("action", "grpo", MODEL, (), PLAN, None, Path(), seed=0))
+    for name, weight in apprentice.model.named_parameters():
+        if "lora_B" in name:  # Not the usual zero start, at which half of the gradients vanish.
+            torch.nn.init.normal_(weight, std=0.01)
+    trainer = kind(apprentice, batch)
+    trainer.args.max_grad_norm = 0  # Clipping would hide a difference of scale.
+    trainer.remove_callback(PrinterCallback)
+    trainer.add_callback(recorded := Gradients())
+    start = time.process_time()
+    trainer.train()
+    return time.process_time() - start, recorded.values
+
+
+def main(steps=4):
+    kinds = {"ours": LoggedGroupTrainer, "stock TRL": StockTrainer}
+    warm_up, *sampled = islice(groups(), 1 + steps * PLAN.groups_per_step)
+    for kind in kinds.values():
+        step(kind, [warm_up])
+    tokens = [answer.tokens for group in sampled for answer in group.answers]
+    print(
+        f"{len(sampled)} groups of {PLAN.group_size}, with a mean of "
+        f"{sum(len(t.prompt) for t in tokens) / len(tokens):.0f} prompt tokens and "
+        f"{sum(len(t.reply) for t in tokens) / len(tokens):.0f} in an answer. "
+        f"Torch threads: {torch.get_num_threads()}."
+    )
+    print("| Step | Our share of the time | Largest gradient | Largest difference |")
+    total = Counter()
+    for number in range(steps):
+        taken = [step(kind, sampled[number::steps]) for kind in kinds.values()]
+        seconds, (ours, stock) = zip(*taken, strict=True)
+        total.update(dict(zip(kinds, seconds, strict=True)))
+        print(
+            f"| {number + 1} | {seconds[0] / seconds[1]:.2f} | {stock.abs().max():.1e} | "
+            f"{(ours - stock).abs().max():.1e} |"
+        )
+    for name, spent in total.items():
+        print(f"{name}: {spent / len(sampled):.2f} s a group")
+    print(f"Ours takes {total['ours'] / total['stock TRL']:.2f} of the time.")
+
+
+if __name__ == "__main__":
+    main(*map(int, sys.argv[1:]))
