@@ -1,1 +1,1 @@
-"""The web page."""
+"""A web page on a run or an eval, and its exports. Viewing writes nothing in the run."""

@@ -1,0 +1,76 @@
+"""Draws a logged episode by playing its turns again. Only a built-in game is ever started."""
+
+from collections.abc import Callable, Iterator, Mapping
+
+from ..traces.errors import CosplayError, described
+from ..traces.records import Episode, Turn
+from .avalon_picture import DrawnAvalon
+from .candy_picture import DrawnCandyCrush
+from .diplomacy_picture import DrawnDiplomacy
+from .mario_picture import DrawnMario
+from .shapes import Drawn, Picture
+from .tetris_picture import DrawnTetris
+from .twenty48_picture import DrawnTwenty48
+
+_DRAWN: Mapping[str, Callable[..., Drawn]] = {
+    "2048": DrawnTwenty48,
+    "tetris": DrawnTetris,
+    "candy-crush": DrawnCandyCrush,
+    "mario": DrawnMario,
+    "avalon": DrawnAvalon,
+    "diplomacy": DrawnDiplomacy,
+}
+# An episode may be a stranger's, and must not choose a file for this machine to open.
+_PATH_OPTIONS = ("rom",)
+
+
+class UndrawableError(CosplayError):
+    """Says why an episode has no pictures."""
+
+
+def pictures(episode: Episode) -> list[Picture]:
+    """One before each step, with its move marked, and one of the end."""
+    if episode.game.name not in _DRAWN:
+        raise UndrawableError(
+            "Only the built-in games are drawn, since viewing runs no other code."
+        )
+    try:
+        return list(_replayed(episode))
+    except UndrawableError:
+        raise
+    except CosplayError as error:
+        raise UndrawableError(str(error)) from None
+    except Exception as error:  # noqa: BLE001 (a log can hold any options and any turns)
+        raise UndrawableError(f"It cannot be played again: {described(error)}.") from None
+
+
+def _replayed(episode: Episode) -> Iterator[Picture]:
+    spec, seat = episode.game, episode.seat
+    options = {name: value for name, value in spec.options.items() if name not in _PATH_OPTIONS}
+    game = _DRAWN[spec.name](facts=spec.facts, **options)
+    game.reset(seed=episode.seed)
+    played = 0
+    for number, step in enumerate(episode.steps, 1):
+        _play(game, episode.turns[played : step.turn])
+        played, info = step.turn, game.infos[seat]
+        if (info.get("text"), info.get("facts")) != (step.view.text, step.view.facts):
+            raise _diverged(f"move {number}")
+        yield Picture(*game.size, tuple(game.draw(seat, int(episode.turns[played].action))))
+    _play(game, episode.turns[played:])
+    if game.infos[seat].get("facts") != episode.final_facts:
+        raise _diverged("the end")
+    yield Picture(*game.size, tuple(game.draw(seat, None)))
+
+
+def _play(game: Drawn, turns: tuple[Turn, ...]) -> None:
+    for turn in turns:
+        if turn.words:
+            game.speak(turn.words)
+        game.step(int(turn.action))
+
+
+def _diverged(where: str) -> UndrawableError:
+    return UndrawableError(
+        f"Played again, the game differs from the log at {where}. "
+        "View it with the version of cosplay that played it."
+    )

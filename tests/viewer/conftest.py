@@ -1,0 +1,228 @@
+"""Real runs to look at, and real Chromium to look with."""
+
+import os
+import shutil
+import sys
+from contextlib import ExitStack
+from pathlib import Path
+from threading import Thread
+
+import pytest
+from doors import quick
+from mock_endpoint import MockEndpoint
+from playwright.sync_api import sync_playwright
+from runs import asked
+
+from cosplay.cli import main
+from cosplay.envs.catalogue import catalogue
+from cosplay.evals import EvalConfig, evaluate, evolve, measuring
+from cosplay.graphs import EvolveConfig
+from cosplay.graphs.reports import BankReport, Manifest, RoundReport
+from cosplay.skillbank import Bank, Skill, edits, write_bank
+from cosplay.skillbank.conditions import parse
+from cosplay.skillbank.gate import Trial
+from cosplay.traces.folder import RunFolder
+from cosplay.traces.records import Usage
+from cosplay.traces.statistics import estimate
+from cosplay.traces.storage import save
+from cosplay.training.plan import AdapterReport
+from cosplay.viewer.server import Server
+from cosplay.viewer.site import Site
+
+GAMES = ("2048", "tetris", "candy-crush", "mario", "avalon", "diplomacy")
+MARKUP = """</script><img src=x onerror="alert(1)"><b>bold</b> $nonce"""
+MARKED_GAME = f"""
+from doors import Doors
+
+class Marked(Doors):
+    def describe(self, seat):
+        info = super().describe(seat)
+        info["text"] = info["facts"]["sign"] = {MARKUP!r}
+        for move in info["moves"]:
+            move["text"] += {MARKUP!r}
+        return info
+
+def make():
+    game = Marked()
+    game.metadata["name"] = {MARKUP!r}
+    return game
+"""
+QUIET = [
+    *("--disable-gpu", "--disable-quic", "--no-first-run", "--disable-sync"),
+    *("--disable-background-networking", "--disable-component-update"),
+]
+
+
+@pytest.fixture(scope="session")
+def markup():
+    return MARKUP
+
+
+@pytest.fixture(scope="session")
+def making(tmp_path_factory):
+    """Calls `evolve` or `evaluate` with few test episodes, and gives the folder."""
+
+    def make(job, *configs):
+        with pytest.MonkeyPatch.context() as patch:
+            patch.setattr(measuring, "FREE_EPISODES", 3)
+            return job(*configs, out=tmp_path_factory.mktemp("run")).run
+
+    return make
+
+
+@pytest.fixture(scope="session")
+def learned(making):
+    """Tetris learned without a model, on the paper's facts."""
+    mining = {"effort": 0.1, "changes": 1}
+    return making(evolve, EvolveConfig(**quick(game="tetris", facts="paper", mining=mining)))
+
+
+@pytest.fixture(scope="session")
+def evaluated(making):
+    """Random play in each built-in game that is installed."""
+    ready = [game.name for game in catalogue().games if game.name in GAMES and not game.problem]
+    settings = {"agent": "random", "episodes": 1, "concurrency": 1}
+    return making(evaluate, *(EvalConfig(game=game, **settings) for game in ready))
+
+
+@pytest.fixture(scope="session")
+def marked(making, tmp_path_factory):
+    """A user's own game, played by a model under the guard, with markup in every text."""
+    files = tmp_path_factory.mktemp("marked")
+    (files / "marked.py").write_text(MARKED_GAME)
+    plan = [{"say": f"First {MARKUP}", "move": ["door <= 1"]}, {"say": "Then any door."}]
+    skill = Skill(name="near-doors", summary=MARKUP, plan=plan, ensures=["left falls"])
+    write_bank(Bank(skills=[skill]), files / "bank.yaml")
+
+    def answer(body):
+        return f"{MARKUP}\nANSWER: 1" if "ANSWER" in asked(body) else MARKUP
+
+    with MockEndpoint(answer) as server:
+        settings = quick(game=f"{files / 'marked.py'}:make", bank=files / "bank.yaml", guard="on")
+        settings |= {"model": "mock", "base_url": server.url, "prices": {"mock": (1000, 2000)}}
+        settings |= {"arm": ["frozen-bank"], "episodes": 1, "validation_episodes": 2}
+        run = making(evolve, EvolveConfig(**settings))
+    (files / "marked.py").write_text("raise SystemExit('The viewer ran the game.')")
+    return run
+
+
+@pytest.fixture
+def storied(tmp_path):
+    """An unfinished run's records, with every kind of change and of verdict, and no episodes."""
+    folder, empty = RunFolder(tmp_path / "storied"), Bank()
+    low, high, most = parse("left <= 2"), parse("left >= 3"), parse("coins is highest")
+    made = edits.cover(empty, [], [parse("door == 0")], 1)
+    refined = edits.replan(made.bank, made.skill, [most, parse("door == 0")])
+    split = edits.split(refined.bank, refined.skill, [low], [most], 1)
+    merged = edits.merge(split.bank, split.skill, refined.skill, [])
+    other = edits.introduce(merged.bank, [high], [[parse("door == 3")]], 1)
+    retired = edits.retire(merged.bank, merged.skill)
+
+    def trial(edit, verdict, *differences):
+        return Trial(edit, "", verdict, estimate(differences), 0.5, differences)
+
+    refused = [
+        trial(other, "rejected", -5, -6, -5),
+        trial(other, "rejected", 0, 0, 0),
+        trial(other, "rejected", 0.1, 0.2, 0.1),
+        trial(other, "rejected", 4, 5, 4),
+        trial(retired, "rejected", -9, -8, -9),
+        trial(other, "undecided", 3, -2, 1),
+        trial(other, "undecided", 3, 3, 4),
+        trial(retired, "undecided", 3, -2, -4),
+    ]
+    rounds = [
+        (10, empty, []),
+        (20, refined.bank, [trial(edit, "accepted", 5, 6, 5) for edit in (made, refined)]),
+        (30, merged.bank, [trial(edit, "accepted", 2, 3, 2) for edit in (split, merged)] + refused),
+        (15, other.bank, [trial(other, "accepted", 1, 2, 1)]),
+    ]
+    settings = EvolveConfig(**quick(model="hf:tiny", rounds=5)).model_dump(mode="json")
+    save(folder.manifest, Manifest("evolve", [settings]))
+    save(folder.usage, [Usage("action", "hf:tiny", 10, 4000, 1000, cost=1.25)], list[Usage])
+    for number, (score, bank, trials) in enumerate(rounds):
+        scores = {seed: score + seed for seed in (-1, 0, 1)}
+        training = (AdapterReport("action", 8, 6, {}, number / 4, number / 2),) * bool(number)
+        standing = {"kept": number < 3, "bank": min(number, 2), "training": training}
+        validation = estimate(list(scores.values()))
+        report = RoundReport(number, validation, scores, None, trials=tuple(trials), **standing)
+        save(folder.bank(number), Bank(version=number, skills=bank.skills))
+        save(folder.report(number, "bank"), BankReport(dropped=(("old", "new"),)))
+        save(folder.report(number, "round"), report)
+    return folder.path
+
+
+@pytest.fixture
+def copied(tmp_path):
+    return lambda run: Path(shutil.copytree(run, tmp_path / "copy"))
+
+
+@pytest.fixture
+def view(monkeypatch, capsys, tmp_path):
+    """Runs `cosplay view` in an empty folder, checks its exit status, and gives what it said."""
+    monkeypatch.chdir(tmp_path)
+
+    def run(*arguments, status=0):
+        monkeypatch.setattr(sys, "argv", ["cosplay", "view", *map(str, arguments)])
+        with pytest.raises(SystemExit) as exit:
+            main()
+        said = capsys.readouterr().err
+        assert exit.value.code == status, said
+        return said
+
+    return run
+
+
+@pytest.fixture
+def serve():
+    with ExitStack() as stack:
+
+        def start(*folders, episodes=()):
+            server = stack.enter_context(Server(Site.of(*folders, episodes=episodes)))
+            Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
+            stack.callback(server.shutdown)
+            return server
+
+        yield start
+
+
+# Playwright keeps an event loop running in this thread, so it must not outlive its module.
+@pytest.fixture(scope="module")
+def browser():
+    program = next(filter(None, map(shutil.which, ("chromium", "chromium-browser"))), None)
+    if program is None:
+        give_up = pytest.fail if os.environ.get("CI") else pytest.skip
+        give_up("Chromium is not on PATH. Install it, as with `apt-get install chromium`.")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=program, args=QUIET)
+
+
+@pytest.fixture
+def visit(browser, serve):
+    """Opens a page. The test fails if it logs an error, raises a dialog or asks for another site."""
+    contexts, complaints = [], []
+
+    def open_page(url, expected_error=None, **options):
+        contexts.append(context := browser.new_context(**options))
+        page, home = context.new_page(), url.partition("#")[0]
+
+        def on_request(request):
+            if not request.url.startswith((home, "data:", "blob:")):
+                complaints.append(request.url)
+
+        def on_console(message):
+            if not (expected_error and expected_error in message.text):
+                complaints.append(message.text)
+
+        page.on("request", on_request)
+        page.on("console", on_console)
+        page.on("pageerror", lambda error: complaints.append(str(error)))
+        page.on("dialog", lambda dialog: complaints.append(dialog.message))
+        page.goto(url)
+        page.wait_for_selector("main[aria-busy=false]", timeout=120_000)
+        return page
+
+    yield open_page
+    for context in contexts:
+        context.close()
+    assert complaints == []

@@ -1,0 +1,212 @@
+"""The command, its exports and its server, without a browser."""
+
+import json
+import re
+import signal
+import subprocess
+import sys
+from http.client import HTTPConnection
+from importlib.resources import files
+from pathlib import Path
+from urllib.parse import urlsplit
+from xml.etree import ElementTree
+
+import pytest
+from PIL import Image
+from runs import episodes
+from test_layout import GAME_NAME
+
+from cosplay.traces.folder import RunFolder
+from cosplay.viewer import film, sample
+
+
+def get(url, path, **headers):
+    connection = HTTPConnection("127.0.0.1", urlsplit(url).port)
+    connection.request("GET", path, headers={k.replace("_", "-"): v for k, v in headers.items()})
+    response = connection.getresponse()
+    answer = response.status, response.read().decode(errors="replace")
+    connection.close()
+    return answer
+
+
+def contents(folder):
+    return {path: path.is_file() and path.read_bytes() for path in folder.rglob("*")}
+
+
+@pytest.mark.parametrize(
+    ("written", "message"),
+    [
+        ({}, "is empty"),
+        ({"notes.txt": "hello"}, "is not a run: it has no run.json"),
+        ({"one/run.json": "{}"}, "holds some. Name one, such as folder/one"),
+        ({"banks/000.json": "{}"}, "is part of a run"),
+        ({"run.json": '{"format": 1, "data": {"comm'}, "run.json is unreadable"),
+        ({"run.json": '{"name": "another tool"}'}, "run.json is unreadable"),
+        ({"run.json": '{"format": 2, "data": {}}'}, "Upgrade cosplay"),
+        ({"run.json": '{"format": 1, "data": {"command": "eval", "games": []}}'}, "names no game"),
+        ({"run.json/inner": ""}, "is not a file"),
+    ],
+)
+def test_a_folder_that_is_no_run_gets_one_clear_message(written, message, view):
+    Path("folder").mkdir()
+    for name, text in written.items():
+        Path("folder", name).parent.mkdir(exist_ok=True)
+        Path("folder", name).write_text(text)
+    said = view("folder", status=2)
+    assert message in said
+    assert said.count("\n") == 1
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("--beside nowhere", "nowhere does not exist"),
+        ("--beside RUN/run.json", "is a file"),
+        ("--export page.pdf", "End its name with .html"),
+        ("--export RUN/page.html", "is only read"),
+        ("--export link/run.json.html", "is only read"),
+        ("--export mine.html", "replaces nothing"),
+        ("--export mine.html/page.html", "Cannot write"),
+        ("--export curve.svg --beside RUN", "Leave out --beside"),
+        ("--episode ../..", "has no batch '..'. Choose from: 000-validate"),
+        ("--episode 000-validate/7", "has no seed '7'. Name one such as 000-validate/"),
+        ("--episode a --episode b --episode c", "once or twice"),
+    ],
+)
+def test_wrong_flags_are_refused_and_nothing_is_lost(arguments, message, learned, view):
+    Path("mine.html").write_text("mine")
+    Path("link").symlink_to(learned)
+    assert message in view(learned, *arguments.replace("RUN", str(learned)).split(), status=2)
+    assert {path.name for path in Path().iterdir()} == {"mine.html", "link"}
+    assert Path("mine.html").read_text() == "mine"
+
+
+def test_there_is_no_export_of_what_a_folder_lacks(storied, view):
+    assert "no episode yet" in view(storied, "--export", "a.gif", status=2)
+    manifest = storied / "run.json"
+    (storied / "rounds/000/round.json").unlink()
+    assert "no round yet" in view(storied, "--export", "a.png", status=2)
+    manifest.write_text(manifest.read_text().replace('"evolve"', '"eval"'))
+    assert "no learning curve" in view(storied, "--export", "a.png", status=2)
+
+
+def test_a_port_in_use_is_named(storied, serve, view):
+    port = serve(storied).server_address[1]
+    assert f"Cannot listen on port {port}" in view(storied, "--port", port, status=2)
+
+
+def test_exports_leave_the_run_as_it_was(learned, view):
+    before = contents(learned)
+    for name in ("out/page.html", "curve.svg", "curve.PNG", "replay.gif"):
+        assert f"Wrote {name}" in view(learned, "--export", name)
+    assert contents(learned) == before
+
+    labels = {text.text for text in ElementTree.parse("curve.svg").iterfind("{*}text")}
+    assert {"tetris: score by round", "Validation seeds", "Test seeds", "the paper"} <= labels
+    curve = Image.open("curve.PNG")
+    assert (curve.format, curve.size) == ("PNG", (1920, 1040))
+    assert (0x4B, 0x56, 0xE0) in {colour for _, colour in curve.getcolors(1 << 20)}
+    pair = [episodes(learned, f"00{round}-validate")[0] for round in (0, 1)]
+    assert Image.open("replay.gif").n_frames == max(len(episode.steps) for episode in pair) + 1
+
+
+def test_a_gif_of_a_users_game_shows_its_text_and_skips_evenly(marked, view, monkeypatch):
+    monkeypatch.setattr(film, "MOST_FRAMES", 4)
+    assert "It shows 001-play/" in view(marked, "--episode", "001-play", "--export", "one.gif")
+    view(marked, "--export", "two.gif")
+    one, two = Image.open("one.gif"), Image.open("two.gif")
+    assert (one.n_frames, two.width) == (4, 2 * one.width)
+    assert one.convert("L").crop((0, 60, one.width, 120)).getextrema()[1] > 200
+
+
+def test_an_export_keeps_a_named_episode_beyond_its_sample(learned, view, monkeypatch):
+    monkeypatch.setattr(sample, "MOST_EPISODES", 2)
+    assert "holds 2 of" in view(learned, "--export", "two.html")
+    assert "holds 3 of" in view(learned, "--export", "three.html", "--episode", "001-play")
+
+
+def test_the_command_serves_until_interrupted_and_loads_nothing_heavy(learned):
+    command = [sys.executable, "-X", "importtime", "-m", "cosplay.cli", "view", learned]
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
+    # A test run in the background inherits an ignored interrupt.
+    heed = lambda: signal.signal(signal.SIGINT, signal.default_int_handler)  # noqa: E731
+    with subprocess.Popen([*command, "--no-browser"], preexec_fn=heed, **pipes) as process:
+        try:
+            said = []
+            while not (line := process.stdout.readline()).startswith("http://127.0.0.1:"):
+                assert line, said
+                said.append(line)
+            assert get(line.strip(), "/runs.json")[0] == 200
+        finally:
+            process.send_signal(signal.SIGINT)
+        said += process.stdout
+    assert process.returncode == 0
+    assert re.findall(r"\| +(langgraph|qdrant_client|openai|torch|scipy)\n", "".join(said)) == []
+
+
+def test_the_overview_opens_no_episode(learned, copied, serve):
+    url = serve(run := copied(learned)).url
+    whole = get(url, "/runs.json")
+    for path in run.glob("episodes/*/*"):
+        path.write_bytes(b"")
+    assert get(serve(run).url, "/runs.json") == whole
+    assert json.loads(whole[1])["runs"][0]["summary"]["problems"] == []
+
+
+def test_tests_from_before_more_rounds_draw_no_follower(learned, copied, view):
+    manifest = (run := copied(learned)) / "run.json"
+    manifest.write_text(manifest.read_text().replace('"rounds": 1', '"rounds": 2'))
+    view(run, "--export", "curve.svg")
+    labels = {text.text for text in ElementTree.parse("curve.svg").iterfind("{*}text")}
+    assert labels & {"greedy", "follower"} == {"greedy"}
+
+
+def test_the_server_answers_only_its_own_page_on_loopback(storied, serve):
+    server = serve(storied)
+    assert server.server_address[0] == "127.0.0.1"
+    for path in ("/", "/runs.json"):
+        assert get(server.url, path, Host="localhost:8000")[0] == 200
+        for host in ("example.test", "localhost.example.test", "127.0.0.1@example.test", ""):
+            assert get(server.url, path, Host=host)[0] == 403
+    assert get(server.url, "/runs.json", Sec_Fetch_Site="cross-site")[0] == 403
+
+
+def test_the_server_serves_nothing_outside_the_run(learned, copied, serve):
+    folder = RunFolder(copied(learned))
+    outside, seed = RunFolder(learned), episodes(learned, "000-validate")[0].seed
+    for place in (
+        lambda f: f.episode("000-validate", seed),
+        lambda f: f.bank(1),
+        lambda f: f.results,
+    ):
+        place(folder).unlink()
+        place(folder).symlink_to(place(outside))
+    (folder.path / "episodes/linked").symlink_to(learned / "episodes/001-validate")
+    url = serve(folder.path).url
+
+    assert get(url, f"/episode/0/001-validate/{seed}/replay.json")[0] == 200
+    for path in (f"/episode/0/000-validate/{seed}/replay.json", "/bank/0/1/bank.json"):
+        status, message = get(url, path)
+        assert (status, "leads outside" in message) == (404, True)
+    summary = json.loads(get(url, "/runs.json")[1])["runs"][0]["summary"]
+    assert (summary["tests"], summary["skills"], len(summary["problems"])) == (None, [], 2)
+    for path in [
+        *(
+            "/run.json",
+            "/../run.json",
+            "/%2e%2e/run.json",
+            "/static/main.js",
+            "/bank/1/0/bank.json",
+        ),
+        *(f"/episode/0/{batch}/{seed}/replay.json" for batch in ("linked", "..", "..%2F..", "%00")),
+    ]:
+        assert get(url, path)[0] == 404, path
+
+
+def test_the_scripts_know_no_game_and_never_write_markup():
+    scripts = list(files("cosplay.viewer").joinpath("static").iterdir())
+    assert len(scripts) > 10
+    for script in scripts:
+        text = script.read_text("utf-8")
+        assert not GAME_NAME.search(text), script.name
+        assert not re.search(r"innerHTML|outerHTML|insertAdjacentHTML", text), script.name

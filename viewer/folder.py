@@ -1,0 +1,101 @@
+"""Reads a folder that may be a stranger's, or still being written. No read leads outside it."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, TypeVar
+
+from ..traces.errors import InputError
+from ..traces.folder import RunFolder
+from ..traces.records import Episode
+from ..traces.storage import load
+from .stored import Manifest
+
+T = TypeVar("T")
+
+_NAME_ONE = "Name a folder that `cosplay evolve`, `eval` or `ablate` made."
+_EPISODE_SUFFIX = ".json.gz"
+
+
+class Folder:
+    def __init__(self, path: Path) -> None:
+        self.path, self.layout, self._root = path, RunFolder(path), path.resolve()
+        self.name = self._root.name
+        self._read: dict[Path, tuple[tuple[int, int], Any]] = {}
+        if not path.is_dir():
+            raise InputError(
+                f"{path} {'is a file' if path.exists() else 'does not exist'}. {_NAME_ONE}"
+            )
+        if not self.layout.manifest.exists():
+            raise InputError(self._not_a_run())
+        if not self.manifest.games:
+            raise InputError(f"{self.layout.manifest} names no game. Restore it from a copy.")
+
+    @property
+    def manifest(self) -> Manifest:
+        return self.read(self.layout.manifest, Manifest)
+
+    def holds(self, path: Path) -> bool:
+        """Whether the path is inside, once every link is followed."""
+        return Path(os.path.realpath(path)).is_relative_to(self._root)
+
+    def checked(self, path: Path) -> Path:
+        if not self.holds(path):
+            raise InputError(f"{path} leads outside {self.path}. Put the file itself there.")
+        if path.exists() and not path.is_file():
+            raise InputError(f"{path} is not a file. Restore it from a copy.")
+        return path
+
+    def read(self, path: Path, kind: type[T]) -> T:
+        """A file is parsed again only once it has changed, since an open page keeps asking."""
+        if not self.checked(path).exists():
+            return load(path, kind)
+        status = path.stat()
+        stamp = status.st_mtime_ns, status.st_size
+        if path not in self._read or self._read[path][0] != stamp:
+            self._read[path] = stamp, load(path, kind)
+        record: T = self._read[path][1]
+        return record
+
+    def seeds(self) -> dict[str, list[int]]:
+        """The saved episodes by batch, found without opening one."""
+        batches = (batch for batch in self.path.glob("episodes/*/") if self.holds(batch))
+        found = {batch.name: _seeds_in(batch) for batch in sorted(batches)}
+        return {batch: seeds for batch, seeds in found.items() if seeds}
+
+    def episode(self, batch: str, seed: int) -> Episode:
+        path = self.checked(self.layout.episode(batch, seed))
+        if not path.exists():
+            raise InputError(
+                f"{self.path} has no episode {batch}/{seed}. Name one as it is under episodes/."
+            )
+        episode = load(path, Episode)
+        if any(not 0 <= step.choice.move < len(step.view.moves) for step in episode.steps):
+            raise InputError(f"{path} has a move that was not on offer. Restore it from a copy.")
+        return episode
+
+    def _not_a_run(self) -> str:
+        if not any(self.path.iterdir()):
+            return f"{self.path} is empty. If a run is starting there, wait a moment. {_NAME_ONE}"
+        if inner := sorted(manifest.parent for manifest in self.path.glob("*/run.json")):
+            return f"{self.path} is not a run, but holds some. Name one, such as {inner[-1]}"
+        if any((self.path / part).is_dir() for part in ("episodes", "banks", "rounds")):
+            return f"{self.path} is part of a run, but has no run.json. Copy the whole folder."
+        return f"{self.path} is not a run: it has no run.json. {_NAME_ONE}"
+
+
+@dataclass(frozen=True, slots=True)
+class Address:
+    """An episode of one of the folders on view."""
+
+    run: int
+    batch: str
+    seed: int
+
+    def __str__(self) -> str:
+        return f"{self.run}/{self.batch}/{self.seed}"
+
+
+def _seeds_in(batch: Path) -> list[int]:
+    stems = (path.name.removesuffix(_EPISODE_SUFFIX) for path in batch.glob(f"*{_EPISODE_SUFFIX}"))
+    return sorted(int(stem) for stem in stems if stem.isascii() and stem.isdigit())

@@ -1,0 +1,90 @@
+"""One version of a run's bank: each skill with its history and use, and the gate's rulings."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal, TypeAlias
+
+from ..graphs.history import Dossier, bank_at, dossier
+from ..graphs.reports import BankReport, RoundReport, Run
+from ..skillbank.edits import Kind
+from ..skillbank.gate import Trial, Verdict
+from ..skillbank.skill import Skill
+from ..traces.statistics import Estimate
+from .axes import figure
+from .folder import Folder
+from .summary import validation_batch
+from .uses import Census, census
+
+Outcome: TypeAlias = Verdict | Literal["rolled back"]
+
+
+@dataclass(frozen=True, slots=True)
+class Ruling:
+    round: int
+    kind: Kind
+    skill: Skill
+    verdict: Outcome
+    gain: Estimate
+    reason: str
+
+
+@dataclass(frozen=True, slots=True)
+class Shelf:
+    """`dropped` counts the candidates that never reached the gate, up to this version."""
+
+    version: int
+    dossiers: list[Dossier]
+    census: Census
+    rulings: list[Ruling]
+    dropped: int
+
+
+class _Snapshot(Run):
+    """A run whose rounds are read once, however many skills ask for their lineage."""
+
+    @cached_property
+    def rounds(self) -> list[RoundReport]:
+        return super().rounds
+
+
+def shelf(folder: Folder, version: int) -> Shelf:
+    for pattern in ("run.json", "banks/*.json", "rounds/*/*.json"):  # `Run` would follow a link.
+        for path in folder.path.glob(pattern):
+            folder.checked(path)
+    run = _Snapshot(folder.path)
+    bank, reports = bank_at(run, version), run.rounds[: version + 1]
+    mined = (folder.layout.report(report.round, "bank") for report in reports)
+    return Shelf(
+        version,
+        [dossier(bank, skill.name, run) for skill in bank.skills],
+        census(folder, validation_batch(version)),
+        [_ruling(report, trial) for report in reports for trial in report.trials],
+        sum(len(folder.read(path, BankReport).dropped) for path in mined if path.exists()),
+    )
+
+
+def _ruling(report: RoundReport, trial: Trial) -> Ruling:
+    verdict: Outcome = trial.verdict
+    reason = _reason(trial)
+    if verdict == "accepted" and not report.kept:
+        verdict, reason = "rolled back", f"{reason} But the agent then did worse in validation."
+    return Ruling(report.round, trial.edit.kind, trial.edit.skill, verdict, trial.gain, reason)
+
+
+def _reason(trial: Trial) -> str:
+    gain, margin, cut = trial.gain, figure(trial.margin), trial.edit.shrinks
+    if trial.verdict == "accepted":
+        return f"It is simpler, and costs at most {margin}." if cut else "It raised the score."
+    if trial.verdict == "undecided":
+        if gain.above(-trial.margin if cut else 0):
+            return "It looks good, but these few seeds could hide a rare large loss."
+        return f"It may cost more than {margin}." if cut else "Its gain could still be luck."
+    if not cut and not any(trial.differences):
+        return "It changed no score."
+    if cut and gain.below(-trial.margin):
+        return f"It costs more than the {margin} that a cut may."
+    if not cut and gain.below(trial.margin):
+        return (
+            "It lowered the score." if gain.below(0) else f"It gains less than {margin}, at best."
+        )
+    return "More episodes failed with it than without."

@@ -1,0 +1,55 @@
+// Which episodes can be watched. An address is "RUN/BATCH/SEED", where RUN counts the folders.
+
+import { isKept } from "data.js";
+import { h } from "dom.js";
+import { link } from "route.js";
+
+/** The batches of every folder, with only the seeds that are at hand. */
+export function batchesOf(runs) {
+  const batches = runs.flatMap(({ summary }, run) =>
+    summary.batches.map((batch) => ({
+      ...batch,
+      run,
+      key: `${run}/${batch.name}`,
+      title: runs.length > 1 ? `${summary.name}: ${batch.title}` : batch.title,
+      game: summary.games.length === 1 ? summary.games[0].game : batch.game,
+      seeds: batch.seeds.filter((seed) => isKept(`${run}/${batch.name}/${seed}`)),
+    })),
+  );
+  return batches.filter((batch) => batch.seeds.length);
+}
+
+export function locate(batches, address) {
+  const cut = address.lastIndexOf("/");
+  const batch = batches.find(({ key }) => key === address.slice(0, cut));
+  const seed = Number(address.slice(cut + 1));
+  return batch?.seeds.includes(seed) ? { batch, seed, address } : null;
+}
+
+/** The other batches that played this seed of this game. */
+export const rivalsOf = (batches, { batch, seed }) =>
+  batches.filter(
+    (other) => other !== batch && other.game === batch.game && other.seeds.includes(seed),
+  );
+
+/** Before and after on one seed or, of two folders, each one's agent at its best. */
+export function opening({ runs, named, batches }) {
+  if (named.length) return { a: named[0], b: named[1] };
+  const keys = runs.flatMap(({ summary }, run) =>
+    summary.featured.slice(runs.length > 1 ? -1 : 0).map((name) => `${run}/${name}`),
+  );
+  const [batch = batches[0], second] = keys.map((key) => batches.find((each) => each.key === key));
+  const seed = batch.seeds.find((each) =>
+    rivalsOf(batches, { batch, seed: each }).includes(second),
+  );
+  if (seed === undefined) return { a: `${batch.key}/${batch.seeds[0]}` };
+  return { a: `${batch.key}/${seed}`, b: `${second.key}/${seed}` };
+}
+
+export function watchLink(batches, run, name) {
+  const batch = batches.find(({ key }) => key === `${run}/${name}`);
+  return (
+    batch &&
+    h("a", { href: link({ view: "replay", a: `${batch.key}/${batch.seeds[0]}` }) }, "Watch")
+  );
+}

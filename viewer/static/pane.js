@@ -1,0 +1,58 @@
+// One episode: its board, its timeline and what lay behind the move.
+
+import { fill, h } from "dom.js";
+import { fact, plain, sum } from "format.js";
+import { notice } from "parts.js";
+import { projector } from "picture.js";
+import { stepDetails } from "step.js";
+import { timeline } from "timeline.js";
+
+const shapeOf = ({ width, height }) => (width < 0.8 * height ? "tall" : width > 600 && "broad");
+
+export function pane(
+  { episode, reel, undrawn, error },
+  { batch, seed },
+  { length, cited, site, seek },
+) {
+  const seat = episode?.seat && episode.seat !== "player" ? ` · ${episode.seat}` : "";
+  const title = h("div", h("h2", batch.title), h("p.note", `Seed ${seed}${seat}`));
+  const failure =
+    error?.message ?? (episode.error && `This episode failed, and has no score. ${episode.error}`);
+  if (failure)
+    return { node: h("section.card.pane.failed", title, notice(failure, "bad")), show() {} };
+
+  const { steps } = episode;
+  const board = reel ? projector(reel, "The board") : typewriter(episode);
+  const strip = timeline(episode, length, cited, seek);
+  const details = stepDetails(episode, batch, site.runs[batch.run].summary.skills);
+  const score = h("div.score");
+  const node = h(
+    "section.card.pane",
+    { class: reel && shapeOf(reel) },
+    h("div.pane-head", title, score),
+    strip.node,
+    h("div.board", board.node, undrawn && h("p.note", `Shown as its logged text. ${undrawn}`)),
+    details.node,
+  );
+
+  function show(wanted) {
+    const step = Math.min(wanted, steps.length);
+    const earned = sum(steps.slice(0, step), (each) => each.reward);
+    const [name, value] =
+      step < steps.length ? ["Reward so far", earned] : ["Final score", episode.score];
+    fill(score, h("strong", plain(value)), h("p.note", name));
+    [board, strip, details].forEach((part) => part.show(step));
+  }
+  return { node, show };
+}
+
+function typewriter({ steps, final_facts }) {
+  const node = h("pre.typed");
+  const listed = (facts) =>
+    Object.entries(facts)
+      .map(([name, value]) => `${name}: ${fact(value)}`)
+      .join("\n");
+  const text = (view) =>
+    view ? view.text || listed(view.facts) : `The end.\n\n${listed(final_facts)}`;
+  return { node, show: (step) => fill(node, text(steps[step]?.view)) };
+}

@@ -1,0 +1,64 @@
+// An episode from left to right: its reward, the active skill, and where a contract broke.
+
+import { colourOf, swatch } from "colours.js";
+import { h, s } from "dom.js";
+import { moves, percent, sum } from "format.js";
+
+export function timeline({ steps, segments }, length, cited, seek) {
+  const at = (step) => `${(100 * step) / (length || 1)}%`;
+  const span = ({ start, stop }) => ({ left: at(start), width: at(stop - start) });
+  const stretch = (segment) =>
+    h("i.stretch", {
+      class: segment.passed === false && "broken",
+      style: { ...span(segment), background: colourOf(segment.skill) },
+      title: `${segment.skill}, ${moves(segment)}`,
+    });
+  const scrub = (event) => {
+    if (!event.buttons) return;
+    const { left, width } = track.getBoundingClientRect();
+    track.setPointerCapture(event.pointerId);
+    seek(Math.floor(((event.clientX - left) / width) * length));
+  };
+  const head = h("i.playhead");
+  const track = h(
+    "div.track",
+    { onpointerdown: scrub, onpointermove: scrub },
+    rewards(steps, length),
+    h("i.stretch.idle", { style: span({ start: 0, stop: steps.length }) }),
+    segments.map(stretch),
+    cited && h("i.cited", { style: span(cited) }),
+    head,
+  );
+  const show = (step) => head.style.setProperty("left", at(Math.min(step + 0.5, steps.length)));
+  return { node: h("div.timeline", track, legend(steps, segments)), show };
+}
+
+function rewards(steps, length) {
+  let total = 0;
+  const totals = [0, ...steps.map(({ reward }) => (total += reward))];
+  const low = totals.reduce((a, b) => Math.min(a, b));
+  const high = totals.reduce((a, b) => Math.max(a, b));
+  const points = totals.map((value, step) => `${step},${1 - (value - low) / (high - low || 1)}`);
+  return s(
+    "svg",
+    { viewBox: `0 0 ${length || 1} 1`, preserveAspectRatio: "none", "aria-hidden": "true" },
+    s("polygon", { points: `0,1 ${points.join(" ")} ${steps.length},1` }),
+    s("polyline", { points: points.join(" ") }),
+  );
+}
+
+function legend(steps, segments) {
+  const moved = (some) => sum(some, ({ start, stop }) => stop - start);
+  const entry = (mark, name, count) =>
+    h("li", mark, h("span", name), h("small", percent(count / steps.length)));
+  const idle = steps.length - moved(segments);
+  return h(
+    "ul.legend",
+    [...Map.groupBy(segments, ({ skill }) => skill)].map(([skill, own]) =>
+      entry(swatch(skill), skill, moved(own)),
+    ),
+    idle > 0 && entry(h("i.swatch.idle"), "no skill", idle),
+    segments.some(({ passed }) => passed === false) &&
+      h("li", h("i.swatch.broken"), "contract broken"),
+  );
+}

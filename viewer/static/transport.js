@@ -1,0 +1,81 @@
+// The replay's clock: play, pause, step, scrub and the keys. Step `length` is the end of the game.
+
+import { fill, h, s } from "dom.js";
+import { option } from "parts.js";
+
+const SPEEDS = [1, 4, 12, 30];
+const ICONS = {
+  Play: "M5 2.5v11l9-5.5z",
+  Pause: "M3.5 2.5h3.3v11H3.5zM9.2 2.5h3.3v11H9.2z",
+  Back: "M3 3h2v10H3zM13 3v10L6 8z",
+  Forward: "M11 3h2v10h-2zM3 3v10l7-5z",
+};
+
+const icon = (name) => s("svg", { viewBox: "0 0 16 16" }, s("path", { d: ICONS[name] }));
+const button = (name, onclick) =>
+  h("button.icon", { onclick, "aria-label": name, title: name }, icon(name));
+
+export function transport(length, start, onstep) {
+  let step, timer;
+  const toggler = button("Play", () => toggle());
+  const slider = h("input", {
+    type: "range",
+    max: length,
+    "aria-label": "Move",
+    oninput: () => seek(+slider.value),
+  });
+  const counter = h("output");
+  const speeds = SPEEDS.map((speed) => option(speed, `${speed} a second`, length > 30 ? 4 : 1));
+  const speed = h("select", { "aria-label": "Speed", onchange: () => timer && run(true) }, speeds);
+
+  function show(wanted) {
+    slider.value = step = Math.max(0, Math.min(length, Math.round(wanted)));
+    slider.style.setProperty("--done", `${(100 * step) / (length || 1)}%`);
+    counter.textContent = step < length ? `Move ${step + 1} of ${length}` : "The end";
+    if (step === length) run(false);
+    onstep(step);
+  }
+
+  function run(playing) {
+    clearInterval(timer);
+    timer = playing && setInterval(() => show(step + 1), 1000 / speed.value);
+    toggler.title = toggler.ariaLabel = playing ? "Pause" : "Play";
+    fill(toggler, icon(toggler.title));
+  }
+
+  function seek(wanted) {
+    run(false);
+    show(wanted);
+  }
+
+  function toggle() {
+    if (!timer && step === length) show(0);
+    run(!timer);
+  }
+
+  function onkeydown(event) {
+    const { key, target, shiftKey, altKey, ctrlKey, metaKey } = event;
+    const stride = shiftKey ? 10 : 1;
+    const to = { ArrowLeft: step - stride, ArrowRight: step + stride, Home: 0, End: length }[key];
+    if (altKey || ctrlKey || metaKey) return;
+    if (to !== undefined) seek(to);
+    else if (key === " " && !target.closest("button, select, summary")) toggle();
+    else return;
+    event.preventDefault();
+  }
+
+  function stop() {
+    run(false);
+    removeEventListener("keydown", onkeydown);
+  }
+
+  addEventListener("keydown", onkeydown);
+  toggler.classList.add("primary");
+  show(start);
+  const buttons = [
+    button("Back", () => seek(step - 1)),
+    toggler,
+    button("Forward", () => seek(step + 1)),
+  ];
+  return { node: h("div.card.transport", buttons, slider, counter, speed), seek, stop };
+}
