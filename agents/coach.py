@@ -4,15 +4,16 @@ import os
 from collections.abc import Mapping, Sequence
 from typing import Annotated, Any
 
-from langchain_core.messages import BaseMessage, HumanMessage, RemoveMessage
+from langchain_core.messages import BaseMessage, HumanMessage, RemoveMessage, convert_to_messages
 from langchain_core.tools import BaseTool, tool
 from langgraph.prebuilt import InjectedState
 
 from ..skillbank.conditions import Comparison, MoveCondition
 from ..skillbank.files import read_bank
-from ..skillbank.skill import Bank, PlanStep
+from ..skillbank.skill import Bank, PlanStep, Skill
+from ..traces.errors import InputError
 from ..traces.records import spelled
-from .transcripts import ADVICE, ANSWER, FactsOf, facts_in
+from .transcripts import ADVICE, ANSWER, FactsOf, facts_in, succeeded
 
 
 class Coach:
@@ -21,11 +22,17 @@ class Coach:
     def __init__(self, bank: Bank | str | os.PathLike[str], facts: FactsOf | None = None) -> None:
         self.bank = bank if isinstance(bank, Bank) else read_bank(bank)
         self._facts = facts
+        needed = {test.fact for skill in self.bank.skills for test in skill.requires}
+        if facts is None and (missing := needed - facts_in([], None).keys()):
+            raise InputError(
+                f"The bank needs the fact {min(missing)!r}. Pass the `facts` used in mining."
+            )
 
-    def advice(self, messages: Sequence[BaseMessage]) -> str:
+    def advice(self, messages: Sequence[Any]) -> str:
         """What the first skill that applies says to do next, or an empty string."""
+        messages = convert_to_messages(messages)
         skill = next(self.bank.applicable(facts_in(messages, self._facts)), None)
-        if skill is None:
+        if skill is None or _is_done(skill, messages):
             return ""
         steps = (_in_words(step, skill.origin == "statistics") for step in skill.plan)
         return f"Advice from earlier tasks: {' Then: '.join(steps)}"
@@ -47,6 +54,15 @@ class Coach:
             return self.advice(messages) or "Nothing is known for this situation."
 
         return recall
+
+
+def _is_done(skill: Skill, messages: Sequence[BaseMessage]) -> bool:
+    """Whether it names a call that has succeeded already, and does not ask for that again."""
+    if any(test.fact in ("calls", "last_tool") for test in skill.requires):
+        return False
+    wanted = skill.plan[-1].move
+    named = [test for test in wanted if isinstance(test, Comparison) and test.operator == "=="]
+    return bool(named) and any(all(t.holds(call) for t in named) for call in succeeded(messages))
 
 
 def _in_words(step: PlanStep, mined: bool) -> str:

@@ -5,13 +5,14 @@ wait for their turn.
 """
 
 import asyncio
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from random import Random
 from typing import TypeAlias
 
 from ..envs.table import Table
 from ..skillbank.memory import remember
-from ..traces.records import Choice, Step, Turn, View
+from ..traces.records import Call, Choice, Step, Turn, View
 from ..traces.seeds import derive
 
 Policy: TypeAlias = Callable[[View], Choice]
@@ -40,6 +41,12 @@ class Match:
         )
         table.play(Turn(self.view.moves[choice.move].action, choice.words))
         self._deal()
+
+    def add_calls(self, seat: str, calls: Sequence[Call]) -> None:
+        """Log with the seat's last move the calls that came after it, such as a reflection."""
+        for turn, view, choice, earned in self._log[seat][-1:]:
+            longer = replace(choice, calls=(*choice.calls, *calls))
+            self._log[seat][-1] = turn, view, longer, earned
 
     def play_policies(self, until: Callable[[], bool] = lambda: False) -> None:
         """Play on for as long as the seat to move has a plain policy."""

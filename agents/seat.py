@@ -53,6 +53,7 @@ class Seat:
     _match: Match
     segments: list[Segment] = field(default_factory=list)
     calls: list[Call] = field(default_factory=list)
+    _chosen: bool = False
 
     @property
     def game(self) -> Traits:
@@ -107,7 +108,9 @@ class Seat:
         if not options:
             raise InputError(f"The agent offered {role} no options. Give `choose` at least one.")
         style = self.voice(role).style
-        return await self.ask(prompts.custom(role, style, self.game, prompt, options))
+        option = await self.ask(prompts.custom(role, style, self.game, prompt, options))
+        self._chosen |= option is not None
+        return option
 
     async def write(self, role: str, prompt: str) -> str:
         """Have the role's model write freely."""
@@ -122,8 +125,11 @@ class Seat:
         return await self.agent.embedder(text)
 
     def play(self, move: int | None, *, words: str | None = None) -> None:
-        """Make the move at this index of `view.moves`, or for None a seeded random one."""
-        by: Decider = "model" if any(call.readable for call in self.calls[-1:]) else "rule"
+        """Make the move at this index of `view.moves`, or for None a seeded random one.
+
+        It counts as the model's if a `choose` has been answered since the last move.
+        """
+        by: Decider = "model" if self._chosen else "rule"
         if move is None:
             move, by = self.seed("fallback") % (len(self.view.moves) or 1), "fallback"
         said = " ".join(words.split())[:MAX_WORDS_LENGTH] if words and self.view.speech else None
@@ -138,7 +144,7 @@ class Seat:
         return int(move)
 
     def commit(self, choice: Choice) -> None:
-        calls, self.calls = tuple(self.calls), []
+        calls, self.calls, self._chosen = tuple(self.calls), [], False
         self._match.play(replace(choice, calls=calls))
 
     def voice(self, role: str) -> Voice:

@@ -60,7 +60,8 @@ class Voice:
 
     async def sample(self, question: Question, size: int, seed: int) -> list[Reply]:
         """Replies at the temperature that the trainer assumes, or none if the call fails."""
-        request = replace(self._asking(question, seed), samples=size, temperature=1.0)
+        request = self._asking(question, seed)
+        request = replace(request, samples=size, temperature=1.0, keeps_tokens=True)
         try:
             return await self.model.complete(request)
         except ModelError:
@@ -89,6 +90,7 @@ class Voice:
             max_tokens=self.max_tokens,
             adapter=self.adapter,
             thinking=self.thinking,
+            keeps_tokens=self.keeps_tokens,
         )
 
     def _asking(self, question: Question, seed: int) -> Request:

@@ -65,7 +65,8 @@ async def write_skill(state: Trial, runtime: Runtime[Seat]) -> Trial:
     }
     prompt = "\n\n".join([*(f"{title}:\n{body}" for title, body in sections.items()), TASK])
     reply = await seat.write("voyager", prompt)
-    draft = [reply, *re.findall(r"```\w*\n(.*?)```", reply, re.DOTALL)][-1]
+    blocks = re.findall(r"```\w*\r?\n(.*?)```", reply, re.DOTALL) or [reply]
+    draft = next((block for block in reversed(blocks) if "def choose" in block), blocks[-1])
     _, fault = await _run(draft, seat)
     return {"draft": draft, "fault": fault, "tries": state["tries"] + 1}
 

@@ -16,7 +16,10 @@ def chosen(settings: Mapping[str, Any], flagged: Collection[str]) -> Suite:
     """A suite's settings count for more than the rest of the file, and for less than flags."""
     settings = dict(settings)
     games, name = settings.pop("games", ()), settings.pop("suite", None)
-    suites, runs = BUILT_IN | settings.pop("suites", {}), settings.pop("from_run", [])
+    own, runs = settings.pop("suites", {}), settings.pop("from_run", [])
+    if not isinstance(own, dict):
+        raise InputError("`suites` is no table. Begin each suite with a line like [suites.mine].")
+    suites = BUILT_IN | own
     if game := settings.pop("game", None):
         games = games or ([] if name else [game])
     if (games and "suite" in flagged) or not (games or name):

@@ -63,9 +63,9 @@ async def _ablate(
         results = {name: await measure(arena, name, p, episodes) for name, p in line_up.players()}
         gaps = {what: difference(results[a], results[b]) for what, a, b in line_up.questions()}
         added = {what: gap for what, gap in gaps.items() if gap}
-        ablation = Ablation(arena.folder.path, (*results.values(),), added, arena.cast.ledger.usage)
+        ablation = Ablation(arena.folder.path, (*results.values(),), added, arena.ledger.usage)
         save(arena.folder.results, ablation)
-        write_sheets(arena.folder, ablation.results)
+        write_sheets(arena.folder, ablation.results, {f"added by {k}": v for k, v in added.items()})
         return ablation
 
 

@@ -11,17 +11,21 @@ from typing import TypeAlias
 from ..graphs.reports import Manifest
 from ..traces.errors import InputError
 from ..traces.folder import RunFolder
-from ..traces.statistics import Estimate, estimate, paired, unpaired
+from ..traces.statistics import Estimate, crossed_gap, estimate, paired, paired_gap, unpaired_gap
 from ..traces.storage import load
 from .evolution import AFTER
 from .results import Result
 
 Folder: TypeAlias = str | os.PathLike[str]
+Scores: TypeAlias = dict[int, float]
 
 # A score means something else when any of these differs.
 _CONDITIONS = ("facts", "options", "opponent", "versions.game")
 # These say what was measured. They may differ between the sides, and must not within one.
-_TREATMENTS = ("agent", "model", "other_models", "guard", "style", "arm", "versions.prompts")
+_TREATMENTS = (
+    *("agent", "model", "other_models", "guard", "style", "arm"),
+    *("versions.agent", "versions.prompts"),
+)
 _LEARNED = ("versions.bank", "versions.adapters")
 
 
@@ -59,6 +63,10 @@ class _Saved:
 def compare(first: Folder | Sequence[Folder], second: Folder | Sequence[Folder]) -> Comparison:
     """Each side is the folder of an eval or of a finished run, or several such."""
     sides = [_side(each) for each in (first, second)]
+    if (sizes := sorted(map(len, sides)))[0] == 1 < sizes[1]:
+        raise InputError("One run shows nothing of the luck of training. Give each side several.")
+    if sizes[0] > 1 and set.intersection(*({path.resolve() for path in side} for side in sides)):
+        raise InputError("A folder is on both sides. Give each side runs of its own.")
     every = [games for side in sides for games in side.values()]
     shared = [game for game in every[0] if all(game in games for games in every)]
     if not shared:
@@ -71,55 +79,55 @@ def compare(first: Folder | Sequence[Folder], second: Folder | Sequence[Folder])
     return Comparison(tuple(contrasts), tuple(sorted(left_out)))
 
 
-def gap(first: Sequence[dict[int, float]], second: Sequence[dict[int, float]]) -> Estimate | None:
-    """From each run's scores by seed. None if the sides played nothing alike."""
-    runs = [*first, *second]
-    if len(runs) == 2:
-        return estimate(gaps) if (gaps := paired(*runs)) else None
-    if common := set.intersection(*map(set, runs)):
-        return unpaired(
-            *(_values([[run[s] for s in common] for run in side]) for side in (first, second))
-        )
+def gap(first: Sequence[Scores], second: Sequence[Scores]) -> Estimate | None:
+    """From each run's scores, on the seeds that count. None if two lone runs share no seed."""
+    if len(first) == len(second) == 1:
+        return paired_gap(first[0], second[0])
+    if seeds := _common_seeds([*first, *second]):
+        return crossed_gap(*([[run[s] for s in seeds] for run in side] for side in (first, second)))
     # Each training seed has test seeds of its own, so pair the runs that share them.
     twins = [gaps for a in first for b in second if (gaps := paired(a, b))]
     if len(twins) == len(first) == len(second):
         return estimate([fmean(gaps) for gaps in twins])
-    return unpaired(*(_values([list(run.values()) for run in side]) for side in (first, second)))
+    return unpaired_gap(_means(first), _means(second))
 
 
-def _values(runs: Sequence[Sequence[float]]) -> Sequence[float]:
-    """The runs' means. A lone run is as uncertain as its episodes."""
-    return runs[0] if len(runs) == 1 else [fmean(run) for run in runs]
+def _common_seeds(runs: Sequence[Scores]) -> list[int]:
+    return sorted(set.intersection(*map(set, runs)))
+
+
+def _means(runs: Sequence[Scores]) -> list[float]:
+    return [fmean(run.values()) for run in runs]
+
+
+def _counted(own: Sequence[Scores], others: Sequence[Scores]) -> list[Scores]:
+    """A side's runs, with only the seeds on which they meet the other side, if they do."""
+    common = _common_seeds([*own, *others])
+    met = [common or [s for s in run if any(s in other for other in others)] or run for run in own]
+    return [{seed: run[seed] for seed in seeds} for run, seeds in zip(own, met, strict=True)]
 
 
 def _contrast(first: dict[Path, Result], second: dict[Path, Result]) -> Contrast:
     _require_alike([*first.items(), *second.items()], _CONDITIONS, "Evaluate them alike.")
     for side in (first, second):
-        _require_alike(
-            list(side.items()), _TREATMENTS, "The runs of one side may differ only in seed."
-        )
+        _require_alike([*side.items()], _TREATMENTS, "One side's runs may differ only in seed.")
     ours, theirs = ([result.by_seed() for result in side.values()] for side in (first, second))
+    ours, theirs = _counted(ours, theirs), _counted(theirs, ours)
     one, other = (next(iter(side.values())) for side in (first, second))
     if (found := gap(ours, theirs)) is None:
         raise InputError(f"They share no seed of {one.game}. Evaluate both with the same --seed.")
-    unused = sum(result.failed for result in [*first.values(), *second.values()])
-    sizes, single = (len(ours), len(theirs)), len(ours) == len(theirs) == 1
-    start = fmean(fmean(run.values()) for run in ours)
-    if single:
-        start = fmean(ours[0][seed] for seed in ours[0].keys() & theirs[0].keys())
-        unused, sizes = unused + one.episodes + other.episodes - 2 * found.n, (found.n, found.n)
+    played = sum(result.episodes + result.failed for result in [*first.values(), *second.values()])
+    differences = _differences(one, other, _TREATMENTS + _LEARNED)
     return Contrast(
-        one.game,
-        start,
-        start + found.mean,
-        found.mean,
-        (found.low, found.high),
-        "seeds" if single else "runs",
-        sizes,
-        unused,
-        tuple(
-            f"{key}: {a} and {b}" for key, a, b in _differences(one, other, _TREATMENTS + _LEARNED)
-        ),
+        game=one.game,
+        first=fmean(_means(ours)),
+        second=fmean(_means(theirs)),
+        difference=found.mean,
+        ci95=(found.low, found.high),
+        across="seeds" if len(ours) == 1 else "runs",
+        n=(found.n, found.n) if len(ours) == 1 else (len(ours), len(theirs)),
+        unpaired=played - sum(map(len, [*ours, *theirs])),
+        differs=tuple(f"{key}: {a} and {b}" for key, a, b in differences),
     )
 
 
@@ -136,11 +144,11 @@ def _differences(
     for key in keys:
         a, b = map(attrgetter(key), (one, other))
         if a != b:
-            yield (
-                key,
-                a or ("off" if a is False else "none"),
-                b or ("off" if b is False else "none"),
-            )
+            yield key, _shown(a), _shown(b)
+
+
+def _shown(value: object) -> object:
+    return ("on" if value else "off") if isinstance(value, bool) else value or "none"
 
 
 def _side(folders: Folder | Sequence[Folder]) -> dict[Path, dict[str, Result]]:

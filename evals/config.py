@@ -8,7 +8,8 @@ from pydantic import Field
 from ..envs.table import first_table
 from ..graphs.agents import COSPLAY, PLAIN, short_name
 from ..graphs.config import Settings
-from ..graphs.inheritance import heritable, require_addresses
+from ..graphs.inheritance import heritable, is_same, require_addresses
+from ..graphs.presets import preset_for
 from ..graphs.reports import Run
 from ..graphs.settling import settled
 from ..llm.chat import name_of
@@ -55,7 +56,7 @@ class EvalConfig(Settings):
 
         def fits(role: Role) -> bool:
             trained = run.settings["roles"].get(role, {}).get("model") or run.settings["model"]
-            return weights_of(trained) == weights_of(self.part(role).model)
+            return is_same(weights_of(trained), weights_of(self.part(role).model))
 
         return {role: path for role, path in run.adapters.items() if fits(role)}
 
@@ -87,7 +88,7 @@ def _inheriting(config: EvalConfig, run: Run) -> EvalConfig:
     if not is_for(run, config.game):
         raise InputError(f"{run.path} learned {saved['game']}. Evaluate it on that game.")
     taken = {key: saved[key] for key in (*_INHERITED, "agent")}
-    if "model" not in config.model_fields_set or name_of(config.model) == saved["model"]:
+    if "model" not in config.model_fields_set or is_same(saved["model"], name_of(config.model)):
         taken |= {key: saved[key] for key in _INHERITED_WITH_MODEL}
         kept = saved["roles"].keys() - {*BANK_ROLES}
         if config.agent == COSPLAY or short_name(config.agent) in _BANKLESS:
@@ -95,6 +96,9 @@ def _inheriting(config: EvalConfig, run: Run) -> EvalConfig:
         taken["roles"] = {role: saved["roles"][role] for role in kept}
     if "embedder" in config.model_fields_set:
         del taken["embedder_base_url"]
+    if config.preset:  # It is asked for by name, so it counts for more than the run's way of play.
+        for key in preset_for(config.preset, config.game).keys() - {"model", "vllm"}:
+            taken.pop(key, None)
     if config.agent not in PLAIN:
         require_addresses(taken, config, run.path)
     return config.over(heritable(taken))

@@ -5,13 +5,15 @@ import os
 from collections.abc import AsyncIterator, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager, closing
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
-from typing import Any, Literal
+from typing import Literal
 
 from ..graphs.agents import COSPLAY, PLAIN, short_name
 from ..graphs.arena import Arena
 from ..graphs.cast import casting, ledger_for, loading
-from ..graphs.executor import Executor, each
+from ..graphs.cluster import executor_for
+from ..graphs.executor import each
 from ..graphs.inheritance import MAY_CHANGE
 from ..graphs.jobs import Player
 from ..graphs.progress import Progress, Strand
@@ -67,7 +69,7 @@ async def aevaluate(
         progress.warn(f"Skipping {game}. {why}")
     async with opened(completed(playable), "eval", out, progress) as arenas:
         results = await each(asyncio.Semaphore(len(arenas)), _result, arenas)
-        folder, usage = arenas[0].folder, arenas[0].cast.ledger.usage
+        folder, usage = arenas[0].folder, arenas[0].ledger.usage
         save(folder.results, evaluation := Evaluation(folder.path, tuple(results), usage, skipped))
         write_sheets(folder, [row for result in results for row in (*result.baselines, result)])
         return evaluation
@@ -84,15 +86,15 @@ async def opened(
     banks, ledger = [config.skills() for config in configs], ledger_for(configs[0])
     async with AsyncExitStack() as stack:
         loader = await stack.enter_async_context(loading(configs, progress))
-        executor = stack.enter_context(closing(Executor(configs[0].concurrency)))
-        parts: list[tuple[Any, ...]] = []
+        executor = stack.enter_context(closing(executor_for(configs, progress)))
+        arenas = []
         for settings, bank in zip(configs, banks, strict=True):
             cast, store, embedder = await casting(settings, loader.model, ledger), None, None
             recalls = settings.agent not in PLAIN and (bank.skills or command == "ablate")
             if (recalls and cast.agent) or settings.agent not in (COSPLAY, "react", *PLAIN):
                 embedder = loader.embedder(settings.embedder, settings.embedder_base_url, ledger)
                 store = stack.enter_context(closing(SkillStore(embedder)))
-            parts.append((cast, store, embedder))
+            arenas.append(partial(Arena, settings, cast, store=store, embedder=embedder))
         folder = RunFolder(Path(out)) if out else RunFolder.fresh(command)
         stack.enter_context(folder.claimed())
         games = [settings.model_dump(mode="json") for settings in configs]
@@ -102,10 +104,7 @@ async def opened(
         if len(configs) > 1:
             progress.stage(f"Testing on {len(configs)} games")
             progress = Strand(progress)
-        yield [
-            Arena(settings, cast, folder, progress, executor, store, embedder)
-            for settings, (cast, store, embedder) in zip(configs, parts, strict=True)
-        ]
+        yield [arena(folder, progress, executor) for arena in arenas]
 
 
 async def _result(arena: Arena[EvalConfig]) -> Result:

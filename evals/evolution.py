@@ -83,10 +83,11 @@ async def aevolve(
             tuple(run.rounds),
             tuple(results.values()),
             tuple(filter(None, gaps)),
-            arena.cast.ledger.usage,
+            arena.ledger.usage,
         )
         save(arena.folder.results, evolution)
-        write_sheets(arena.folder, evolution.results)
+        named = {f"{gap.second} minus {gap.first}": gap for gap in evolution.differences}
+        write_sheets(arena.folder, evolution.results, named)
         return evolution
 
 

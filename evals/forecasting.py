@@ -167,7 +167,7 @@ async def _rehearse(arena: Arena[Any], bank: Bank) -> _Rehearsal:
     ]
     decisions = sum(outcome.decisions for outcome in played) or 1
     short, long = min(map(fmean, lengths)), max(map(max, lengths))
-    return _Rehearsal(arena.cast.ledger.usage, decisions, short, long)
+    return _Rehearsal(arena.ledger.usage, decisions, short, long)
 
 
 def _evaluating(arena: Arena[Any], seen: _Rehearsal) -> Iterator[_Item]:

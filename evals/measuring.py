@@ -3,10 +3,11 @@
 import json
 from copy import deepcopy
 from dataclasses import astuple, dataclass, replace
+from pathlib import Path
 from typing import Any
 
 from ..envs.registry import edition
-from ..graphs.agents import agent_name, short_name
+from ..graphs.agents import edition_of, short_name
 from ..graphs.arena import Arena
 from ..graphs.jobs import Job, Player
 from ..traces.errors import InputError
@@ -39,7 +40,7 @@ async def measure(
     outcomes = await arena.play(batch, player, seeds, others)
     if arena.settings.bank and agent == short_name(arena.settings.agent):
         arena.check_facts(player.bank, arena.episodes(batch, seeds[:MODEL_EPISODES]))
-    return Result.of(arena, agent, player, others, outcomes)
+    return replace(Result.of(arena, agent, player, others, outcomes), batch=batch)
 
 
 async def practised(arena: Arena[EvalConfig], player: Player) -> Player:
@@ -81,8 +82,8 @@ def free_episodes(arena: Arena[Any]) -> int:
 
 def _contestant(arena: Arena[Any]) -> str:
     """The game and the agent, as their files now stand."""
-    names = arena.settings.game, agent_name(arena.settings.agent)
-    return str([(name, edition(name)) for name in names])
+    game, agent = arena.settings.game, arena.settings.agent
+    return str([Path(game).name, edition(game), short_name(agent), edition_of(agent)])
 
 
 def _plain(memory: dict[str, Any]) -> dict[str, Any]:

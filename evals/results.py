@@ -7,7 +7,7 @@ from typing import Any, Self
 
 from ..agents import prompts
 from ..envs.registry import edition
-from ..graphs.agents import COSPLAY
+from ..graphs.agents import COSPLAY, edition_of
 from ..graphs.arena import Arena
 from ..graphs.config import Settings
 from ..graphs.jobs import Outcome, Player, scores_of
@@ -17,15 +17,16 @@ from ..graphs.settling import OTHER_SEATS, seated
 from ..llm.adapters import digest
 from ..traces.records import BANK_ROLES, Facts, Role
 from ..traces.seeds import derive
-from ..traces.statistics import Estimate, estimate, estimate_score, paired
+from ..traces.statistics import Estimate, estimate_score, paired_gap
 from .paper import Quoted, quoted
 
 
 @dataclass(frozen=True, slots=True)
 class Versions:
-    """Of all that a score depends on. A game's file, a bank and adapters go by a digest."""
+    """Of all that a score depends on. A user's code, a bank and adapters go by a digest."""
 
     game: str
+    agent: str | None
     prompts: int | None
     bank: str | None
     adapters: str | None
@@ -40,7 +41,7 @@ class Result:
     `breakdown` splits the score by such facts as role. A game with few starts is `in_sample`.
     Under the `paper` preset, `departures` lists what differs from the paper's setting.
     `tokens` are the agent's own, and `seconds` is the sum over episodes, which may have overlapped.
-    `arm` says what the agent learned without.
+    `arm` says what the agent learned without. `batch` is the folder that holds its episodes.
     """
 
     game: str
@@ -72,6 +73,7 @@ class Result:
     other_models: dict[Role, str] = field(default_factory=dict)
     departures: tuple[str, ...] = ()
     baselines: tuple["Result", ...] = ()
+    batch: str = field(default="", compare=False)
 
     @classmethod
     def of(
@@ -157,6 +159,7 @@ def versions(arena: Arena[Any], player: Player) -> Versions:
     adapters = sorted((role, digest(path)) for role, path in player.adapters.items())
     return Versions(
         edition(arena.settings.game) or arena.game.version,
+        edition_of(arena.settings.agent) if player.kind == "cosplay" else None,
         prompts.VERSION if player.uses_model else None,
         player.bank.conduct() if player.bank.skills else None,
         f"{derive(adapters):08x}" if adapters else None,
@@ -183,10 +186,8 @@ class Difference:
 
 def difference(first: Result, second: Result) -> Difference | None:
     """None if the two finished no seed in common."""
-    gaps = paired(first.by_seed(), second.by_seed())
-    if not gaps:
+    if (gap := paired_gap(first.by_seed(), second.by_seed())) is None:
         return None
-    gap = estimate(gaps)
     return Difference(first.agent, second.agent, gap.mean, (gap.low, gap.high), gap.n)
 
 

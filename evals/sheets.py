@@ -3,39 +3,43 @@
 import csv
 import io
 import re
-from collections.abc import Iterator, Sequence
-from dataclasses import asdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import asdict, fields
 from typing import TypeAlias
 
 from ..traces.folder import RunFolder
-from .results import Result
+from ..traces.storage import write_whole
+from .results import Difference, Result, Versions
 
 Row: TypeAlias = dict[str, str | float | None]
 
 COLUMNS = (
     *("game", "agent", "part", "mean", "low", "high", "n", "failed", "unreadable", "tokens"),
     *("seconds", "model_share", "model", "guard", "style", "facts", "opponent", "arm", "source"),
-    *("game_version", "prompts_version", "bank_version", "adapters_version", "cosplay_version"),
+    *(f"{field.name}_version" for field in fields(Versions)),
 )
 _IN_MARKDOWN = COLUMNS[: COLUMNS.index("style")]
 
 
-def write_sheets(folder: RunFolder, results: Sequence[Result]) -> None:
+def write_sheets(
+    folder: RunFolder, results: Sequence[Result], gaps: Mapping[str, Difference] | None = None
+) -> None:
+    rows = [*_rows(results), *_gap_rows(results[-1].game, gaps or {})]
     # With a BOM, a spreadsheet reads it as UTF-8.
-    folder.results.with_suffix(".csv").write_bytes(as_csv(results).encode("utf-8-sig"))
-    folder.results.with_suffix(".md").write_text(as_markdown(results), "utf-8")
+    write_whole(folder.results.with_suffix(".csv"), _csv(rows).encode("utf-8-sig"))
+    write_whole(folder.results.with_suffix(".md"), _markdown(rows, results).encode())
 
 
-def as_csv(results: Sequence[Result]) -> str:
+def _csv(rows: Sequence[Row]) -> str:
     sheet = csv.DictWriter(text := io.StringIO(), COLUMNS)
     sheet.writeheader()
-    sheet.writerows({key: _inert(cell) for key, cell in row.items()} for row in _rows(results))
+    sheet.writerows({key: _inert(cell) for key, cell in row.items()} for row in rows)
     return text.getvalue()
 
 
-def as_markdown(results: Sequence[Result]) -> str:
-    rows = [[_escaped(row.get(column)) for column in _IN_MARKDOWN] for row in _rows(results)]
-    lines = [_IN_MARKDOWN, ["---"] * len(_IN_MARKDOWN), *rows]
+def _markdown(rows: Sequence[Row], results: Sequence[Result]) -> str:
+    cells = [[_escaped(row.get(column)) for column in _IN_MARKDOWN] for row in rows]
+    lines = [_IN_MARKDOWN, ["---"] * len(_IN_MARKDOWN), *cells]
     last = {result.game: result for result in results}.values()
     notes = [f"- {_escaped(' '.join([f'{r.game}.', *r.conditions()]))}" for r in last]
     return "\n".join([*(f"| {' | '.join(line)} |" for line in lines), "", *notes, ""])
@@ -72,6 +76,18 @@ def _rows(results: Sequence[Result]) -> Iterator[Row]:
                 figures = dict(zip(("mean", "low", "high"), (row.mean, *row.ci95), strict=True))
                 agent = f"{row.agent} (the paper's)"
                 yield {"game": result.game, "agent": agent, **figures, "source": "quoted"}
+
+
+def _gap_rows(game: str, gaps: Mapping[str, Difference]) -> Iterator[Row]:
+    for name, gap in gaps.items():
+        figures = dict(zip(("mean", "low", "high"), (gap.difference, *gap.ci95), strict=True))
+        yield {
+            "game": game,
+            "agent": name,
+            **figures,
+            "n": gap.pairs,
+            "source": "difference",
+        }
 
 
 def _inert(cell: str | float | None) -> str | float | None:

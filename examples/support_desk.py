@@ -21,6 +21,7 @@ from cosplay.agents import Coach
 from cosplay.graphs import learn_skills
 from cosplay.skillbank import Bank
 
+OPTIONS = ("refund", "replace", "apologise")
 REMEDIES = {"late": "refund", "broken": "replace"}
 TICKETS, HELD_OUT = (
     [f"Ticket {n} says that a parcel was {Random(n).choice([*REMEDIES])}" for n in numbers]
@@ -35,22 +36,17 @@ def resolve(ticket: int, remedy: str) -> str:
 
 
 class Guesser(BaseChatModel):
+    """It does as it is advised, however often, and otherwise tries one remedy at random."""
+
     _llm_type = "guesser"
 
     def _generate(self, messages, *_, **__):
-        ticket, reply = messages[0].text, AIMessage("Done.")
-        if not any(isinstance(message, ToolMessage) for message in messages):
-            advice = messages[-1].text
-            options = [
-                o
-                for o in ("refund", "replace", "apologise")
-                if f"not set remedy to {o}" not in advice
-            ]
-            advised = re.findall(r"(?<!not )set remedy to (\w+)", advice)
-            arguments = {
-                "ticket": int(ticket.split()[1]),
-                "remedy": Random(ticket).choice(advised[:1] or options),
-            }
+        ticket, advice, reply = messages[0].text, messages[-1].text, AIMessage("Done.")
+        advised = re.findall(r"(?<!not )set remedy to (\w+)", advice)
+        if advised or not any(isinstance(message, ToolMessage) for message in messages):
+            options = [remedy for remedy in OPTIONS if f"not set remedy to {remedy}" not in advice]
+            remedy = Random(ticket).choice(advised[:1] or options)
+            arguments = {"ticket": int(ticket.split()[1]), "remedy": remedy}
             reply = AIMessage("", tool_calls=[{"name": "resolve", "args": arguments, "id": "1"}])
         return ChatResult(generations=[ChatGeneration(message=reply)])
 

@@ -1,7 +1,9 @@
 """From an agent's name, file or graph to a graph that can be run."""
 
+import inspect
 from importlib.util import find_spec
 from pathlib import Path
+from types import CodeType, FunctionType
 from typing import Annotated, Any, TypeAlias
 
 from langgraph.graph import StateGraph
@@ -11,8 +13,9 @@ from pydantic import PlainSerializer, PlainValidator
 from ..agents.react import react
 from ..agents.seat import AgentGraph
 from ..agents.voyager import voyager
-from ..envs.registry import from_file
+from ..envs.registry import edition, from_file
 from ..traces.errors import InputError, described, missing_extra, unknown
+from ..traces.seeds import derive
 from .episode import episode_graph
 
 COSPLAY = "cosplay"
@@ -51,6 +54,28 @@ def agent_name(agent: str | AgentGraph) -> str:
 def short_name(agent: str | AgentGraph) -> str:
     """What a table calls it."""
     return Path(agent).name if isinstance(agent, str) else agent.get_name()
+
+
+def edition_of(agent: str | AgentGraph) -> str | None:
+    """A digest that changes when a user's agent is edited: that of its file, or of its nodes."""
+    if isinstance(agent, str):
+        return edition(agent)
+    specs = getattr(getattr(agent, "builder", None), "nodes", {}).values()
+    nodes = (getattr(s.runnable, "func", None) or getattr(s.runnable, "afunc", None) for s in specs)
+    return f"{derive([_essence(node, 4) for node in nodes]):08x}"
+
+
+def _essence(thing: object, depth: int) -> object:
+    """A function's code, with the functions and plain values that it names, to some depth."""
+    if isinstance(thing, str | int | float):
+        return thing
+    if isinstance(thing, CodeType):
+        return thing.co_code, thing.co_names, [_essence(c, depth) for c in thing.co_consts]
+    if not isinstance(thing, FunctionType) or thing.__module__.startswith("cosplay.") or not depth:
+        return None
+    named = inspect.getclosurevars(thing)
+    values = [*named.nonlocals.values(), *named.globals.values(), *(thing.__defaults__ or ())]
+    return _essence(thing.__code__, depth), sorted(repr(_essence(v, depth - 1)) for v in values)
 
 
 def is_built_in(name: str) -> bool:

@@ -17,13 +17,16 @@ from .rounds import Context, RoundState
 async def approve_changes(state: RoundState, runtime: Context) -> RoundState:
     """After `skill_bank_agent`: interrupt with the accepted changes, and resume with True or False.
 
-    Refused changes are not proposed for that bank again.
+    Any other answer is asked for again. Refused changes are not proposed for that bank again.
     """
     folder, round = runtime.context.folder, state["round"]
     report = load(folder.report(round, "bank"), BankReport)
     accepted = [trial for trial in report.trials if trial.verdict == "accepted"]
     changes = [{"change": trial.change, "gain": trial.gain.mean} for trial in accepted]
-    if changes and interrupt({"round": round, "changes": changes}) is not True:
+    verdict: object = None if changes else True
+    while not isinstance(verdict, bool):
+        verdict = interrupt({"round": round, "changes": changes})
+    if not verdict:
         save(folder.bank(round), Bank(version=round, skills=Run(folder.path).bank.skills))
         trials = (replace(t, verdict="rejected") if t in accepted else t for t in report.trials)
         save(folder.report(round, "bank"), replace(report, trials=tuple(trials)))

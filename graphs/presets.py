@@ -21,6 +21,8 @@ def preset_for(name: Preset, game: str) -> dict[str, Any]:
 def departures(settings: Mapping[str, Any], seats: int) -> Iterator[str]:
     """How these settings, as JSON, differ from those of the paper."""
     now = flattened(settings)
+    if "rounds" not in now:  # An eval's episodes are not a round's.
+        del now["episodes"]
     for key, value in flattened(preset_for("paper", settings["game"])).items():
         if key in now and now[key] != value and not key.startswith("vllm."):
             yield f"{key} is {now[key]}, not {value}"

@@ -3,14 +3,14 @@
 import asyncio
 import inspect
 import math
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from random import Random
 from typing import Any, Generic, TypeAlias, TypeVar
 
 from langchain_core.messages import convert_to_messages
 
-from ..agents.transcripts import FactsOf, Transcript, episodes
+from ..agents.transcripts import FactsOf, Transcript, episodes, facts_in
 from ..skillbank import gate, mining
 from ..skillbank.credit import Experience
 from ..skillbank.gate import Tally, Trial
@@ -73,7 +73,7 @@ async def alearn_skills(
     """`learn_skills`, for asynchronous callers."""
     if len(tasks) < FEWEST_TASKS or concurrency < 1:
         raise InputError(f"Give at least {FEWEST_TASKS} tasks, and a concurrency of 1 or more.")
-    runner = _Runner(run, tasks, asyncio.Semaphore(concurrency), progress or Progress())
+    runner = _Runner(run, tasks, facts, asyncio.Semaphore(concurrency), progress or Progress())
     order = Random(seed).sample(range(len(tasks)), len(tasks))
     mined, gated = order[::2], order[1::2]
     bank, trials, by_bank = bank or Bank(), list[Trial](), dict[str, list[Transcript]]()
@@ -93,6 +93,8 @@ async def alearn_skills(
             for edit in edits
             if not edit.shrinks
         ]
+        if not found:
+            break
         trials += filter(None, found)
         if accepted := [trial for trial in found if trial and trial.verdict == "accepted"]:
             best = max(accepted, key=lambda trial: trial.gain.mean)
@@ -106,6 +108,7 @@ class _Runner(Generic[T]):
 
     run: RunTask[T]
     tasks: Sequence[T]
+    facts: FactsOf | None
     slots: asyncio.Semaphore
     progress: Progress
     runs: int = 0
@@ -136,9 +139,14 @@ class _Runner(Generic[T]):
         try:
             result = await asyncio.to_thread(self.run, task, bank)
             messages, score = await result if inspect.isawaitable(result) else result
+            if isinstance(messages, Mapping | str):
+                raise InputError("`run` returned no list of messages. Return state['messages'].")
             if not math.isfinite(score):
                 raise ValueError(f"the score is {score}")
-            return Transcript(convert_to_messages(messages), float(score))
+            facts_in(messages := convert_to_messages(messages), self.facts)
+            return Transcript(messages, float(score), bool(bank.skills))
+        except InputError:
+            raise
         except Exception as error:  # noqa: BLE001 (a failed task is counted, and never scored)
             self.failed += 1
             self.progress.warn(f"A task failed: {described(error)}")

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from statistics import fmean, stdev
+from statistics import NormalDist, fmean, stdev
 
 
 @dataclass(frozen=True, slots=True)
@@ -43,18 +43,58 @@ def estimate_score(scores: Sequence[float]) -> Estimate:
     return Estimate(fmean(scores), float(interval.low), float(interval.high), len(scores))
 
 
-def unpaired(first: Sequence[float], second: Sequence[float]) -> Estimate:
-    """The second's mean minus the first's, with Welch's 95% interval."""
+def paired_gap(first: Mapping[int, float], second: Mapping[int, float]) -> Estimate | None:
+    """Second minus first, on the seeds that both have. For wins, by Bonett and Price's interval."""
+    if not (gaps := paired(first, second)):
+        return None
+    if len(gaps) < 2 or not {*first.values(), *second.values()} <= {0, 1}:
+        return estimate(gaps)
+    up, down = ((gaps.count(gap) + 1) / (len(gaps) + 2) for gap in (1, -1))
+    half = NormalDist().inv_cdf(0.975) * math.sqrt((up + down - (up - down) ** 2) / (len(gaps) + 2))
+    return Estimate(fmean(gaps), max(up - down - half, -1), min(up - down + half, 1), len(gaps))
+
+
+def unpaired_gap(first: Sequence[float], second: Sequence[float]) -> Estimate:
+    """The second's mean minus the first's, with Welch's interval."""
+    gap, n = fmean(second) - fmean(first), min(len(first), len(second))
+    return _within(gap, [_error(first), _error(second)], n)
+
+
+def crossed_gap(first: Sequence[Sequence[float]], second: Sequence[Sequence[float]]) -> Estimate:
+    """Each side has a row for each run, and all have a column for each seed.
+
+    Both the runs and the seeds are a sample, so the interval allows for the luck of both.
+    """
+    import numpy as np
+
+    sides = np.array(first), np.array(second)
+    errors = [_error(side.mean(axis=1).tolist()) for side in sides]
+    by_seed = (sides[1].mean(axis=0) - sides[0].mean(axis=0)).tolist()
+    if len(by_seed) > 1:
+        # What is peculiar to one run on one seed is in the runs' errors already.
+        counted = sum(
+            float((side - side.mean(axis=0)).var(axis=1, ddof=1).sum())
+            / ((len(side) - 1) * side.size)
+            for side in sides
+        )
+        error, freedom = _error(by_seed)
+        errors.append((max(error - counted, 0), freedom))
+    return _within(fmean(by_seed), errors, min(map(len, sides)))
+
+
+def _error(values: Sequence[float]) -> tuple[float, int]:
+    """The variance of their mean, and its degrees of freedom."""
+    return stdev(values) ** 2 / len(values), len(values) - 1
+
+
+def _within(mean: float, errors: Sequence[tuple[float, int]], n: int) -> Estimate:
+    """The 95% interval for a sum of independent errors, by Satterthwaite's rule."""
     from scipy.special import stdtrit
 
-    gap, n = fmean(second) - fmean(first), min(len(first), len(second))
-    if n < 2:
-        return Estimate(gap, None, None, n)
-    errors = [(stdev(side) ** 2 / len(side), len(side) - 1) for side in (first, second)]
     total = sum(error for error, _ in errors)
     freedom = total**2 / sum(error**2 / degrees for error, degrees in errors) if total else 1
     half = float(stdtrit(freedom, 0.975)) * math.sqrt(total)
-    return Estimate(gap, gap - half, gap + half, n)
+    return Estimate(mean, mean - half, mean + half, n)
 
 
 def paired(first: Mapping[int, float], second: Mapping[int, float]) -> list[float]:

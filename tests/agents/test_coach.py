@@ -46,6 +46,29 @@ def test_in_the_example_success_on_held_out_tasks_rises(capsys):
     assert before < 50 < 95 < after
 
 
+@pytest.mark.parametrize("seed", [1, 2])
+def test_and_not_by_the_luck_of_one_seed(seed):
+    desk = runpy.run_path(str(Path(__file__).parents[2] / "examples/support_desk.py"))
+    learned = learn_skills(desk["run"], desk["TICKETS"][:120], facts=desk["facts"], seed=seed)
+    assert all(desk["run"](ticket, learned.bank)[1] for ticket in desk["HELD_OUT"])
+
+
+def test_advice_that_has_been_followed_is_not_repeated():
+    coach = Coach(bank(skill("kind", "arg.remedy == refund")))
+    assert coach.advice([{"role": "user", "content": "It is late."}])
+    assert coach.advice(called("resolve", remedy="apologise"))
+    assert not coach.advice(called("resolve", remedy="refund"))
+
+
+def test_the_usual_slips_are_named_at_once():
+    with pytest.raises(CosplayError, match="needs the fact 'complaint'"):
+        Coach(bank(skill("kind", "tool == refund", requires=["complaint == late"])))
+    with pytest.raises(CosplayError, match="no list of messages"):
+        learn_skills(lambda task, skills: ({"messages": []}, 1), range(20))
+    with pytest.raises(CosplayError, match=r"facts\(messages\)\['a'\] is None"):
+        learn_skills(researcher, range(20), facts=lambda messages: {"a": None})
+
+
 def test_messages_and_scores_are_enough_and_a_failed_task_is_never_scored():
     async def flaky(task, skills):
         if task % 20 == 0:

@@ -14,15 +14,15 @@ from cosplay.agents.notes import noted
 from cosplay.agents.seat import Agent
 from cosplay.agents.voice import Voice
 from cosplay.graphs.episode import episode_graph
-from cosplay.graphs.jobs import Job, Player, play_graph
+from cosplay.graphs.jobs import Job, Player
+from cosplay.graphs.playing import play_graph
 from cosplay.llm.embedders import load_embedder
-from cosplay.llm.ledger import FEWEST_CHARACTERS, Ledger
+from cosplay.llm.ledger import FEWEST_CHARACTERS
 from cosplay.llm.model import Reply
 from cosplay.skillbank import PlanStep, Skill
 from cosplay.skillbank.skill import MAX_PLAN_STEPS, MAX_PROSE, MAX_SKILLS
 from cosplay.skillbank.store import SkillStore
-from cosplay.traces.records import DECISION_ROLES, Episode, GameSpec
-from cosplay.traces.storage import load
+from cosplay.traces.records import DECISION_ROLES, GameSpec
 
 
 class Script:
@@ -34,10 +34,9 @@ class Script:
 
 
 @pytest.fixture
-def play(tmp_path):
+def play():
     def run(name, reply, *skills, guard=False, seed=0, budget=8000, others="random", **options):
-        path = tmp_path / f"{len(list(tmp_path.iterdir()))}.json"
-        job = Job(GameSpec(name, options=options), seed, Player("cosplay"), Player(others), path)
+        job = Job(GameSpec(name, options=options), seed, Player("cosplay"), Player(others))
         with closing(SkillStore(load_embedder("lexical"))) as store:
             voice = Voice(Script(reply), "full", prompt_tokens=budget)
             agent = Agent(
@@ -47,9 +46,9 @@ def play(tmp_path):
                 store,
                 guard,
             )
-            outcome = asyncio.run(play_graph(job, lambda *_: agent, Ledger({})))
-        assert outcome.error is None
-        return load(path, Episode)
+            episode = asyncio.run(play_graph(job, lambda *_: agent))
+        assert episode.error is None
+        return episode
 
     return run
 

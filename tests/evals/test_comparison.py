@@ -47,17 +47,27 @@ def test_two_equal_agents_are_called_different_about_5_times_in_100(kind):
     assert 0.03 < rate < 0.07
 
 
-@pytest.mark.parametrize("own_seeds", [False, True])
-def test_and_so_are_two_equal_methods_whose_runs_differ_widely(own_seeds):
+@pytest.mark.parametrize(
+    ("own_seeds", "by_run", "by_method", "by_episode"),
+    [(True, 200, 0, 80), (False, 200, 0, 80), (False, 20, 80, 40), (False, 0, 80, 0)],
+)
+def test_and_so_are_two_equal_methods_however_their_runs_differ(
+    own_seeds, by_run, by_method, by_episode
+):
     def side(rng):
-        return [
-            by_seed(rng.normal(rng.normal(500, 200), 80, 16), 100 * run * own_seeds)
-            for run in range(4)
-        ]
+        shared = rng.normal(500, by_method, 16)  # How each seed suits all of this method's runs.
+        scores = (rng.normal(shared + rng.normal(0, by_run), by_episode) for _ in range(4))
+        return [by_seed(own, 100 * run * own_seeds) for run, own in enumerate(scores)]
 
     rate = false_alarms(lambda rng: (side(rng), side(rng)))
-    print(f"false alarms across runs, own seeds {own_seeds}: {rate:.1%}")
+    print(f"false alarms across runs, {own_seeds, by_run, by_method, by_episode}: {rate:.1%}")
     assert 0.03 < rate < 0.07
+
+
+def test_a_few_wins_never_give_a_sure_difference():
+    none, all = by_seed([0] * 4), by_seed([1] * 4)
+    assert gap([none], [all]).low < 0.2
+    assert gap([none], [none]).high > 0.4
 
 
 @pytest.fixture(scope="module")

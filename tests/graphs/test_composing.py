@@ -17,7 +17,7 @@ from lessons import answer, game, heaps_player, options, scripted
 from mock_endpoint import MockEndpoint
 from runs import asked, calls, episodes, first_option
 
-from cosplay.agents import Seat
+from cosplay.agents import DecisionState, Seat
 from cosplay.evals import EvalConfig, evaluate, evolve
 from cosplay.graphs import (
     EvolveConfig,
@@ -65,6 +65,47 @@ def test_a_critic_between_choice_and_move_is_logged_as_its_own_role(tmp_path):
     )
     assert Counter(call.role for call in calls(tmp_path))["critic"] == 16
     assert {body["model"] for body in server.requests if "colleague" in asked(body)} == {"wise"}
+
+
+def test_a_critic_can_send_the_agent_back_and_keep_count(tmp_path):
+    class Vetoes(DecisionState, total=False):
+        vetoes: int
+
+    def veto(state: Vetoes):
+        return {"vetoes": state.get("vetoes", 0) + 1}
+
+    def way(state):
+        return "choose_move" if state["vetoes"] <= 2 else None
+
+    graph = with_node(episode_graph().compile(), veto, after="choose_move", route=way)
+    with MockEndpoint(first_option) as server:
+        scored(graph, tmp_path, model="m", base_url=server.url, episodes=1)
+    assert Counter(call.role for call in calls(tmp_path))["action"] == 5 + 2
+    with pytest.raises(InputError, match="another `name`"):
+        with_node(graph, veto, after="observe")
+
+
+def test_an_edited_graph_is_scored_anew_in_the_same_folder(tmp_path):
+    def taking(end):
+        def node(state, runtime):
+            coins = [move.facts["coins"] for move in runtime.context.view.moves]
+            runtime.context.play(coins.index(sorted(coins)[end]))
+
+        return one_node(node)
+
+    worst, best = (scored(taking(end), tmp_path) for end in (0, -1))
+    assert worst.mean + 20 < best.mean
+    assert scored(taking(0), tmp_path).batch == worst.batch
+
+
+def test_a_reflection_is_logged_and_takes_no_credit_for_the_move(tmp_path):
+    async def reflecting(state, runtime):
+        runtime.context.play(0)
+        await runtime.context.write("reflector", "How did that go?")
+
+    with MockEndpoint(first_option) as server:
+        result = scored(one_node(reflecting), tmp_path, model="m", base_url=server.url)
+    assert (result.tokens, result.model_share) == (12 * len(server.requests), 0)
 
 
 def test_a_node_can_be_replaced(tmp_path):
@@ -168,9 +209,14 @@ def test_a_person_approves_bank_changes_even_in_a_later_sitting(tmp_path, verdic
     config, questions = EvolveConfig.read(quick(rounds=2)), []
     with pytest.raises(CosplayError, match=r"interrupted with .*coins is highest"):
         evolve(config, tmp_path, graph=approving())
-    evolution = evolve(
-        config, tmp_path, graph=approving(), on_interrupt=lambda q: questions.append(q) or verdict
-    )
+    with pytest.raises(InputError, match="had the node 'approve_changes'"):
+        evolve(config, tmp_path)
+    unclear = ["yes"]
+
+    def review(question):
+        return unclear.pop() if unclear else questions.append(question) or verdict
+
+    evolution = evolve(config, tmp_path, graph=approving(), on_interrupt=review)
     assert bool(evolution.bank.skills) == verdict
     changes = [change["change"] for question in questions for change in question["changes"]]
     assert "coins is highest" in changes[0]
