@@ -15,6 +15,7 @@ test-downloads: .venv/test-ready
 	$(BIN)/pytest -m download
 
 test-servers: .venv/test-ready .venv/vllm/ready .venv/ollama/bin/ollama
+	$(PIP) --editable '.[ray]'
 	$(BIN)/pytest -m server
 
 # The checkout is the `cosplay` package, so mypy sees it through a link of that name.

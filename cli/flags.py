@@ -1,11 +1,16 @@
 """The flags that several commands share."""
 
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from typer import Option
 
 GAME = "2048, tetris, candy-crush, mario, avalon, diplomacy, a plug-in, or FILE.py:FACTORY."
+
+
+def _choice(help: str) -> Any:
+    return Option(help=help, case_sensitive=False)
+
 
 Model = Annotated[
     str | None,
@@ -33,19 +38,22 @@ BudgetTokens = Annotated[int | None, Option(help="Stop before using more tokens 
 BudgetCost = Annotated[float | None, Option(help="Stop before spending more than this.")]
 DryRun = Annotated[bool, Option("--dry-run", help="Estimate tokens and cost, and call no model.")]
 Guard = Annotated[
-    Literal["on", "off"] | None, Option(help="Allow only moves that fit the active skill.")
+    Literal["on", "off"] | None, _choice("Allow only moves that fit the active skill.")
 ]
 Seed = Annotated[int | None, Option(help="Decides every episode's seed. Default: 0.")]
 Concurrency = Annotated[int | None, Option(help="Episodes played at once. Default: 8.")]
+Executor = Annotated[
+    Literal["local", "ray"] | None, _choice("Play on this machine (the default) or a Ray cluster.")
+]
 Config = Annotated[Path | None, Option(metavar="FILE", help="TOML settings; flags override them.")]
 Out = Annotated[Path | None, Option(metavar="DIR", help="The run folder. The same one resumes.")]
 Json = Annotated[bool, Option("--json", help="Print one JSON object.")]
 Preset = Annotated[
     Literal["standard", "small", "model-free", "paper"] | None,
-    Option(help="Default: to suit the model."),
+    _choice("Default: to suit the model."),
 ]
-Style = Annotated[Literal["brief", "full"] | None, Option(help="The style of prompts.")]
-Facts = Annotated[Literal["paper", "full"] | None, Option(help="How much a move's facts tell.")]
+Style = Annotated[Literal["brief", "full"] | None, _choice("The style of prompts.")]
+Facts = Annotated[Literal["paper", "full"] | None, _choice("How much a move's facts tell.")]
 Opponent = Annotated[
     str | None, Option(help="In the other seats: greedy, random, first, self, or MODEL[@URL].")
 ]

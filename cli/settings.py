@@ -16,6 +16,7 @@ from ..traces.errors import InputError
 from ..traces.records import Facts
 
 PREFIX = "COSPLAY_"
+MAX_BYTES, MAX_DEPTH = 1_000_000, 16
 
 _FLAG_NAMES = {
     "from": "from_run",
@@ -116,7 +117,10 @@ def _overridden(base: Mapping[str, Any], top: Mapping[str, Any]) -> dict[str, An
 
 def _read(path: Path) -> dict[str, Any]:
     try:
-        content = path.read_bytes()
+        with path.open("rb") as file:
+            content = file.read(MAX_BYTES + 1)
+        if len(content) > MAX_BYTES:
+            raise InputError(f"{path} has over {MAX_BYTES:,} bytes. Name a file of settings.")
         wide = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
         return tomllib.loads(content.decode("utf-16" if wide else "utf-8-sig"))
     except OSError as error:
@@ -125,19 +129,25 @@ def _read(path: Path) -> dict[str, Any]:
         raise InputError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
     except tomllib.TOMLDecodeError as error:
         raise InputError(f"{path} is not valid TOML: {error}. Correct that line.") from None
+    except RecursionError:
+        raise InputError(f"{path} is nested too deeply. Check its brackets.") from None
 
 
-def _normalised(table: Mapping[str, Any]) -> dict[str, Any]:
+def _normalised(table: Mapping[str, Any], depth: int = 0) -> dict[str, Any]:
     """Keys as the config classes spell them. A game's options are its own, and stay as written."""
-    settings = {}
+    if depth > MAX_DEPTH:
+        raise InputError(f"The settings are nested over {MAX_DEPTH} deep. Check their dots.")
+    settings: dict[str, Any] = {}
     for written, value in table.items():
         key = written.lower().replace("-", "_")
         key = _FLAG_NAMES.get(key, key)
         if key == "no_train" and isinstance(value, bool):
             key, value = "train", not value
+        if key in settings:
+            raise InputError(f"{written} is given twice, under two spellings. Remove one.")
         if key == "games" and isinstance(value, list):
-            value = [_normalised(game) if isinstance(game, dict) else game for game in value]
-        settings[key] = (
-            _normalised(value) if isinstance(value, dict) and key not in _AS_WRITTEN else value
-        )
+            value = [_normalised(g, depth + 1) if isinstance(g, dict) else g for g in value]
+        elif isinstance(value, dict) and key not in _AS_WRITTEN:
+            value = _normalised(value, depth + 1)
+        settings[key] = value
     return settings

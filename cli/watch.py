@@ -12,6 +12,7 @@ from rich.progress import Progress as Bars
 from ..graphs.progress import Progress
 from ..graphs.reports import RoundReport
 from ..llm.ledger import BudgetSpentError
+from ..traces.errors import RunStoppedError
 from .display import printable, text
 from .spending import usage_table
 from .tables import round_lines
@@ -51,7 +52,8 @@ class Watch(Progress):
             self._bars.stop()
         for table in usage_table(error.usage) if isinstance(error, BudgetSpentError) else ():
             self._console.print(table)
-        if kind is KeyboardInterrupt and self._run:
+        stopped = isinstance(error, KeyboardInterrupt | RunStoppedError)
+        if stopped and self._run and not isinstance(error, BudgetSpentError):
             self._say(f"Stopped. To resume, repeat the command with --out {self._run}")
 
     def started(self, run: Path) -> None:

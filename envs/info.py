@@ -9,7 +9,7 @@ import numpy as np
 from ..traces.errors import InputError
 from ..traces.records import Facts, Move, View
 
-MAX_MOVES = 2_000
+MAX_MOVES, MAX_TEXT = 2_000, 200_000
 _FLOAT_BITS = 1023
 
 
@@ -35,6 +35,8 @@ def read_view(info: Any) -> View:
     text = info.get("text")
     if not isinstance(text, str):
         raise GameError(f'info["text"] is {text!r}. Make it a string of what the seat sees.')
+    if len(text) > MAX_TEXT:
+        raise GameError(f'info["text"] has over {MAX_TEXT:,} characters. Show the seat less.')
     return View(
         text,
         read_facts(info.get("facts", {})),

@@ -3,6 +3,7 @@
 import copy
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from pickle import PickleError
 from random import Random
 from typing import Self
@@ -58,7 +59,7 @@ class Table:
         for turn in turns:
             self.play(turn)
 
-    @property
+    @cached_property
     def traits(self) -> Traits:
         metadata = getattr(self._env, "metadata", {})
         return Traits(

@@ -3,7 +3,6 @@
 from collections.abc import Mapping, Sequence
 from copy import deepcopy
 from dataclasses import dataclass, replace
-from functools import partial
 from pathlib import Path
 from typing import Generic, TypeVar
 
@@ -12,10 +11,11 @@ from ..agents.seat import Agent
 from ..agents.voice import Voices
 from ..envs.table import first_table
 from ..llm.embedders import Embedder
+from ..llm.ledger import Ledger
 from ..llm.vllm import Vllm
 from ..skillbank.skill import Bank
 from ..skillbank.store import SkillStore
-from ..traces.errors import CosplayError
+from ..traces.errors import RunStoppedError
 from ..traces.folder import RunFolder
 from ..traces.records import BANK_ROLES, Episode, Role
 from ..traces.storage import load
@@ -23,7 +23,8 @@ from .agents import COSPLAY, PLAIN, graph_of
 from .cast import Cast
 from .config import Settings
 from .executor import Executor
-from .jobs import Job, Outcome, Player, play_graph
+from .jobs import Job, Outcome, Player
+from .playing import play_graph
 from .progress import Progress
 from .settling import BASELINES, OTHER_SEATS, seated
 
@@ -46,6 +47,10 @@ class Arena(Generic[S]):
         self.game = first_table(self.settings.spec).traits
         self._graph, self._usual_graph = graph_of(self.settings.agent), graph_of(COSPLAY)
         self._named = {seat: part.model for seat, part in seated(self.settings).items()}
+
+    @property
+    def ledger(self) -> Ledger:
+        return self.cast.ledger
 
     @property
     def has_model(self) -> bool:
@@ -93,8 +98,10 @@ class Arena(Generic[S]):
             await model.swap([adapters[r] for r in adapters if self.cast.models[r] is model])
 
     async def run(self, jobs: Sequence[Job]) -> list[Outcome]:
-        play = partial(play_graph, agent_of=self._agent_of, ledger=self.cast.ledger)
-        return await self.executor.run(jobs, play, self.progress.advance)
+        return await self.executor.run(jobs, self, self.progress.advance)
+
+    async def play_here(self, job: Job) -> Episode:
+        return await play_graph(job, self._agent_of)
 
     async def play(
         self, batch: str, player: Player, seeds: Sequence[int], others: Player | None = None
@@ -123,9 +130,12 @@ class Arena(Generic[S]):
                 )
 
     def episodes(self, batch: str, seeds: Sequence[int]) -> list[Episode]:
-        """The saved episodes of a batch that finished."""
+        """The saved episodes of a batch that finished.
+
+        They are given this run's game, since a file that a saved episode names must not be run.
+        """
         episodes = (load(self.folder.episode(batch, seed), Episode) for seed in seeds)
-        return [episode for episode in episodes if not episode.error]
+        return [replace(e, game=self.settings.spec) for e in episodes if not e.error]
 
     def _baseline(self, seat: str) -> Baseline | None:
         return next((name for name in BASELINES if name == self._named.get(seat)), None)
@@ -156,9 +166,11 @@ class Arena(Generic[S]):
     def _check(self, batch: str, outcomes: Sequence[Outcome]) -> None:
         errors = [outcome.error for outcome in outcomes if outcome.error]
         if len(errors) == len(outcomes):
-            raise CosplayError(
-                f"No episode of {batch} finished. {errors[0].rstrip('.')}. "
-                f"Once that is put right, resume with --out {self.folder.path}"
+            raise RunStoppedError(f"No episode of {batch} finished. {errors[0]}")
+        if len(errors) > self.settings.max_failures * len(outcomes):
+            raise RunStoppedError(
+                f"{len(errors)} of {len(outcomes)} episodes of {batch} failed. "
+                f"{errors[0].rstrip('.')}. Put that right, or raise `max_failures`."
             )
         if errors:
             self.progress.warn(f"{len(errors)} of {len(outcomes)} episodes failed: {errors[0]}")

@@ -21,7 +21,7 @@ from ..training.plan import AdapterReport
 from .arena import Arena
 from .jobs import scores_of
 from .logs import demonstrate, log_bank_groups, log_bank_lessons, sample_groups
-from .reports import BankReport, RoundReport, Run
+from .reports import BankReport, RoundReport, latest_first
 from .rounds import (
     Context,
     RoundsGraph,
@@ -37,6 +37,7 @@ from .workshop import Workshop
 
 # Lenient next to the gate's: undoing a harmless round costs less than keeping a harmful one.
 ROLLBACK_CONFIDENCE = 0.9
+REMEMBERED_ROUNDS = 25
 
 
 def coevolution_graph(
@@ -66,7 +67,7 @@ def coevolution_graph(
 
 async def resume(state: RoundState, runtime: Context) -> RoundState:
     """Take up the run where its last finished round left it."""
-    for last in Run(runtime.context.folder.path).rounds[-1:]:
+    for last in latest_first(runtime.context.folder):
         return {"round": last.round, "bank": last.bank, "adapters": last.adapters}
     return {"round": 0, "bank": 0, "adapters": {}}
 
@@ -88,23 +89,24 @@ async def skill_bank_agent(
 ) -> RoundState:
     """Mine the episodes, gate the changes, and save the bank under this round's number."""
     arena, round, folder = runtime.context, state["round"], runtime.context.folder
-    past = [load(folder.report(earlier, "bank"), BankReport) for earlier in range(1, round)]
+    recent = range(1, round)[-REMEMBERED_ROUNDS:]
+    past = [replace(load(folder.report(n, "bank"), BankReport), calls=()) for n in recent]
     leader, taught = leader_of(state, round, arena), is_taught(round, arena)
     voices = arena.cast.teacher if taught else arena.voices(leader)
     workshop = Workshop(arena, round, leader, voices, past)
     played = {batch: arena.episodes(batch, seeds) for batch, seeds in state["states"].items()}
     mined: dict[str, Any] = {"bank": leader.bank, "evidence": played}
     arm = arena.settings.arm
-    if "no-bank" not in arm and not ("frozen-bank" in arm and leader.bank.skills):
-        # Its own budgets end it, and the limit that it would inherit is meant for rounds.
-        limit = RunnableConfig(recursion_limit=sys.maxsize)
-        mined = await miner.ainvoke(
-            {"bank": leader.bank, "played": played}, limit, context=workshop
-        )
-    if taught:
-        await log_bank_lessons(arena, round, workshop.quizzes, workshop.calls)
-    elif "sft-only" not in arm:
-        await log_bank_groups(arena, round, workshop.quizzes, voices)
+    with arena.ledger.journaling(folder.journal(round)):
+        if "no-bank" not in arm and not ("frozen-bank" in arm and leader.bank.skills):
+            # Its own budgets end it, and the limit that it would inherit is meant for rounds.
+            limit = RunnableConfig(recursion_limit=sys.maxsize)
+            start = {"bank": leader.bank, "played": played}
+            mined = await miner.ainvoke(start, limit, context=workshop)
+        if taught:
+            await log_bank_lessons(arena, round, workshop.quizzes, workshop.calls)
+        elif "sft-only" not in arm:
+            await log_bank_groups(arena, round, workshop.quizzes, voices)
     save(folder.bank(round), Bank(version=round, skills=mined["bank"].skills))
     save(folder.report(round, "bank"), workshop.report())
     folder.report(round, "training").unlink(missing_ok=True)  # It would be of other logs.
@@ -125,18 +127,18 @@ async def validate(state: RoundState, runtime: Context) -> RoundState:
     seeds = seeds_for("validate", settings.seed)[: settings.validation_episodes]
     arena.progress.stage(f"Round {round}: validating", len(seeds))
     player = agent_of(state, arena)
-    with arena.cast.ledger.reserving(0 if round else settings.mining.reserve):
+    with arena.ledger.reserving(0 if round else settings.mining.reserve):
         scores = scores_of(await arena.play(f"{round:03}-validate", player, seeds))
 
     if round == 0:
         arena.check_facts(player.bank, arena.episodes("000-validate", seeds))
 
     change, kept = None, True
-    if earlier := [report for report in Run(folder.path).rounds[:round] if report.kept]:
-        gaps = paired(earlier[-1].scores, scores)
+    if earlier := next((report for report in latest_first(folder, round) if report.kept), None):
+        gaps = paired(earlier.scores, scores)
         change = estimate(gaps) if gaps else None
         if gaps and estimate(gaps, ROLLBACK_CONFIDENCE).below(0):
-            kept, bank, adapters = False, earlier[-1].bank, earlier[-1].adapters
+            kept, bank, adapters = False, earlier.bank, earlier.adapters
 
     report = RoundReport(
         round, estimate_score(list(scores.values())), scores, change, kept, bank, adapters
@@ -147,6 +149,7 @@ async def validate(state: RoundState, runtime: Context) -> RoundState:
         training = load(folder.report(round, "training"), list[AdapterReport])
         report = replace(report, training=tuple(training))
     save(folder.report(round, "round"), report)
+    folder.journal(round).unlink(missing_ok=True)
     if arena.store:
         await arena.store.publish(load(folder.bank(bank), Bank))
     arena.progress.round_finished(report)

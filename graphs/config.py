@@ -20,7 +20,7 @@ from ..traces.records import BANK_ROLES, DECISION_ROLES, ROLES, TRAINED_ROLES, F
 from ..traces.storage import explain
 from ..training.plan import Training
 from .agents import COSPLAY, DEFAULTS, AgentName, agent_name
-from .parts import ModelName, Part, Strict, Urls, Variable
+from .parts import ModelName, Part, Strict, Urls, Variable, folded
 from .presets import Preset, merged, preset_for
 
 FOLLOWER = "follower"
@@ -57,6 +57,8 @@ class Settings(Strict):
     bank: Path | None = None
     seed: int = 0
     concurrency: int = Field(8, ge=1)
+    executor: Literal["local", "ray"] = "local"
+    max_failures: float = Field(0.5, ge=0, le=1)
 
     model: ModelName = DEFAULT_MODEL
     base_url: Urls | None = None
@@ -83,6 +85,11 @@ class Settings(Strict):
     @classmethod
     def _known_game(cls, name: object) -> str:
         return canonical(str(name))
+
+    @field_validator("facts", "preset", "guard", "style", "executor", mode="before")
+    @classmethod
+    def _in_any_case(cls, value: object) -> object:
+        return folded(value)
 
     @field_validator("guard", mode="before")
     @classmethod
@@ -190,7 +197,13 @@ class EvolveConfig(Settings):
     @field_validator("track", "arm", mode="before")
     @classmethod
     def _one_or_several(cls, value: object) -> object:
-        return value.split(",") if isinstance(value, str) else value
+        several = value.split(",") if isinstance(value, str) else value
+        return [*map(folded, several)] if isinstance(several, list | tuple) else value
+
+    @field_validator("discovery", mode="before")
+    @classmethod
+    def _also_in_any_case(cls, value: object) -> object:
+        return folded(value)
 
     @property
     def rank(self) -> int:

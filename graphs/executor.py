@@ -4,18 +4,37 @@ import asyncio
 import os
 import signal
 import sys
+import time
 from collections.abc import Awaitable, Callable, Iterable, Sequence
 from concurrent.futures import Future
-from typing import Any, TypeVar
+from threading import Thread
+from typing import Any, Protocol, TypeVar
 
 import loky
 
-from ..traces.errors import CosplayError
-from .jobs import Job, Outcome, play_plain
+from ..llm.ledger import Ledger
+from ..traces.errors import RunStoppedError
+from ..traces.folder import journal_beside
+from ..traces.records import Episode
+from .config import Settings
+from .jobs import Job, Outcome, keep, saved
+from .playing import play_plain
 
 T = TypeVar("T")
 
-CHUNKS_PER_WORKER = 8
+CHUNKS_PER_WORKER, LARGEST_CHUNK = 8, 64
+
+
+class Host(Protocol):
+    """Whoever has the models that a job needs."""
+
+    @property
+    def settings(self) -> Settings: ...
+
+    @property
+    def ledger(self) -> Ledger: ...
+
+    async def play_here(self, job: Job) -> Episode: ...
 
 
 class Executor:
@@ -25,27 +44,27 @@ class Executor:
         self._pool: Any = None
 
     async def run(
-        self,
-        jobs: Sequence[Job],
-        play_graph: Callable[[Job], Awaitable[Outcome]],
-        advance: Callable[[int], None],
+        self, jobs: Sequence[Job], host: Host, advance: Callable[[int], None]
     ) -> list[Outcome]:
         """The outcomes in the jobs' order, which never depends on how they were spread."""
-        if any(job.uses_model for job in jobs):
-            chunks = [[job] for job in jobs]
-        else:
-            size = max(len(jobs) // (self._workers * CHUNKS_PER_WORKER), 1)
-            chunks = [list(jobs[start : start + size]) for start in range(0, len(jobs), size)]
 
-        async def play(chunk: list[Job]) -> list[Outcome]:
-            if chunk[0].uses_model:
-                outcomes = [await play_graph(chunk[0])]
-            else:
-                outcomes = await self._play_plain(chunk)
+        async def with_model(job: Job) -> Outcome:
+            if (outcome := saved(job)) is None:
+                async with host.ledger.admitting():
+                    outcome = keep(job, await self._play_graph(job, host))
+            advance(1)
+            return outcome
+
+        async def without(chunk: Sequence[Job]) -> list[Outcome]:
+            outcomes = await self._play_plain(chunk)
             advance(len(chunk))
             return outcomes
 
-        return [outcome for chunk in await self.each(play, chunks) for outcome in chunk]
+        if any(job.uses_model for job in jobs):
+            return await self.each(with_model, jobs)
+        size = min(max(len(jobs) // (self._workers * CHUNKS_PER_WORKER), 1), LARGEST_CHUNK)
+        chunks = [jobs[start : start + size] for start in range(0, len(jobs), size)]
+        return [outcome for chunk in await self.each(without, chunks) for outcome in chunk]
 
     async def each(self, work: Callable[[Any], Awaitable[T]], items: Iterable[Any]) -> list[T]:
         return await each(self._slots, work, items)
@@ -54,21 +73,25 @@ class Executor:
         if self._pool:
             self._pool.shutdown(kill_workers=True)
 
-    async def _play_plain(self, jobs: list[Job]) -> list[Outcome]:
+    async def _play_graph(self, job: Job, host: Host) -> Episode:
+        with host.ledger.journaling(job.path and journal_beside(job.path)):
+            return await host.play_here(job)
+
+    async def _play_plain(self, jobs: Sequence[Job]) -> list[Outcome]:
         if self._workers == 1:
             await asyncio.sleep(0)  # A chance for Ctrl-C to land.
-            return play_plain(jobs)
+            return _play_and_keep(jobs)
         # Unlike multiprocessing, loky needs no `__main__` guard in the user's script.
         self._pool = self._pool or loky.ProcessPoolExecutor(
-            self._workers, initializer=_prepare_worker, timeout=600
+            self._workers, initializer=_prepare_worker, initargs=(os.getpid(),), timeout=600
         )
         try:
-            future: Future[list[Outcome]] = self._pool.submit(play_plain, jobs)
+            future: Future[list[Outcome]] = self._pool.submit(_play_and_keep, jobs)
             return await asyncio.shield(asyncio.wrap_future(future))
         except loky.BrokenProcessPool as error:
-            raise CosplayError(
+            raise RunStoppedError(
                 "A process that plays episodes died, perhaps out of memory. "
-                "Resume with --concurrency 1 to play in this process and see why."
+                "With --concurrency 1 they are played in this process, which shows why."
             ) from error
 
 
@@ -89,7 +112,19 @@ async def each(
     return [task.result() for task in tasks]
 
 
-def _prepare_worker() -> None:
-    """Leave Ctrl-C to the parent, and keep whatever a game prints off standard output."""
+def _play_and_keep(jobs: Sequence[Job]) -> list[Outcome]:
+    return [saved(job) or keep(job, play_plain(job)) for job in jobs]
+
+
+def _prepare_worker(parent: int) -> None:
+    """Leave Ctrl-C to the parent, end with it, and keep what a game prints off standard output."""
+
+    def end_with_parent() -> None:
+        while os.getppid() == parent:
+            time.sleep(0.2)
+        os._exit(1)
+
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     os.dup2(sys.stderr.fileno(), sys.stdout.fileno())
+    if os.getppid() == parent:  # On Windows, a launcher stands between them.
+        Thread(target=end_with_parent, daemon=True).start()

@@ -4,6 +4,7 @@ Never an address, the name of a key or a program: somebody else's run must not d
 key is sent, or what runs on your machine.
 """
 
+import re
 from collections.abc import Iterable, Mapping
 from fnmatch import fnmatchcase
 from pathlib import Path
@@ -15,9 +16,21 @@ from .config import Settings
 from .presets import flattened
 
 ADDRESSES = ("*base_url", "*key_variable")
-MAY_CHANGE = (*ADDRESSES, "bank", "concurrency", "timeout", "vllm.*", "prices.*", "budget_*")
+MAY_CHANGE = (
+    *(*ADDRESSES, "bank", "concurrency", "executor", "max_failures", "timeout"),
+    *("vllm.*", "prices.*", "budget_*"),
+)
 """Settings that say how much to do or where things are, and so cannot spoil a resumed run."""
-_WITHHELD = (*ADDRESSES, "agent", "bank", "qdrant_url", "vllm.python", "vllm.arguments")
+_WITHHELD = (*ADDRESSES, "agent", "bank", "executor", "qdrant_url", "vllm.python", "vllm.arguments")
+_LOCATED = re.compile(r"(hf:|vllm:)?((?:[A-Za-z]:)?[/\\].*[/\\]([^/\\]+?))(:\w+)?")
+
+
+def is_same(was: object, now: object) -> bool:
+    """Equal, or a file that is no longer where it was, and goes by the same name elsewhere."""
+    old, new = (_LOCATED.fullmatch(str(value)) for value in (was, now))
+    if was == now or not old or not new:
+        return was == now
+    return old.group(1, 3, 4) == new.group(1, 3, 4) and not Path(old[2]).exists()
 
 
 def matches(key: str, patterns: Iterable[str]) -> bool:

@@ -85,10 +85,8 @@ async def sample_groups(state: RoundState, runtime: Context) -> RoundState:
         found, roles, by_episode = [], [], roles + by_episode
     if by_episode:
         await _log_episode_groups(state, arena, by_episode, episodes)
-    for role in {*_PLAYING, *arena.settings.own_roles} & arena.settings.bases.keys() - {
-        *roles,
-        *by_episode,
-    }:
+    idle = {*_PLAYING, *arena.settings.own_roles} - {*roles, *by_episode}
+    for role in idle & arena.settings.bases.keys():
         save(arena.folder.groups(role, round), [], list[Group])
 
     scoring = practice.Scoring(
@@ -104,7 +102,8 @@ async def sample_groups(state: RoundState, runtime: Context) -> RoundState:
             partial(group, voices[role], moment, scoring, training.group_size)
             for moment in moments.drawn(fit, count, seed)
         ]
-        await _log_groups(arena, round, role, samplers)
+        with arena.ledger.journaling(arena.folder.journal(round)):
+            await _log_groups(arena, round, role, samplers)
     return {"reward_scale": scale}
 
 

@@ -1,12 +1,13 @@
 """How a config names the model that plays a role or a seat, and where that model is served."""
 
 import re
-from typing import Annotated, TypeAlias
+from typing import Annotated, TypeAlias, get_args
 
 from langchain_core.language_models import BaseChatModel
 from pydantic import (
     AfterValidator,
     BaseModel,
+    BeforeValidator,
     ConfigDict,
     Field,
     PlainSerializer,
@@ -14,13 +15,16 @@ from pydantic import (
     model_validator,
 )
 
+from ..agents.baselines import Baseline
 from ..agents.wording import Style
 from ..llm.chat import name_of
 from ..llm.loading import Source
-from ..llm.providers import checked_urls
+from ..llm.names import EMBEDDED, NO_MODEL, VLLM
+from ..llm.providers import PROVIDERS, checked_urls
 from ..traces.errors import InputError
 
 _AT_URL = re.compile(r"(.*?)@(https?://.*)")
+_NO_MODELS = (NO_MODEL, "follower", "self", *get_args(Baseline))
 
 
 def _model(value: object) -> str | BaseChatModel:
@@ -30,7 +34,14 @@ def _model(value: object) -> str | BaseChatModel:
         raise InputError("That is no model. Give a model's name, or a LangChain chat model.")
     if _AT_URL.fullmatch(value):
         raise InputError("The model's name holds a URL. Give that with --base-url.")
-    return value.strip()
+    prefix, colon, rest = value.strip().partition(":")
+    ours = (EMBEDDED, VLLM, *PROVIDERS) if colon else _NO_MODELS
+    return f"{prefix.lower() if prefix.lower() in ours else prefix}{colon}{rest}"
+
+
+def folded(word: object) -> object:
+    """One of our own words, however it was typed."""
+    return word.strip().lower().replace("_", "-") if isinstance(word, str) else word
 
 
 def _variable(name: str) -> str:
@@ -58,7 +69,7 @@ class Part(Strict):
     model: ModelName | None = None
     base_url: Urls | None = None
     key_variable: Variable | None = None
-    style: Style | None = None
+    style: Annotated[Style | None, BeforeValidator(folded)] = None
     max_tokens: int | None = Field(None, ge=1)
     thinking: bool | None = None
 

@@ -1,22 +1,22 @@
 """What each round leaves in the run folder, and a finished or running run read back from it."""
 
 import os
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field
-from itertools import count, takewhile, zip_longest
+from itertools import count, zip_longest
 from pathlib import Path
 from typing import Any, Literal
 
 from ..skillbank.gate import Trial
 from ..skillbank.skill import Bank
-from ..traces.errors import InputError
+from ..traces.errors import DamagedError, InputError
 from ..traces.folder import RunFolder
 from ..traces.records import Call, Role, Usage
 from ..traces.replay import Kept
 from ..traces.statistics import Estimate
 from ..traces.storage import load, save
 from ..training.plan import AdapterReport
-from .inheritance import matches
+from .inheritance import is_same, matches
 from .presets import flattened
 
 _OPEN_TABLES = ("options", "roles", "seats", "opponent", "teacher")
@@ -85,21 +85,20 @@ class Run:
         self._folder = RunFolder(self.path)
         if not self._folder.manifest.is_file():
             raise InputError(f"{path} is not a run. Name a folder that `cosplay evolve` made.")
-        manifest = load(self._folder.manifest, Manifest)
+        manifest = read_manifest(self._folder)
         if manifest.command != "evolve":
             raise InputError(f"{path} is an eval. Name a folder that `cosplay evolve` made.")
         self.settings: Mapping[str, Any] = manifest.games[0]
 
     @property
     def rounds(self) -> list[RoundReport]:
-        paths = (self._folder.report(number, "round") for number in count())
-        return [load(path, RoundReport) for path in takewhile(Path.exists, paths)]
+        return list(latest_first(self._folder))[::-1]
 
     @property
     def bank(self) -> Bank:
         """The best bank: that of the last round that was not rolled back."""
-        rounds = self.rounds
-        return load(self._folder.bank(rounds[-1].bank), Bank) if rounds else Bank()
+        last = next(latest_first(self._folder), None)
+        return load(self._folder.bank(last.bank), Bank) if last else Bank()
 
     @property
     def usage(self) -> list[Usage]:
@@ -109,15 +108,32 @@ class Run:
     @property
     def adapters(self) -> dict[Role, Path]:
         """The PEFT folders that go with the best bank."""
-        rounds = self.rounds
-        return self._folder.adapters(rounds[-1].adapters) if rounds else {}
+        last = next(latest_first(self._folder), None)
+        return self._folder.adapters(last.adapters) if last else {}
+
+
+def latest_first(folder: RunFolder, before: int | None = None) -> Iterator[RoundReport]:
+    """The finished rounds, each read only when it is reached."""
+    if before is None:
+        before = next(n for n in count() if not folder.report(n, "round").exists())
+    return (load(folder.report(n, "round"), RoundReport) for n in reversed(range(before)))
+
+
+def read_manifest(folder: RunFolder) -> Manifest:
+    try:
+        return load(folder.manifest, Manifest)
+    except DamagedError:
+        raise InputError(
+            f"{folder.manifest} is damaged, or is another program's. "
+            "Restore it from a copy, or name another folder."
+        ) from None
 
 
 def check_manifest(folder: RunFolder, manifest: Manifest, may_change: Collection[str]) -> None:
     """Refuse a folder that was begun with other settings, which would spoil it."""
     if not folder.manifest.exists():
         return
-    old = load(folder.manifest, Manifest)
+    old = read_manifest(folder)
     if old.command != manifest.command:
         raise InputError(f"{folder.path} was made by `{old.command}`. Name another folder.")
     for was, now in zip_longest(old.games, manifest.games, fillvalue=dict[str, Any]()):
@@ -125,7 +141,7 @@ def check_manifest(folder: RunFolder, manifest: Manifest, may_change: Collection
         # A setting that is newer than the run had its default then, but a new entry is a change.
         added = [key for key in after if key.partition(".")[0] in _OPEN_TABLES]
         for key in dict.fromkeys([*before, *added]):
-            if not matches(key, may_change) and after.get(key) != before.get(key):
+            if not matches(key, may_change) and not is_same(before.get(key), after.get(key)):
                 raise InputError(
                     f"{folder.path} was begun with {key} = {before.get(key)!r}, not "
                     f"{after.get(key)!r}. Resume it with the same settings, or name another folder."

@@ -55,7 +55,7 @@ async def play_within_budget(
 ) -> list[int]:
     """The seeds that were played before play's share of the budget ran out, if there are any."""
     try:
-        with arena.cast.ledger.reserving(arena.settings.mining.reserve):
+        with arena.ledger.reserving(arena.settings.mining.reserve):
             await arena.play(batch, player, seeds, arena.sparring_partners(player))
     except BudgetSpentError:
         if not (played := [seed for seed in seeds if arena.folder.episode(batch, seed).exists()]):

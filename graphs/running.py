@@ -12,6 +12,7 @@ import aiosqlite
 from langchain_core.runnables import RunnableConfig
 from langgraph.checkpoint.serde.jsonplus import JsonPlusSerializer
 from langgraph.checkpoint.sqlite.aio import AsyncSqliteSaver
+from langgraph.pregel import Pregel
 from langgraph.types import Command
 
 from ..envs.registry import edition
@@ -26,15 +27,16 @@ from ..skillbank.store import SkillStore
 from ..traces.errors import InputError, RunStoppedError
 from ..traces.folder import RunFolder
 from ..traces.seeds import derive
-from ..traces.storage import load, save
+from ..traces.storage import load, save, unwritable
 from .arena import Arena
 from .cast import casting, ledger_for, loading
+from .cluster import executor_for
 from .coevolution import coevolution_graph
 from .config import EvolveConfig
-from .executor import Executor
 from .inheritance import MAY_CHANGE, heritable, require_addresses
 from .progress import Progress
-from .reports import Manifest, Run, check_manifest, record_manifest
+from .reports import Manifest, Run, check_manifest, latest_first, read_manifest, record_manifest
+from .rewiring import builder_of
 from .rounds import RoundsGraph, RoundState
 from .settling import settled
 from .tracking import metrics, tracking
@@ -42,8 +44,9 @@ from .tracking import metrics, tracking
 _MAY_CHANGE = (
     *MAY_CHANGE,
     *("rounds", "test_episodes", "qdrant_url", "track", "train_elsewhere", "mining.reserve"),
-    *("training.gpu", "training.checkpointing"),
+    *("training.gpus", "training.checkpointing"),
 )
+_THREAD = RunnableConfig(configurable={"thread_id": "run"}, recursion_limit=sys.maxsize)
 # Roughly how far through a round each node ends, for the estimate of time remaining.
 _ENDS_AT = {
     "decision_agent": 0.15,
@@ -75,6 +78,7 @@ async def open_run(
         loader = await stack.enter_async_context(loading([settings], progress))
         embedder = _embedder(settings, loader, ledger := ledger_for(settings), progress)
         cast = await casting(settings, loader.model, ledger)
+        executor = stack.enter_context(closing(executor_for([settings], progress)))
         folder = named or RunFolder.fresh(first_table(settings.spec).traits.name)
         stack.enter_context(folder.claimed())
         record_manifest(folder, _manifest(settings), _MAY_CHANGE)
@@ -88,7 +92,7 @@ async def open_run(
             api_key=os.environ.get("QDRANT_API_KEY"),
         )
         stack.enter_context(closing(store))
-        executor = stack.enter_context(closing(Executor(settings.concurrency)))
+        await store.publish(Run(folder.path).bank)
         yield Arena(settings, cast, folder, progress, executor, store, embedder)
 
 
@@ -99,40 +103,58 @@ async def play_rounds(
 ) -> None:
     """Run the graph from its checkpoint until the rounds are done."""
     folder, total = arena.folder, arena.settings.rounds
-    thread = RunnableConfig(configurable={"thread_id": "run"}, recursion_limit=sys.maxsize)
-    done = max(len(Run(folder.path).rounds) - 1, 0)
+    done = next((report.round for report in latest_first(folder)), 0)
     if done == total:
         return
     settings = arena.settings.model_dump(mode="json")
-    # No Python object is ever rebuilt from a checkpoint, so somebody else's run executes nothing.
-    serializer = JsonPlusSerializer(allowed_msgpack_modules=None)
-    async with aiosqlite.connect(folder.checkpoint) as database:
-        rounds = (graph or coevolution_graph()).compile(
-            AsyncSqliteSaver(database, serde=serializer)
-        )
-        try:
-            start: Any = None if (await rounds.aget_state(thread)).next else RoundState()
-        except aiosqlite.DatabaseError as error:
-            raise InputError(
-                f"{folder.checkpoint} is unreadable ({error}). "
-                "Delete it to resume from the last finished round."
-            ) from None
+    async with _checkpoints(folder.checkpoint) as saver:
+        rounds = builder_of(graph or coevolution_graph()).compile(saver)
+        start: Any = None if await _is_under_way(rounds, saver) else RoundState()
         arena.progress.rounds(done, total)
         with tracking(arena.settings.track, folder.path, settings) as track:
             while True:
-                async for update in rounds.astream(
-                    start, thread, context=arena, stream_mode="updates"
-                ):
+                thread = _THREAD | {"metadata": {"nodes": " ".join(rounds.nodes)}}
+                async for update in rounds.astream(start, thread, context=arena):
                     if "validate" in update:
-                        run = Run(folder.path)
-                        done = (report := run.rounds[-1]).round
-                        track(done, metrics(report, len(run.bank.skills), arena.cast.ledger.usage))
+                        done = (report := next(latest_first(folder))).round
+                        skills = len(load(folder.bank(report.bank), Bank).skills)
+                        track(done, metrics(report, skills, arena.ledger.usage))
                     arena.progress.rounds(done + max(_ENDS_AT.get(n, 0) for n in update), total)
-                if not (waiting := (await rounds.aget_state(thread)).interrupts):
+                if not (waiting := (await rounds.aget_state(_THREAD)).interrupts):
                     return
                 start = Command(
                     resume={each.id: await _answer(each.value, on_interrupt) for each in waiting}
                 )
+
+
+@asynccontextmanager
+async def _checkpoints(path: Path) -> AsyncIterator[AsyncSqliteSaver]:
+    # No Python object is ever rebuilt from a checkpoint, so somebody else's run executes nothing.
+    serializer = JsonPlusSerializer(allowed_msgpack_modules=None)
+    try:
+        async with aiosqlite.connect(path) as database:
+            yield AsyncSqliteSaver(database, serde=serializer)
+    except aiosqlite.DatabaseError as error:
+        name = getattr(error, "sqlite_errorname", "")
+        if name.startswith(("SQLITE_FULL", "SQLITE_IOERR", "SQLITE_CANTOPEN", "SQLITE_READONLY")):
+            raise unwritable(path, error) from None
+        if name.startswith(("SQLITE_NOTADB", "SQLITE_CORRUPT")):
+            raise InputError(
+                f"{path} is unreadable ({error}). Delete it to resume from the last finished round."
+            ) from None
+        raise
+
+
+async def _is_under_way(rounds: Pregel[Any, Any, Any, Any], saver: AsyncSqliteSaver) -> bool:
+    """Refuses a graph that lacks a node of the one that was stopped, such as an approval."""
+    saved = await saver.aget_tuple(_THREAD)
+    nodes = str(saved.metadata.get("nodes", "")).split() if saved else ()
+    if missing := [node for node in nodes if node not in rounds.nodes]:
+        raise InputError(
+            f"This run's graph had the node {missing[0]!r}. Pass that graph again or, to go on "
+            "without it from the last finished round, delete checkpoint.sqlite."
+        )
+    return bool((await rounds.aget_state(_THREAD)).next)
 
 
 async def _answer(question: object, on_interrupt: Callable[[Any], Any] | None) -> object:
@@ -146,7 +168,7 @@ async def _answer(question: object, on_interrupt: Callable[[Any], Any] | None) -
 
 def resumed(config: EvolveConfig, folder: RunFolder, progress: Progress) -> EvolveConfig:
     """The config, with the run's own settings in place of any that were not given."""
-    old = load(folder.manifest, Manifest)
+    old = read_manifest(folder)
     saved = old.games[0] if old.command == "evolve" else {}
     require_addresses(saved, config, folder.path)
     config = config.over(heritable(saved))

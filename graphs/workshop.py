@@ -147,11 +147,19 @@ class Workshop:
         return max(hopeful, key=lambda trial: trial.gain.mean, default=None)
 
     async def follow(self, banks: Sequence[Bank], seeds: Sequence[int]) -> list[Tally]:
-        """The follower plays against bots, which costs nothing and is not saved."""
-        arena = self.arena
+        """The follower plays against bots, which costs nothing. Only the outcomes are kept."""
+        arena, journal = self.arena, self.arena.ledger.journal
+        assert journal
         spec, bots = arena.settings.spec, Player(arena.bots)
-        jobs = [Job(spec, seed, Player("follower", bank), bots) for seed in seeds for bank in banks]
-        outcomes = await arena.run(jobs)
+        players = [(Player("follower", bank), bank.digest()) for bank in banks]
+        jobs = [
+            Job(spec, seed, player, bots, entry=journal.entry(seed, digest))
+            for seed in seeds
+            for player, digest in players
+        ]
+        known = [job.entry and journal.recall(job.entry, Outcome) for job in jobs]
+        played = iter(await arena.run([j for j, had in zip(jobs, known, strict=True) if not had]))
+        outcomes = [outcome or next(played) for outcome in known]
         return [tally(outcomes[index :: len(banks)]) for index in range(len(banks))]
 
     async def play(self, banks: Sequence[Bank], seeds: Sequence[int]) -> list[Tally]:

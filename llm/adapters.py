@@ -1,5 +1,6 @@
 """An adapter's folder, which is an ordinary PEFT folder."""
 
+import json
 from hashlib import file_digest
 from pathlib import Path
 
@@ -7,8 +8,14 @@ from ..traces.errors import InputError
 
 
 def weights_in(adapter: Path) -> Path:
-    """Without this check, PEFT would look on the Hub, or unpickle a file."""
-    if not (weights := adapter / "adapter_model.safetensors").is_file():
+    """Without these checks, PEFT could look on the Hub, unpickle a file or import a module."""
+    weights = adapter / "adapter_model.safetensors"
+    try:
+        config = json.loads((adapter / "adapter_config.json").read_bytes())
+        plain = config["peft_type"] == "LORA" and not config.get("megatron_config")
+    except (OSError, ValueError, KeyError, TypeError):
+        plain = False
+    if not plain or not weights.is_file():
         raise InputError(f"{adapter} holds no adapter. Restore it, or start a new run.")
     return weights
 

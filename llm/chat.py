@@ -8,10 +8,10 @@ from pydantic import SecretStr
 
 from ..traces.errors import InputError
 from . import responses
-from .choices import without_thoughts
+from .choices import MAX_REPLY, without_thoughts
 from .client import SHORTEST_SECRET
 from .endpoint import listed, understood
-from .model import ModelError, Reply, Request
+from .model import ModelError, OutageError, Reply, Request
 from .responses import Cause
 
 PREFIX = "langchain"
@@ -41,7 +41,9 @@ class Chat:
         except Exception as error:  # noqa: BLE001
             status = getattr(error, "status_code", None)
             fault = responses.fault(status if isinstance(status, int) else 500, str(error))
-            kind = InputError if fault.cause in _WRONG_INPUT else ModelError
+            down = fault.is_outage or "Connect" in type(error).__name__
+            passing = OutageError if down else ModelError
+            kind = InputError if fault.cause in _WRONG_INPUT else passing
             detail = self._redact(f"{type(error).__name__}: {error}")[:300]
             raise kind(
                 f"{name_of(self._model)} {fault.cause.value} ({detail}). "
@@ -53,7 +55,7 @@ class Chat:
             self._redact(without_thoughts(message.text)),
             responses.count(usage, "input_tokens"),
             responses.count(usage, "output_tokens"),
-            cut_off=bool(ended & {"length", "max_tokens"}),
+            cut_off=bool(ended & {"length", "max_tokens"}) or len(message.text) > MAX_REPLY,
         )
         return understood(request, reply)
 

@@ -9,8 +9,13 @@ from collections.abc import Sequence
 
 IF_HELD_TO_JSON = 'If you are held to JSON, give that number as "answer".'
 
+MAX_REPLY = 500_000
+"""Characters. A longer reply counts as cut off."""
+
+_GAP = r"\W{0,40}"  # Without a bound, a reply of punctuation would take quadratic time.
 _ANSWER_LINE = re.compile(
-    r"(?:^|[.!]\s)\W*(?:final )?answer\W*?:\W*(?:move |option )?([0-9]{1,4})\b(?!\W*(?:or\b|/))",
+    rf"(?:^|[.!]\s){_GAP}(?:final )?answer{_GAP}?:{_GAP}(?:move |option )?"
+    rf"([0-9]{{1,4}})\b(?!{_GAP}(?:or\b|/))",
     re.IGNORECASE | re.MULTILINE,
 )
 _BARE_NUMBER = re.compile(r"[\s*`]*([0-9]{1,4})[\s*`.]*")
@@ -19,10 +24,12 @@ _THOUGHT = re.compile(
     r"|\A((?!<think>).)*?</think>",  # Some chat templates open the tag in the prompt.
     re.DOTALL,
 )
-_FENCE = re.compile(r"^```\w*\n|\s*```$")
+_FENCE = re.compile(r"^```\w*\n|```$")
 # The brace is optional because Ollama may pad with spaces until the token cap.
 _OBJECT = re.compile(r'\{\s*"choice"\s*:\s*("(?:[^"\\]|\\.)*")\s*\}?')
-_LAST_WORD = re.compile(r"^\W*(?:final )?(?:answer|choice)\**:(.+)\Z", re.IGNORECASE | re.MULTILINE)
+_LAST_WORD = re.compile(
+    rf"^{_GAP}(?:final )?(?:answer|choice)\**:(.+)\Z", re.IGNORECASE | re.MULTILINE
+)
 
 
 def answer_line(number: int) -> str:
@@ -30,7 +37,7 @@ def answer_line(number: int) -> str:
 
 
 def without_thoughts(text: str) -> str:
-    return _THOUGHT.sub("", text).strip()
+    return _storable(_THOUGHT.sub("", text[:MAX_REPLY]).strip())
 
 
 def number_in(text: str) -> int | None:
@@ -70,7 +77,7 @@ def as_prose(text: str) -> str | None:
         return None
     match fields:
         case {"answer": str() | int() as answer} if number := number_in(str(answer)):
-            return f"{fields.get('reasoning') or ''}\n{answer_line(number)}".strip()
+            return _storable(f"{fields.get('reasoning') or ''}\n{answer_line(number)}".strip())
     return None
 
 
@@ -89,7 +96,8 @@ def chosen(text: str, choices: Sequence[str], cut_off: bool) -> str | None:
 
     if answer in choices:
         return answer
-    alike = {choice for choice in choices if _bare(choice) == _bare(answer)}
+    bare = _bare(answer)
+    alike = {choice for choice in choices if _bare(choice) == bare}
     return alike.pop() if len(alike) == 1 else None
 
 
@@ -105,6 +113,11 @@ def _response_format(**properties: object) -> dict[str, object]:
         "type": "json_schema",
         "json_schema": {"name": "choice", "strict": True, "schema": schema},
     }
+
+
+def _storable(text: str) -> str:
+    """JSON can spell half of a character, which no file can hold."""
+    return text.encode(errors="replace").decode()
 
 
 def _bare(text: str) -> str:

@@ -1,7 +1,7 @@
 """Calls an OpenAI-compatible API, at one URL or at several replicas. All retrying happens here.
 
-A wrong key, model or URL raises `InputError` within seconds, and any other failure that outlasts
-the retries raises `ModelError`. No error holds the key.
+A wrong key, model or URL raises `InputError` within seconds. A failure that outlasts the retries
+raises `OutageError`, or `ModelError` if it may be the prompt's. No error holds the key.
 """
 
 import asyncio
@@ -17,7 +17,7 @@ from typing import Any, TypeAlias, TypeVar
 from urllib.parse import urlsplit
 
 from ..traces.errors import CosplayError, InputError
-from .model import ModelError
+from .model import ModelError, OutageError
 from .responses import Cause, Fault, read
 
 T = TypeVar("T")
@@ -181,7 +181,8 @@ class Client:
         return fault.cause in (Cause.KEY, Cause.CREDIT)
 
     def error(self, url: str, fault: Fault) -> CosplayError:
-        kind = InputError if self._is_wrong_input(fault) else ModelError
+        passing = OutageError if fault.is_outage else ModelError
+        kind = InputError if self._is_wrong_input(fault) else passing
         detail = self.redact(fault.detail)[:300] or "no details"
         return kind(f"{url} {fault.cause.value} ({detail}). {self._fix(fault)}")
 

@@ -1,7 +1,8 @@
 """Counts every role's tokens and cost, and holds a run to its budget.
 
 A call starts only if its prompt and a reply at the token cap would fit, and an episode only if the
-dearest one so far would. So little that has been paid for is ever abandoned.
+dearest one so far would. A reply that has been paid for goes in a journal, until the work that
+needed it is saved.
 """
 
 import asyncio
@@ -15,6 +16,7 @@ from pathlib import Path
 from typing import TypeAlias
 
 from ..traces.errors import RunStoppedError
+from ..traces.journal import Journal
 from ..traces.records import Usage
 from ..traces.storage import load, save
 from .model import Model, Reply, Request
@@ -46,6 +48,7 @@ class Ledger:
         self._playing: list[list[Usage]] = []
         self._dearest: dict[str, float] = {}
         self._tab: ContextVar[list[Usage]] = ContextVar("tab")
+        self._journal: ContextVar[Journal | None] = ContextVar("journal", default=None)
         self._settled = asyncio.Condition()
         self._path: Path | None = None
         self._saved = 0.0
@@ -53,6 +56,10 @@ class Ledger:
     @property
     def usage(self) -> tuple[Usage, ...]:
         return tuple(self.priced(self._spent[key]) for key in sorted(self._spent))
+
+    @property
+    def journal(self) -> Journal | None:
+        return self._journal.get()
 
     def priced(self, usage: Usage) -> Usage:
         if (price := self._prices.get(usage.model)) is None:
@@ -70,6 +77,20 @@ class Ledger:
             yield
         finally:
             self._save()
+
+    @contextmanager
+    def journaling(self, path: Path | None) -> Iterator[None]:
+        """For the calls of this task, and of the tasks that it starts."""
+        token = self._journal.set(Journal(path) if path else None)
+        try:
+            yield
+        finally:
+            self._journal.reset(token)
+
+    def open_tab(self) -> list[Usage]:
+        """A list that gains each call of this task, and of the tasks that it starts."""
+        self._tab.set(tab := list[Usage]())
+        return tab
 
     @contextmanager
     def reserving(self, share: float) -> Iterator[None]:
@@ -92,9 +113,8 @@ class Ledger:
             )
             if budget := self._crowded():
                 raise self._error(budget, "episode", self._share)
-            self._playing.append(tab := list[Usage]())
+            self._playing.append(tab := self.open_tab())
         try:
-            self._tab.set(tab)
             yield
             self._dearest = {
                 b: max(n, self._dearest.get(b, 0)) for b, n in self._totals(tab).items()
@@ -173,13 +193,25 @@ class Ledger:
 
 @dataclass(frozen=True, slots=True)
 class Metered:
-    """A model whose calls go on a role's account."""
+    """A model whose calls go on a role's account, once."""
 
     model: Model
     ledger: Ledger
     account: Usage
 
     async def complete(self, request: Request) -> list[Reply]:
+        if (journal := self.ledger.journal) is None:
+            return await self._paid(request)
+        adapter = request.adapter and request.adapter.name  # The run's folder may have moved.
+        entry = journal.entry(self.account.role, adapter, replace(request, adapter=None))
+        if replies := journal.recall(entry, list[Reply]):
+            return replies
+        replies = await self._paid(request)
+        kept = replies if request.keeps_tokens else [replace(r, tokens=None) for r in replies]
+        entry.write(kept, list[Reply])
+        return replies
+
+    async def _paid(self, request: Request) -> list[Reply]:
         prompt = request.prompt
         characters = sum(map(len, [prompt.system, prompt.user, *(request.choices or ())]))
         most = replace(

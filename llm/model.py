@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol, runtime_checkable
 
-from ..traces.errors import CosplayError
+from ..traces.errors import CosplayError, RunStoppedError
 from ..traces.records import Prompt, Tokens
 from .choices import answer_line
 
@@ -14,6 +14,10 @@ _CONTROL = re.compile(r"<(?=\|\w+\|>|/?think>)")
 
 class ModelError(CosplayError):
     """A call failed for a passing reason. Its episode counts as failed and the run goes on."""
+
+
+class OutageError(RunStoppedError):
+    """The server is down or turns everyone away, so the run stops rather than lose episodes."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -25,6 +29,7 @@ class Request:
 
     With `numbered`, the prompt lists so many options and asks for a last line that names one.
     A `terse` reply is that line alone. `thinking` is the switch in a chat template, if it has one.
+    Only with `keeps_tokens` are the replies sure to have whatever tokens the model gave.
     """
 
     prompt: Prompt
@@ -37,6 +42,7 @@ class Request:
     numbered: int = 0
     terse: bool = False
     thinking: bool | None = None
+    keeps_tokens: bool = False
 
     @property
     def forced(self) -> tuple[str, ...]:
@@ -60,7 +66,8 @@ class Model(Protocol):
     async def complete(self, request: Request) -> list[Reply]:
         """Return from one to `request.samples` replies.
 
-        Raises `InputError` when no call can succeed, and `ModelError` when this one did not.
+        Raises `InputError` when no call can succeed, `OutageError` when none can for now, and
+        `ModelError` when this one did not.
         """
 
 

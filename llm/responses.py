@@ -10,7 +10,7 @@ from enum import Enum
 from typing import Any
 
 from ..traces.records import Tokens
-from .choices import without_thoughts
+from .choices import MAX_REPLY, without_thoughts
 from .model import Reply
 
 
@@ -35,6 +35,14 @@ class Fault:
     cause: Cause
     detail: str
     retry_after: float | None = None
+    status: int = 0
+
+    @property
+    def is_outage(self) -> bool:
+        """Whether any other prompt would have fared the same."""
+        return self.cause in (Cause.UNREACHABLE, Cause.URL, Cause.MODEL) or (
+            self.cause is Cause.PASSING and self.status in (429, 502, 503)
+        )
 
 
 # Servers disagree on the status for these causes, so their words are the better guide.
@@ -85,8 +93,9 @@ def unexpected(body: Any) -> Fault:
 
 
 def _reply(body: dict[str, Any], choice: dict[str, Any]) -> Reply:
-    text = without_thoughts(_text(choice["message"].get("content")))
-    cut_off = choice.get("finish_reason") == "length"
+    content = _text(choice["message"].get("content"))
+    text = without_thoughts(content)
+    cut_off = choice.get("finish_reason") == "length" or len(content) > MAX_REPLY
     match body.get("prompt_token_ids"), choice.get("token_ids"):
         case [int(), *_] as prompt, [int(), *_] as reply:
             return Reply(text, len(prompt), len(reply), cut_off, Tokens((*prompt,), (*reply,)))
@@ -123,7 +132,7 @@ def _status(error: Any) -> int:
 def fault(status: int, body: Any, retry_after: str = "") -> Fault:
     words = _words(body)
     wait = float(retry_after) if re.fullmatch(r"\d+(\.\d+)?", retry_after) else None
-    return Fault(_cause(status, words), f"HTTP {status}: {words}".removesuffix(": "), wait)
+    return Fault(_cause(status, words), f"HTTP {status}: {words}".removesuffix(": "), wait, status)
 
 
 def _cause(status: int, words: str) -> Cause:

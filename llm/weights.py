@@ -30,14 +30,14 @@ def load_weights(name: str, bf16: bool | None = None) -> tuple[Any, Any]:
         bf16 = device.type == "cuda" and torch.cuda.is_bf16_supported()
     with _loading(name):
         model: Any = transformers.AutoModelForCausalLM.from_pretrained(
-            name, dtype=torch.bfloat16 if bf16 else torch.float32
+            name, dtype=torch.bfloat16 if bf16 else torch.float32, trust_remote_code=False
         )
     return model.to(device).eval(), load_tokenizer(name)
 
 
 def load_tokenizer(name: str) -> Any:
     with _loading(name):
-        tokenizer = transformers.AutoTokenizer.from_pretrained(name)
+        tokenizer = transformers.AutoTokenizer.from_pretrained(name, trust_remote_code=False)
     if not tokenizer.chat_template:
         raise InputError(f"{name} has no chat template. Use an instruction-tuned model.")
     return tokenizer

@@ -6,6 +6,8 @@ Reading builds nothing but text, lists and tables, so a file from a stranger can
 
 import codecs
 import os
+import re
+import unicodedata
 from dataclasses import fields
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -142,6 +144,7 @@ def _plain(node: yaml.Node, place: _Place, lines: dict[_Place, int]) -> Any:
         key, line = key_node.value, key_node.start_mark.line + 1
         if not isinstance(key, str):
             raise InputError(f"Line {line} has brackets for a key. Put the text in quotes.")
+        key = key.lower()
         if first := lines.get((*place, key)):
             raise InputError(
                 f"Line {line} repeats the key {key!r} of line {first}. "
@@ -151,8 +154,16 @@ def _plain(node: yaml.Node, place: _Place, lines: dict[_Place, int]) -> Any:
         value = _plain(child, (*place, key), lines)
         if key in _LISTS and not isinstance(value, list):
             value = [] if value is None else [value]
+        if key in ("name", "origin") and isinstance(value, str):
+            value = _as_name(value)
         table[key] = value
     return table
+
+
+def _as_name(text: str) -> str:
+    """`Café_Rush` as `cafe-rush`."""
+    letters = (c for c in unicodedata.normalize("NFKD", text) if not unicodedata.combining(c))
+    return re.sub(r"[\s_]+", "-", "".join(letters).strip().lower())
 
 
 def _contents(document: Any) -> Any:

@@ -191,6 +191,9 @@ class Bank(Record):
         ]
         return next(iter(picked or applicable), None)
 
+    def digest(self) -> str:
+        return sha256(self.model_dump_json().encode()).hexdigest()[:16]
+
     def conduct(self) -> str:
         """A digest that is equal for banks that guide alike, whatever has been measured of them."""
         rules = {"skills": {"__all__": {"summary", "requires", "plan", "abort"}}}

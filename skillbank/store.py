@@ -1,17 +1,18 @@
 """The live skills, in Qdrant, and their retrieval.
 
 Each bank has a collection named after its content, so the store is only ever an index of the
-saved banks: whatever is missing or half written is built again on first use.
+saved banks, and is built again on first use.
 """
 
 import asyncio
 import math
-from collections.abc import Mapping
-from hashlib import sha256
+import shutil
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 
 from ..llm.embedders import Embedder
-from ..traces.errors import CosplayError
+from ..traces.errors import CosplayError, RunStoppedError
 from ..traces.records import Facts
 from .skill import Bank, Skill
 
@@ -38,10 +39,15 @@ class SkillStore:
         from qdrant_client import QdrantClient
 
         self._embed, self._prefix = embedder, f"{owner}-"
-        self._indexed: set[str] = set()
+        self._location, self._indexed = location, set[str]()
+        self._latest: tuple[Bank, str] | None = None
         self._indexing = asyncio.Lock()
         if isinstance(location, Path):
-            self._client = QdrantClient(path=str(location))
+            # What is there may be half written, or a stranger's, and Qdrant would unpickle it.
+            shutil.rmtree(location, ignore_errors=True)
+            with self._using():
+                location.unlink(missing_ok=True)
+                self._client = QdrantClient(path=str(location))
             return
         self._client = QdrantClient(
             location or ":memory:", api_key=api_key, check_compatibility=False
@@ -65,27 +71,30 @@ class SkillStore:
         from qdrant_client.models import Filter, HasIdCondition
 
         applicable = [rank for rank, skill in enumerate(bank.skills) if skill.applies(facts)]
-        if not applicable:
-            return []
-        hits = self._client.query_points(
-            await self._index(bank),
-            query=await self._embed(query),
-            query_filter=Filter(must=[HasIdCondition(has_id=list(applicable))]),
-            limit=len(applicable),
-        ).points
-        skills = {int(hit.id): Skill.model_validate(hit.payload) for hit in hits}
-        merit = {int(hit.id): _merit(skills[int(hit.id)], hit.score, uses) for hit in hits}
+        if len(applicable) <= limit:
+            return [bank.skills[rank] for rank in applicable]
+        collection, vector = await self._index(bank), await self._embed(query)
+        with self._using():
+            hits = self._client.query_points(
+                collection,
+                query=vector,
+                query_filter=Filter(must=[HasIdCondition(has_id=list(applicable))]),
+                limit=len(applicable),
+                with_payload=False,
+            ).points
+        merit = {int(hit.id): _merit(bank.skills[int(hit.id)], hit.score, uses) for hit in hits}
         first, *others = applicable
         others.sort(key=lambda rank: -merit[rank])
-        return [skills[rank] for rank in sorted([first, *others[: limit - 1]])]
+        return [bank.skills[rank] for rank in sorted([first, *others[: limit - 1]])]
 
     async def publish(self, bank: Bank) -> None:
         """Make this the only bank in the store."""
-        live = await self._index(bank) if bank.skills else None
-        for collection in self._client.get_collections().collections:
-            if collection.name.startswith(self._prefix) and collection.name != live:
-                self._client.delete_collection(collection.name)
-                self._indexed.discard(collection.name)
+        live, self._latest = await self._index(bank) if bank.skills else None, None
+        with self._using():
+            for collection in self._client.get_collections().collections:
+                if collection.name.startswith(self._prefix) and collection.name != live:
+                    self._client.delete_collection(collection.name)
+                    self._indexed.discard(collection.name)
 
     def close(self) -> None:
         self._client.close()
@@ -93,22 +102,36 @@ class SkillStore:
     async def _index(self, bank: Bank) -> str:
         from qdrant_client.models import Distance, PointStruct, VectorParams
 
-        name = self._prefix + sha256(bank.model_dump_json().encode()).hexdigest()[:16]
+        if self._latest and self._latest[0] is bank:
+            return self._latest[1]
+        name = self._prefix + bank.digest()
         async with self._indexing:
-            if name in self._indexed:
-                return name
-            vectors = [await self._embed(_description(skill)) for skill in bank.skills]
-            points = [
-                PointStruct(id=rank, vector=vectors[rank], payload=skill.model_dump(mode="json"))
-                for rank, skill in enumerate(bank.skills)
-            ]
-            if self._client.collection_exists(name):
-                self._client.delete_collection(name)
-            shape = VectorParams(size=len(vectors[0]), distance=Distance.COSINE)
-            self._client.create_collection(name, shape)
-            self._client.upsert(name, points)
-            self._indexed.add(name)
+            if name not in self._indexed:
+                vectors = [await self._embed(_description(skill)) for skill in bank.skills]
+                points = [
+                    PointStruct(id=rank, vector=vectors[rank], payload=s.model_dump(mode="json"))
+                    for rank, s in enumerate(bank.skills)
+                ]
+                shape = VectorParams(size=len(vectors[0]), distance=Distance.COSINE)
+                with self._using():
+                    if self._client.collection_exists(name):
+                        self._client.delete_collection(name)
+                    self._client.create_collection(name, shape)
+                    self._client.upsert(name, points)
+                self._indexed.add(name)
+        self._latest = bank, name
         return name
+
+    @contextmanager
+    def _using(self) -> Iterator[None]:
+        """A fault of the store is no fault of the episode that meets it, so it stops the run."""
+        try:
+            yield
+        except Exception as error:
+            raise RunStoppedError(
+                f"Qdrant failed at {self._location} ({type(error).__name__}: {error}). "
+                "Check its disk's space, or its server."
+            ) from error
 
 
 def _description(skill: Skill) -> str:

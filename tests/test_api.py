@@ -17,7 +17,17 @@ from cosplay.cli.app import app
 
 ROOT = Path(__file__).parents[1]
 PACKAGES = ("agents", "envs", "evals", "graphs", "skillbank", "traces")
-SEAT_INTERNALS = {"agent", "_match", "segments", "calls", "ask", "checked", "commit", "voice"}
+SEAT_INTERNALS = {
+    "agent",
+    "_match",
+    "_chosen",
+    "segments",
+    "calls",
+    "ask",
+    "checked",
+    "commit",
+    "voice",
+}
 
 
 def signature(function):

@@ -14,7 +14,8 @@ LAYERS = [
     {"agents", "training"},
     {"graphs"},
     {"evals"},
-    {"cli", "viewer"},
+    {"viewer"},
+    {"cli"},
 ]
 LEVEL = {folder: level for level, layer in enumerate(LAYERS) for folder in layer}
 SOURCES = sorted(path for folder in LEVEL for path in (ROOT / folder).rglob("*.py"))

@@ -23,6 +23,10 @@ class RunStoppedError(CosplayError):
     """No episode can go on, through no fault of its own. The run stops, and can be resumed."""
 
 
+class DamagedError(InputError):
+    """A stored file is torn, or is not one of ours."""
+
+
 def unknown(kind: str, name: str, known: Iterable[str]) -> InputError:
     """The error for a name that is not among the known ones, with the nearest as a suggestion."""
     names = list(known)

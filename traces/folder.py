@@ -82,6 +82,9 @@ class RunFolder:
     def report(self, round: int, part: Literal["bank", "orders", "training", "round"]) -> Path:
         return self.path / "rounds" / f"{round:03}" / f"{part}.json"
 
+    def journal(self, round: int) -> Path:
+        return self.report(round, "round").with_name("journal.jsonl")
+
     @contextmanager
     def claimed(self) -> Iterator[None]:
         """Hold the folder for this process. Refuses one that is in use or holds other files."""
@@ -93,6 +96,10 @@ class RunFolder:
             raise InputError(f"{self.path} holds other files. Name a new or empty folder.")
         with locked(self.path / ".lock", f"Another process is using {self.path}."):
             yield
+
+
+def journal_beside(episode: Path) -> Path:
+    return episode.with_suffix("").with_suffix(".jsonl")
 
 
 def _safe(role: Role) -> str:

@@ -4,16 +4,18 @@ import gzip
 import json
 import os
 import zlib
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar
 
 from pydantic import TypeAdapter, ValidationError
 
-from .errors import InputError
+from .errors import DamagedError, InputError, RunStoppedError
 
 FORMAT = 1
+MAX_BYTES = 2**30
 
 T = TypeVar("T")
 
@@ -22,33 +24,87 @@ _adapter: Callable[[Any], TypeAdapter[Any]] = cache(TypeAdapter)
 
 def save(path: Path, record: T, kind: type[T] | None = None) -> None:
     """Write a record, compressed if the name ends in `.gz`. Containers must name their `kind`."""
-    compressed = path.suffix == ".gz"
-    body = _adapter(kind or type(record)).dump_json(record, indent=None if compressed else 2)
-    content = b'{"format": %d, "data": %b}\n' % (FORMAT, body)
-    path.parent.mkdir(parents=True, exist_ok=True)
-    draft = path.with_name(f".{path.name}.{os.getpid()}.part")
-    draft.write_bytes(gzip.compress(content, compresslevel=3, mtime=0) if compressed else content)
-    draft.replace(path)
+    if path.suffix == ".gz":
+        write_whole(path, gzip.compress(encoded(record, kind), compresslevel=3, mtime=0))
+    else:
+        write_whole(path, encoded(record, kind, indent=2))
 
 
 def load(path: Path, kind: type[T]) -> T:
     try:
-        content = path.read_bytes()
-        stored = json.loads(gzip.decompress(content) if path.suffix == ".gz" else content)
-        version, data = stored["format"], stored["data"]
+        with (gzip.open if path.suffix == ".gz" else open)(path, "rb") as file:
+            content = b"".join(_chunks(file.read, path))
     except FileNotFoundError:
         raise InputError(f"{path} is missing. Restore it, or start a new run.") from None
-    except (OSError, EOFError, ValueError, KeyError, TypeError, zlib.error) as error:
-        raise InputError(f"{path} is unreadable ({error}). Restore it from a copy.") from None
+    except (OSError, EOFError, zlib.error) as error:
+        raise _damaged(path, error) from None
+    return decoded(content, kind, path)
+
+
+def encoded(record: T, kind: type[T] | None = None, indent: int | None = None) -> bytes:
+    body = _adapter(kind or type(record)).dump_json(record, indent=indent)
+    return b'{"format": %d, "data": %b}\n' % (FORMAT, body)
+
+
+def decoded(content: bytes, kind: type[T], path: Path) -> T:
+    try:
+        stored = json.loads(content)
+        version, data = stored["format"], stored["data"]
+    except (ValueError, KeyError, TypeError, RecursionError) as error:
+        raise _damaged(path, error) from None
     if version != FORMAT:
         raise InputError(
-            f"{path} has format {version!r} and this cosplay reads {FORMAT}. Upgrade cosplay."
+            f"{path} has format {version!r:.40} and this cosplay reads {FORMAT}. Upgrade cosplay."
         )
     try:
         record: T = _adapter(kind).validate_python(data)
     except ValidationError as error:
         raise InputError(f"{path}: {explain(error)}") from None
     return record
+
+
+def write_whole(path: Path, content: bytes) -> None:
+    """Replace the file in one step. A link of that name is replaced too, and never followed."""
+    draft = path.with_name(f".{path.name}.{os.getpid()}.part")
+    with writing(path):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        draft.unlink(missing_ok=True)
+        try:
+            with draft.open("xb") as file:
+                file.write(content)
+                # Episodes are too many to wait for, and one that a power cut tears is played again.
+                if path.suffix != ".gz":
+                    file.flush()
+                    os.fsync(file.fileno())
+            draft.replace(path)
+        finally:
+            draft.unlink(missing_ok=True)
+
+
+@contextmanager
+def writing(path: Path) -> Iterator[None]:
+    """A full disk is no fault of the episode that meets it, so it stops the run."""
+    try:
+        yield
+    except OSError as error:
+        raise unwritable(path, error.strerror or error) from None
+
+
+def unwritable(path: Path | str, cause: object) -> RunStoppedError:
+    return RunStoppedError(f"Cannot write {path}: {cause}. Check the disk's space and permissions.")
+
+
+def _chunks(read: Callable[[int], bytes], path: Path, size: int = 2**20) -> Iterator[bytes]:
+    """A small compressed file can hold a huge one."""
+    for _ in range(MAX_BYTES // size + 1):
+        if not (chunk := read(size)):
+            return
+        yield chunk
+    raise InputError(f"{path} holds over {MAX_BYTES:,} bytes, which no record does. Remove it.")
+
+
+def _damaged(path: Path, error: Exception) -> DamagedError:
+    return DamagedError(f"{path} is unreadable ({error}). Restore it from a copy.")
 
 
 def explain(error: ValidationError) -> str:
