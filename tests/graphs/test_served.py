@@ -28,7 +28,11 @@ def qwen(tiny_qwen, tmp_path_factory):
     with MockVllm(str(tiny_qwen), weights=True) as server:
         more = {"base_url": server.url, "thinking": True, "vllm": {"sleep": True}}
         config = EvolveConfig.read(paper(f"vllm:{tiny_qwen}", **more))
-        yield evolve(config, tmp_path_factory.mktemp("qwen")), server, list(server.events)
+        with pytest.MonkeyPatch.context() as patch:
+            # So small a model learns the form of an answer and no more, so its score is luck.
+            patch.setattr("cosplay.graphs.coevolution.ROLLBACK_CONFIDENCE", 1 - 1e-9)
+            evolution = evolve(config, tmp_path_factory.mktemp("qwen"))
+        yield evolution, server, list(server.events)
 
 
 def test_the_papers_preset_goes_through_sft_grpo_and_swap(qwen):
@@ -60,11 +64,8 @@ def test_it_trains_in_bf16_with_checkpointing_on_the_thoughts_that_were_sampled(
     trainer = LoggedGroupTrainer(apprentice := Apprentice(course), groups)
     assert apprentice.model.dtype == torch.bfloat16
     assert (trainer.args.bf16, trainer.args.gradient_checkpointing) == (True, True)
-    assert (trainer.args.beta, trainer.args.epsilon, trainer.args.num_train_epochs) == (
-        0.05,
-        0.2,
-        4,
-    )
+    assert (trainer.args.beta, trainer.args.epsilon) == (0.05, 0.2)
+    assert len(trainer.train_dataset) == 4 * len(groups)
 
 
 def test_an_adapter_is_an_ordinary_peft_folder_of_the_papers_shape(qwen):

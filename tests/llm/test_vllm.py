@@ -34,6 +34,7 @@ def adapter(tmp_path):
     def make(name, weights=b"weights"):
         (folder := tmp_path / weights.decode() / name).mkdir(parents=True)
         (folder / "adapter_model.safetensors").write_bytes(weights)
+        (folder / "adapter_config.json").write_text('{"peft_type": "LORA"}')
         return folder
 
     return make
