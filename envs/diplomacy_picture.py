@@ -59,7 +59,7 @@ class DrawnDiplomacy(Diplomacy, Drawn):
     def _key(self, seat: str) -> Iterator[Shape]:
         position, y = self.position, _MAP_HEIGHT + _KEY_HEIGHT / 2
         yield Label(18, 28, position.phase, 22, NIGHT, "start", bold=True)
-        yield Label(18, 54, f"The agent is {seat.title()}", 15, NIGHT, "start")
+        yield Label(18, 54, f"Agent: {seat.title()}", 15, NIGHT, "start")
         yield Box(0, _MAP_HEIGHT, _WIDTH, _KEY_HEIGHT, NIGHT)
         for place, power in enumerate(POWERS):
             x, own = 28 + 128 * place, power == seat

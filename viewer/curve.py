@@ -13,7 +13,7 @@ WIDE, NARROW = (1040, 380), (360, 340)
 
 _CONTROLS = {"random": "muted", "greedy": "warm", "follower": "good"}
 _PAPERS_AGENT = "COS-PLAY"
-_HEADING = 52
+_HEADING = 64
 
 
 @dataclass(frozen=True, slots=True)
@@ -29,7 +29,7 @@ def learning_curve(summary: Summary, size: tuple[int, int], *, titled: bool = Fa
     """`titled` adds the heading and the conditions, for a chart that will travel alone."""
     (width, height), rounds, marks = size, summary.rounds, _marks(summary)
     top, roomy = 34 + _HEADING * titled, width > NARROW[0]
-    panel = (190 if roomy else 104) if marks else 12
+    panel = (120 + 12 * len(marks) if roomy else 80 + 8 * len(marks)) if marks else 12
     means = [*(r.validation.mean for r in rounds), *(mark.mean for mark in marks)]
     bounds = [bound for r in rounds for bound in (r.validation.low, r.validation.high)]
     bounds += [bound for mark in marks for bound in mark.ci95]

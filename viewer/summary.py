@@ -81,6 +81,8 @@ def summarise(folder: Folder) -> Summary:
     }
     tests, games = found(layout.results, Results), manifest.games
     batches = list(_batches(folder, rounds, tests))
+    if not folder.holds(episodes := folder.path / "episodes"):
+        problems.append(f"{episodes} leads outside {folder.path}. Put the folder itself there.")
     return Summary(
         name=folder.name,
         command=manifest.command,

@@ -4,6 +4,7 @@ import os
 import shutil
 import sys
 from contextlib import ExitStack
+from dataclasses import replace
 from pathlib import Path
 from threading import Thread
 
@@ -21,6 +22,7 @@ from cosplay.graphs.reports import BankReport, Manifest, RoundReport
 from cosplay.skillbank import Bank, Skill, edits, write_bank
 from cosplay.skillbank.conditions import parse
 from cosplay.skillbank.gate import Trial
+from cosplay.skillbank.skill import Evidence
 from cosplay.traces.folder import RunFolder
 from cosplay.traces.records import Usage
 from cosplay.traces.statistics import estimate
@@ -91,7 +93,7 @@ def marked(making, tmp_path_factory):
     files = tmp_path_factory.mktemp("marked")
     (files / "marked.py").write_text(MARKED_GAME)
     plan = [{"say": f"First {MARKUP}", "move": ["door <= 1"]}, {"say": "Then any door."}]
-    skill = Skill(name="near-doors", summary=MARKUP, plan=plan, ensures=["left falls"])
+    skill = Skill(name="near-doors", summary=MARKUP, plan=plan, ensures=["left >= 1"])
     write_bank(Bank(skills=[skill]), files / "bank.yaml")
 
     def answer(body):
@@ -115,6 +117,11 @@ def storied(tmp_path):
     refined = edits.replan(made.bank, made.skill, [most, parse("door == 0")])
     split = edits.split(refined.bank, refined.skill, [low], [most], 1)
     merged = edits.merge(split.bank, split.skill, refined.skill, [])
+    evidence = Evidence(gain=estimate([2, 3, 2]), pass_rate=0.75, verified_on=8)
+    measured = merged.skill.model_copy(
+        update={"evidence": evidence, "ensures": (parse("left falls"),)}
+    )
+    merged = replace(merged, skill=measured, bank=Bank(skills=[measured]))
     other = edits.introduce(merged.bank, [high], [[parse("door == 3")]], 1)
     retired = edits.retire(merged.bank, merged.skill)
 
@@ -199,7 +206,7 @@ def browser():
 
 @pytest.fixture
 def visit(browser, serve):
-    """Opens a page. The test fails if it logs an error, raises a dialog or asks for another site."""
+    """Opens a page. The test fails if it logs an error, opens a dialog or asks another site."""
     contexts, complaints = [], []
 
     def open_page(url, expected_error=None, **options):

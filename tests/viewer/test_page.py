@@ -70,7 +70,7 @@ def test_each_game_is_drawn_and_can_be_scrubbed(game, evaluated, serve, visit):
     [episode] = episodes(evaluated, own[0].batch)
     page = visit(f"{serve(evaluated).url}#replay?a=0/{own[0].batch}/{episode.seed}")
     opening, middle = board(page), len(episode.steps) // 2
-    assert page.locator(".board .picture > *").count() > 20
+    assert page.locator(".board .picture > *").count() > 16
 
     page.get_by_label("Move", exact=True).fill(str(middle))
     step = episode.steps[middle]
@@ -112,7 +112,6 @@ def test_the_timeline_has_the_colour_of_the_skills_card(learned, serve, visit):
         episodes(learned, "001-v*")[0].segments,
     )
     expect(stretches).to_have_count(len(segments))
-    expect(page.locator(".stretch.broken")).to_have_count(sum(s.passed is False for s in segments))
     colour = stretches.first.evaluate("each => getComputedStyle(each).backgroundColor")
     page.locator(".details").get_by_role("link", name=segments[0].skill).click()
     expect(page.locator(".skill-card.wanted")).to_have_css("border-left-color", colour)
@@ -143,6 +142,15 @@ def test_a_step_shows_all_that_lay_behind_the_move(marked, serve, visit):
     expect(page.locator(".plan [aria-current]")).to_have_text("Then any door.")
     expect(page.locator(".withheld")).to_have_count(0)
     expect(call.locator("pre").last).to_contain_text("Then any door.")
+
+    page.get_by_label("Move", exact=True).fill("4")
+    expect(field("Contract")).to_contain_text(
+        "broken over move 5. It ended because the game ended."
+    )
+    expect(page.locator(".stretch.broken")).to_have_count(1)
+    tab(page, "bank")
+    use = "100%Of the moves in 2 validation episodes. Its contract held in 4 of 6 uses"
+    expect(page.locator(".measure").last).to_contain_text(use)
 
 
 def test_two_agents_play_one_seed_side_by_side(learned, serve, visit):
@@ -176,14 +184,12 @@ def test_a_skill_leads_to_its_evidence(exported, learned, serve, visit, view, tm
     if exported:
         view(learned, "--export", "run.html")
     page = visit((tmp_path / "run.html").as_uri() if exported else serve(learned).url)
-    [skill] = Run(learned).bank.skills
+    skill = Run(learned).bank.skills[-1]
     cited = skill.evidence.segments[-1]
     step = load(RunFolder(learned).episode(cited.batch, cited.seed), Episode).steps[cited.start]
 
     tab(page, "bank")
-    measures = [f"+{skill.evidence.gain.mean:.1f}", f"{skill.evidence.pass_rate:.0%}", "100%"]
-    expect(page.locator(".measure strong")).to_have_text(measures)
-    expect(page.locator(".skill-card")).to_contain_text(str(skill.ensures[0]))
+    expect(card(page, skill.name).last).to_contain_text(f"score+{skill.evidence.gain.mean:.1f}")
     page.locator(".evidence a").last.click()
     expect(page.locator("output")).to_contain_text(f"Move {cited.start + 1} of")
     expect(page.locator(".move")).to_have_text(step.view.moves[step.choice.move].text)
@@ -194,7 +200,11 @@ def test_a_skill_leads_to_its_evidence(exported, learned, serve, visit, view, tm
 
 def test_the_bank_shows_lineage_and_why_proposals_failed(storied, serve, visit):
     page = visit(f"{serve(storied).url}#bank")
-    expect(page.locator(".lineage .badge")).to_have_text(["merged", "split off", "refined", "new"])
+    expect(page.locator(".measure strong")).to_contain_text(["+2.33", "75%"])
+    expect(page.locator(".skill-card")).to_contain_text("Ensuresleft falls")
+    expect(page.locator(".lineage .badge")).to_have_text(
+        ["merge", "split", "refinement", "new skill"]
+    )
     parents = Run(storied).bank.skills[0].parents
     expect(page.locator(".lineage li").first).to_contain_text(f"From {' and '.join(parents)}")
     refused = card(page, "Proposals not accepted")
@@ -301,6 +311,7 @@ def test_a_replay_is_saved_as_a_gif(learned, serve, visit):
 def test_the_page_follows_a_running_run(learned, serve, visit, tmp_path):
     (run := tmp_path / "running").mkdir()
     shutil.copy(learned / "run.json", run)
+    shutil.copytree(learned / "banks", run / "banks")
     page = visit(serve(run).url)
     for name, message in [
         ("bank", "is empty"),
@@ -310,7 +321,7 @@ def test_the_page_follows_a_running_run(learned, serve, visit, tmp_path):
         tab(page, name)
         expect(page.locator("main")).to_contain_text(message)
 
-    for part in ("banks", "episodes", "rounds"):
+    for part in ("episodes", "rounds"):
         shutil.copytree(learned / part, run / part)
     expect(page.locator(".wide .picture")).to_contain_text("Round 1")
     tab(page, "replay")

@@ -2,7 +2,7 @@
 
 const SVG = "http://www.w3.org/2000/svg";
 
-/** `h("a.button", {href}, "Watch")`. The attributes are optional, and empty children are skipped. */
+/** `h("a.button", {href}, "Watch")`. Attributes are optional, and empty children are skipped. */
 export function h(selector, ...rest) {
   const [tag, ...classes] = selector.split(".");
   return built(document.createElement(tag), classes, rest);

@@ -11,7 +11,9 @@ export function batchesOf(runs) {
       ...batch,
       run,
       key: `${run}/${batch.name}`,
-      title: runs.length > 1 ? `${summary.name}: ${batch.title}` : batch.title,
+      title: [runs.length > 1 && summary.name, summary.games.length > 1 && batch.game, batch.title]
+        .filter(Boolean)
+        .join(": "),
       game: summary.games.length === 1 ? summary.games[0].game : batch.game,
       seeds: batch.seeds.filter((seed) => isKept(`${run}/${batch.name}/${seed}`)),
     })),

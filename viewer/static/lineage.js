@@ -6,12 +6,12 @@ import { badge } from "parts.js";
 import { gist } from "terms.js";
 
 export const CHANGES = {
-  materialize: "new",
-  refine: "refined",
-  split: "split off",
-  simplify: "simplified",
-  merge: "merged",
-  retire: "retired",
+  materialize: "new skill",
+  refine: "refinement",
+  split: "split",
+  simplify: "simplification",
+  merge: "merge",
+  retire: "retirement",
 };
 
 const label = ({ name, version }) => `${name}@${version}`;
@@ -38,7 +38,7 @@ function entry({ skill, round, change, gain }, earlier) {
     "li",
     h(
       "div.badges",
-      badge(CHANGES[change] ?? (round ? "revised" : "brought"), "accent"),
+      badge(CHANGES[change] ?? (round ? "revision" : "brought"), "accent"),
       h("b", label(skill)),
       h("small", `round ${round}`),
       gain &&

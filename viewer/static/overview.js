@@ -2,23 +2,12 @@
 
 import { h } from "dom.js";
 import { watchLink } from "episodes.js";
-import {
-  compact,
-  counted,
-  figure,
-  interval,
-  money,
-  percent,
-  plain,
-  signed,
-  spread,
-  sum,
-  toneOf,
-} from "format.js";
+import { counted, figure, interval, money, plain, signed, spread, toneOf } from "format.js";
 import { badge, card, downloadButton, empty, notice, table } from "parts.js";
 import { picture } from "picture.js";
 import { link } from "route.js";
-import { rowsOf, tests } from "scores.js";
+import { tests } from "scores.js";
+import { tiles } from "tiles.js";
 
 const KINDS = { evolve: "Co-evolution", eval: "Evaluation", ablate: "Ablation" };
 
@@ -30,12 +19,11 @@ export function overview(site, { run }) {
     "div.stack",
     heading(summary),
     summary.problems.map((problem) => notice(problem, "bad")),
-    h("div.tiles", tiles(summary)),
+    h("div.flow", tiles(summary)),
     !summary.rounds.length && !summary.tests && empty("No results yet", waiting),
     curves.length > 0 && curve(summary, curves, run),
-    trends.length > 0 && h("div.trends", trends.map(trend)),
     summary.tests && tests(summary, watch),
-    h("div.pair", rounds(summary, run, watch), usage(summary.usage)),
+    h("div.flow", trends.map(trend), rounds(summary, run, watch), usage(summary.usage)),
   );
   return { node };
 }
@@ -63,57 +51,12 @@ function heading({ command, games, rounds }) {
   );
 }
 
-function tiles(summary) {
-  const { rounds, usage, batches, skills, games } = summary;
-  const tile = (name, value, note) =>
-    h("div.card.tile", h("h4", name), h("strong", value), h("p.note", note));
-  const best = rounds.findLast((round) => round.kept);
-  const rows = summary.tests ? rowsOf(summary.tests) : [];
-  const own = summary.command === "eval" ? rows.slice(games.length > 1 ? rows.length : -1) : [];
-  const named = (...names) => names.map((name) => rows.find((row) => row.agent === name));
-  const tested =
-    summary.finished && [...(best ? named("agent after", "follower") : own)].find(Boolean);
-  const share = tested?.model ? `. The model made ${percent(tested.model_share)} of moves` : "";
-  const priced = usage.filter((role) => role.cost !== null);
-  const cost = priced.length
-    ? `costing ${money(sum(priced, (role) => role.cost))}`
-    : "with no price given";
-  return [
-    best &&
-      tile(
-        `Validation: round ${best.round}`,
-        figure(best.validation.mean),
-        `${spread(best.validation)}${best.round ? `. It began at ${figure(rounds[0].validation.mean)}` : ""}`,
-      ),
-    tested &&
-      tile(
-        `Test: ${tested.agent}`,
-        figure(tested.mean),
-        `${interval(...tested.ci95)}, n=${tested.episodes}${share}`,
-      ),
-    best && tile("Skills", plain(skills.length), `In bank version ${best.bank}`),
-    tile(
-      "Episodes saved",
-      plain(sum(batches, (batch) => batch.seeds.length)),
-      `In ${batches.length} ${batches.length === 1 ? "batch" : "batches"}`,
-    ),
-    usage.length > 0 &&
-      tile(
-        "Tokens",
-        compact(sum(usage, (role) => role.prompt_tokens + role.reply_tokens)),
-        `${counted(
-          sum(usage, (role) => role.calls),
-          "call",
-        )}, ${cost}`,
-      ),
-  ];
-}
-
 function curve(summary, [wide, narrow], run) {
   const lines = summary.tests
-    ? "The dashed lines were played on other seeds, the test seeds."
+    ? "The dashed lines were measured on other seeds."
     : "Random, greedy and the follower are tested when the run ends.";
-  const note = `Means with 95% intervals, on ${counted(summary.rounds.at(-1).validation.n, "seed")} a round. ${lines}`;
+  const seeds = counted(summary.rounds.at(-1).validation.n, "seed");
+  const note = `Means with 95% intervals, on ${seeds} a round. ${lines}`;
   const charts = [
     h("div.wide", picture(wide, "Score by round")),
     h("div.narrow", picture(narrow, "Score by round")),
@@ -124,12 +67,10 @@ function curve(summary, [wide, narrow], run) {
   return card("Score by round", note, charts, saves);
 }
 
-const trend = ({ title, note, picture: source }) =>
-  card(
-    title,
-    note,
-    source ? picture(source, title) : h("p.unmeasured", "Nothing held out to measure"),
-  );
+function trend({ title, note, picture: source }) {
+  const chart = source ? picture(source, title) : h("p.unmeasured", "Nothing held out to measure");
+  return h("div.trend", card(title, note, chart));
+}
 
 function rounds({ rounds, sizes }, run, watch) {
   const rows = rounds.map(({ round, validation, change, kept, bank }) => [

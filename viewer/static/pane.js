@@ -1,19 +1,15 @@
 // One episode: its board, its timeline and what lay behind the move.
 
 import { fill, h } from "dom.js";
-import { fact, plain, sum } from "format.js";
+import { fact, plain } from "format.js";
 import { notice } from "parts.js";
 import { projector } from "picture.js";
 import { stepDetails } from "step.js";
-import { timeline } from "timeline.js";
+import { timeline, totalsOf } from "timeline.js";
 
 const shapeOf = ({ width, height }) => (width < 0.8 * height ? "tall" : width > 600 && "broad");
 
-export function pane(
-  { episode, reel, undrawn, error },
-  { batch, seed },
-  { length, cited, site, seek },
-) {
+export function pane({ episode, reel, undrawn, error }, { batch, seed }, shared) {
   const seat = episode?.seat && episode.seat !== "player" ? ` · ${episode.seat}` : "";
   const title = h("div", h("h2", batch.title), h("p.note", `Seed ${seed}${seat}`));
   const failure =
@@ -23,8 +19,9 @@ export function pane(
 
   const { steps } = episode;
   const board = reel ? projector(reel, "The board") : typewriter(episode);
-  const strip = timeline(episode, length, cited, seek);
-  const details = stepDetails(episode, batch, site.runs[batch.run].summary.skills);
+  const strip = timeline(episode, shared);
+  const details = stepDetails(episode, batch, shared.site.runs[batch.run].summary.skills);
+  const totals = totalsOf(steps);
   const score = h("div.score");
   const node = h(
     "section.card.pane",
@@ -37,9 +34,8 @@ export function pane(
 
   function show(wanted) {
     const step = Math.min(wanted, steps.length);
-    const earned = sum(steps.slice(0, step), (each) => each.reward);
     const [name, value] =
-      step < steps.length ? ["Reward so far", earned] : ["Final score", episode.score];
+      step < steps.length ? ["Reward so far", totals[step]] : ["Final score", episode.score];
     fill(score, h("strong", plain(value)), h("p.note", name));
     [board, strip, details].forEach((part) => part.show(step));
   }

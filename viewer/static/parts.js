@@ -4,8 +4,8 @@ import { download } from "data.js";
 import { h } from "dom.js";
 
 export function card(title, note, body, actions) {
-  const heading = h("div", h("h2", title), note && h("p.note", note));
-  return h("section.card", h("div.card-head", heading, h("div.actions", actions)), body);
+  const head = h("div.card-head", h("h2", title), actions && h("div.actions", actions));
+  return h("section.card", head, note && h("p.note.lead", note), body);
 }
 
 /** A column is a heading, or `{left: heading}` for one of words. Columns with no content go. */

@@ -7,7 +7,8 @@ import { moves } from "format.js";
 import { pane } from "pane.js";
 import { downloadButton, empty, notice } from "parts.js";
 import { pickers } from "pickers.js";
-import { link, remember } from "route.js";
+import { bookmark, link } from "route.js";
+import { totalsOf } from "timeline.js";
 import { transport } from "transport.js";
 
 const SETTLE_MILLISECONDS = 300;
@@ -15,6 +16,7 @@ const SETTLE_MILLISECONDS = 300;
 export async function replay(site, place) {
   if (!site.batches.length)
     return { node: empty("No episodes yet", "They appear here as they end.") };
+  const remember = bookmark();
   const { a, b } = place.a ? place : opening(site);
   const chosen = [a, b].filter(Boolean).map((address) => locate(site.batches, address));
   if (chosen.includes(null)) {
@@ -28,9 +30,11 @@ export async function replay(site, place) {
   );
   const replays = await Promise.all(loading);
   const length = Math.max(...replays.map(({ episode }) => episode?.steps.length ?? 0));
+  const totals = replays.flatMap(({ episode }) => totalsOf(episode?.steps ?? []));
+  const range = [Math.min(...totals), Math.max(...totals)];
   const cited = place.skill && { start: Number(place.from), stop: Number(place.to) };
   const panes = replays.map((each, at) =>
-    pane(each, chosen[at], { length, cited, site, seek: (step) => clock.seek(step) }),
+    pane(each, chosen[at], { length, range, cited, site, seek: (step) => clock.seek(step) }),
   );
 
   let settling;
@@ -45,7 +49,11 @@ export async function replay(site, place) {
     !sample && downloadButton("GIF", `episode/${[a, b].filter(Boolean).join("/")}/replay.gif`);
   const back =
     cited &&
-    h("a", { href: link({ view: "bank", run: place.run, version: place.version }) }, place.skill);
+    h(
+      "a",
+      { href: link({ view: "bank", run: place.run, version: place.version, skill: place.skill }) },
+      place.skill,
+    );
   const node = h(
     "div.stack",
     h("div.toolbar", menus, gif),

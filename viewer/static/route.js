@@ -15,7 +15,12 @@ export function go(place) {
   location.hash = link(place);
 }
 
-/** Change the address without drawing the view again. */
-export function remember(place) {
-  history.replaceState(null, "", link(place));
+/** Gives a way to change the address without drawing again, until the reader goes elsewhere. */
+export function bookmark() {
+  let own = location.hash;
+  return (place) => {
+    if (location.hash !== own) return;
+    history.replaceState(null, "", link(place));
+    own = location.hash;
+  };
 }

@@ -14,12 +14,13 @@ export function rulings({ rulings, dropped }, confidence) {
     const own = newest.filter(({ verdict }) => (verdict === "accepted") === wanted);
     return own.length ? h("ul.rulings", own.map(ruling)) : h("p.note", "None.");
   };
-  const note = `The old and the new bank played the same seeds. Gains have ${percent(confidence)} intervals.`;
+  const note = `Old and new bank played the same seeds. Gains have ${percent(confidence)} intervals.`;
   const screened =
     dropped > 0 &&
     h(
       "p.note.dropped",
-      `Before the gate, screening or a veto ruled out ${counted(dropped, "other candidate")}. The run keeps only their digests.`,
+      `Before the gate, screening or a veto ruled out ${counted(dropped, "other candidate")}. `,
+      "The run keeps only their digests.",
     );
   return (
     (rulings.length > 0 || dropped > 0) && [

@@ -6,7 +6,7 @@ import { badge, card, notice, table } from "parts.js";
 
 const CONTROLS = { random: "muted", greedy: "warm", follower: "good" };
 
-export const rowsOf = ({ results }) => results.flatMap((result) => [...result.baselines, result]);
+const rowsOf = ({ results }) => results.flatMap((result) => [...result.baselines, result]);
 
 export function tests(summary, watch) {
   const { differences, added, skipped, rounds } = summary.tests;

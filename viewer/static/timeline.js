@@ -4,13 +4,20 @@ import { colourOf, swatch } from "colours.js";
 import { h, s } from "dom.js";
 import { moves, percent, sum } from "format.js";
 
-export function timeline({ steps, segments }, length, cited, seek) {
+/** The reward so far, before each step and at the end. */
+export function totalsOf(steps) {
+  let total = 0;
+  return [0, ...steps.map(({ reward }) => (total += reward))];
+}
+
+/** Episodes that are watched together share one `length` and one `range` of reward. */
+export function timeline({ steps, segments }, { length, range, cited, seek }) {
   const at = (step) => `${(100 * step) / (length || 1)}%`;
   const span = ({ start, stop }) => ({ left: at(start), width: at(stop - start) });
   const stretch = (segment) =>
     h("i.stretch", {
       class: segment.passed === false && "broken",
-      style: { ...span(segment), background: colourOf(segment.skill) },
+      style: { ...span(segment), color: colourOf(segment.skill) },
       title: `${segment.skill}, ${moves(segment)}`,
     });
   const scrub = (event) => {
@@ -23,7 +30,7 @@ export function timeline({ steps, segments }, length, cited, seek) {
   const track = h(
     "div.track",
     { onpointerdown: scrub, onpointermove: scrub },
-    rewards(steps, length),
+    rewards(steps, length, range),
     h("i.stretch.idle", { style: span({ start: 0, stop: steps.length }) }),
     segments.map(stretch),
     cited && h("i.cited", { style: span(cited) }),
@@ -33,12 +40,10 @@ export function timeline({ steps, segments }, length, cited, seek) {
   return { node: h("div.timeline", track, legend(steps, segments)), show };
 }
 
-function rewards(steps, length) {
-  let total = 0;
-  const totals = [0, ...steps.map(({ reward }) => (total += reward))];
-  const low = totals.reduce((a, b) => Math.min(a, b));
-  const high = totals.reduce((a, b) => Math.max(a, b));
-  const points = totals.map((value, step) => `${step},${1 - (value - low) / (high - low || 1)}`);
+function rewards(steps, length, [low, high]) {
+  const points = totalsOf(steps).map(
+    (value, step) => `${step},${1 - (value - low) / (high - low || 1)}`,
+  );
   return s(
     "svg",
     { viewBox: `0 0 ${length || 1} 1`, preserveAspectRatio: "none", "aria-hidden": "true" },

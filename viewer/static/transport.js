@@ -25,8 +25,12 @@ export function transport(length, start, onstep) {
     oninput: () => seek(+slider.value),
   });
   const counter = h("output");
-  const speeds = SPEEDS.map((speed) => option(speed, `${speed} a second`, length > 30 ? 4 : 1));
-  const speed = h("select", { "aria-label": "Speed", onchange: () => timer && run(true) }, speeds);
+  const speeds = SPEEDS.map((speed) => option(speed, `${speed}/s`, length > 30 ? 4 : 1));
+  const speed = h(
+    "select",
+    { "aria-label": "Speed", title: "Moves a second", onchange: () => timer && run(true) },
+    speeds,
+  );
 
   function show(wanted) {
     slider.value = step = Math.max(0, Math.min(length, Math.round(wanted)));

@@ -1,0 +1,62 @@
+// The few figures at the top of the overview.
+
+import { h } from "dom.js";
+import { compact, counted, figure, interval, money, percent, plain, spread, sum } from "format.js";
+
+const tile = (name, value, ...notes) =>
+  h(
+    "div.card.tile",
+    h("h4", name),
+    h("strong", value),
+    notes.map((note) => note && h("p.note", note)),
+  );
+
+export function tiles(summary) {
+  const { rounds, usage, batches, skills } = summary;
+  const best = rounds.findLast((round) => round.kept);
+  const episodes = sum(batches, (batch) => batch.seeds.length);
+  return [
+    best && validation(best, rounds[0]),
+    headlines(summary).map((result) => test(result, summary.games.length > 1)),
+    best && tile("Skills", plain(skills.length), `In bank version ${best.bank}`),
+    tile("Episodes saved", plain(episodes)),
+    usage.length > 0 && tokens(usage),
+  ];
+}
+
+/** An eval's own agent in each game, or what a run ended with. An ablation has no one result. */
+function headlines({ command, finished, tests }) {
+  if (!finished || command === "ablate") return [];
+  if (command === "eval") return tests.results;
+  return tests.results.filter(({ agent }) => ["follower", "agent after"].includes(agent)).slice(-1);
+}
+
+function validation({ round, validation: score }, first) {
+  const began = round > 0 && `It began at ${figure(first.validation.mean)}`;
+  return tile(`Validation: round ${round}`, figure(score.mean), spread(score), began);
+}
+
+function test({ game, agent, mean, ci95, episodes, model, model_share }, byGame) {
+  const share = model && `The model made ${percent(model_share)} of moves`;
+  return tile(
+    `Test: ${byGame ? game : agent}`,
+    figure(mean),
+    `${interval(...ci95)}, n=${episodes}`,
+    share,
+  );
+}
+
+function tokens(usage) {
+  const total = sum(usage, (role) => role.prompt_tokens + role.reply_tokens);
+  const calls = sum(usage, (role) => role.calls);
+  const priced = usage.filter((role) => role.cost !== null);
+  const cost = sum(priced, (role) => role.cost);
+  const price =
+    priced.length < usage.length ? `Cost ${money(cost)}, where priced` : `Cost ${money(cost)}`;
+  return tile(
+    "Tokens",
+    compact(total),
+    `In ${counted(calls, "call")}`,
+    priced.length ? price : "No price was given",
+  );
+}
