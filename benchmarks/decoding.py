@@ -115,7 +115,7 @@ def main(length=2):
         # A model of its own for each size, or the second would find its prompts in the cache.
         ways["embedded", size] = partial(embedded, Embedded(MODEL))
         ways["generate", size] = plain
-        ways["generate, ended early", size] = partial(plain, early=True)
+    ways["generate, ended early", EPISODES] = partial(plain, early=True)
     for guard in (False, True):
         openings = ([*islice(requests(episode(seed), guard), length + 1)] for seed in count())
         whole = islice((each for each in openings if len(each) > length), EPISODES)

@@ -7,13 +7,13 @@ from the same weights. Both read the logged answers, so neither spends any time 
 """
 
 import asyncio
+import os
 import sys
-import time
-from collections import Counter
 from itertools import count, islice
 from pathlib import Path
 from random import Random
 
+import numpy as np
 import torch
 from decoding import BANK, MODEL, episode
 from transformers import PrinterCallback, TrainerCallback
@@ -57,7 +57,7 @@ def groups():
 
 
 def step(kind, batch):
-    """The seconds that one optimizer step takes, and its gradient."""
+    """The user and system seconds that one optimizer step takes, and its gradient."""
     apprentice = Apprentice(Course("action", "grpo", MODEL, (), PLAN, None, Path(), seed=0))
     for name, weight in apprentice.model.named_parameters():
         if "lora_B" in name:  # Not the usual zero start, at which half of the gradients vanish.
@@ -66,12 +66,12 @@ def step(kind, batch):
     trainer.args.max_grad_norm = 0  # Clipping would hide a difference of scale.
     trainer.remove_callback(PrinterCallback)
     trainer.add_callback(recorded := Gradients())
-    start = time.process_time()
+    start = os.times()[:2]
     trainer.train()
-    return time.process_time() - start, recorded.values
+    return np.subtract(os.times()[:2], start), recorded.values
 
 
-def main(steps=4):
+def main(steps=3):
     kinds = {"ours": LoggedGroupTrainer, "stock TRL": StockTrainer}
     warm_up, *sampled = islice(groups(), 1 + steps * PLAN.groups_per_step)
     for kind in kinds.values():
@@ -84,18 +84,22 @@ def main(steps=4):
         f"Torch threads: {torch.get_num_threads()}."
     )
     print("| Step | Our share of the time | Largest gradient | Largest difference |")
-    total = Counter()
+    total = np.zeros((len(kinds), 2))
     for number in range(steps):
         taken = [step(kind, sampled[number::steps]) for kind in kinds.values()]
         seconds, (ours, stock) = zip(*taken, strict=True)
-        total.update(dict(zip(kinds, seconds, strict=True)))
+        total += seconds
         print(
-            f"| {number + 1} | {seconds[0] / seconds[1]:.2f} | {stock.abs().max():.1e} | "
+            f"| {number + 1} | {sum(seconds[0]) / sum(seconds[1]):.2f} | {stock.abs().max():.1e} | "
             f"{(ours - stock).abs().max():.1e} |"
         )
-    for name, spent in total.items():
-        print(f"{name}: {spent / len(sampled):.2f} s a group")
-    print(f"Ours takes {total['ours'] / total['stock TRL']:.2f} of the time.")
+    for name, (user, system) in zip(kinds, total / len(sampled), strict=True):
+        print(f"{name}: {user + system:.2f} s a group, of which {system:.2f} in the kernel")
+    # What the kernel charges for fresh memory differs much between machines.
+    print(
+        f"Ours takes {total[0].sum() / total[1].sum():.2f} of the time, "
+        f"or {total[0, 0] / total[1, 0]:.2f} without the kernel's."
+    )
 
 
 if __name__ == "__main__":

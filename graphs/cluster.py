@@ -1,12 +1,14 @@
 """Runs jobs on a Ray cluster, with an actor to each of its cores.
 
-Episodes come back to this process to be saved, so the workers need no run folder. Ray moves the
-actors of a lost node to another, and plays again whatever they had in hand.
+Episodes come back to this process to be saved, so the workers need no run folder. What the actors of
+a lost node had in hand is played again by others, and Ray moves them to a node that is left.
 """
 
 import asyncio
 import logging
+import math
 import os
+import time
 from collections import Counter
 from collections.abc import Sequence
 from contextlib import AsyncExitStack, closing
@@ -30,7 +32,7 @@ from .playing import play_plain
 from .progress import Progress
 from .settling import parts_of
 
-RETRIES = 4
+TRIES, SHUNNED_FOR = 6, 60
 
 
 def executor_for(configs: Sequence[Settings], progress: Progress) -> Executor:
@@ -72,7 +74,7 @@ class Cluster(Executor):
         if not cores:
             raise InputError("The Ray cluster has no CPU. Add a node that has some.")
         # They reserve no core, or there would be none free for the actors of a lost node.
-        actor: Any = ray.remote(num_cpus=0, max_restarts=-1, max_task_retries=RETRIES)(_Worker)
+        actor: Any = ray.remote(num_cpus=0, max_restarts=-1)(_Worker)
         self._actors = [
             actor.options(
                 scheduling_strategy=NodeAffinitySchedulingStrategy(node, soft=True)
@@ -80,6 +82,7 @@ class Cluster(Executor):
             for _, node in cores[:concurrency]
         ]
         self._workers, self._busy = len(self._actors), Counter[int]()
+        self._failed_at: dict[int, float] = {}
 
     def close(self) -> None:
         import ray
@@ -105,22 +108,32 @@ class Cluster(Executor):
         return [outcome or next(played) for outcome in found]
 
     async def _call(self, method: str, *arguments: object) -> Any:
-        from ray.exceptions import RayError
+        from ray.exceptions import RayActorError, RayError
 
-        least = min(range(len(self._actors)), key=self._busy.__getitem__)
-        self._busy[least] += 1
-        try:
-            result = await getattr(self._actors[least], method).remote(*arguments)
-        except RayError as error:
-            raise RunStoppedError(
-                f"The Ray cluster failed: {str(error).strip().splitlines()[-1][:300]} "
-                "Check `ray status`, and that every node has this version of cosplay."
-            ) from error
-        finally:
-            self._busy[least] -= 1
+        for tries_left in reversed(range(TRIES)):
+            least = min(range(len(self._actors)), key=self._burden)
+            if self._burden(least)[0]:  # All have failed lately, and Ray needs time to move them.
+                await asyncio.sleep(SHUNNED_FOR / TRIES)
+            self._busy[least] += 1
+            try:
+                result = await getattr(self._actors[least], method).remote(*arguments)
+                break
+            except RayError as error:
+                self._failed_at[least] = time.monotonic()
+                if not tries_left or not isinstance(error, RayActorError):
+                    raise RunStoppedError(
+                        f"The Ray cluster failed ({str(error).strip().splitlines()[-1][:300]}). "
+                        "Check `ray status`, and that every node has this version of cosplay."
+                    ) from error
+            finally:
+                self._busy[least] -= 1
         if isinstance(result, CosplayError):
             raise result
         return result
+
+    def _burden(self, actor: int) -> tuple[float, int]:
+        since = time.monotonic() - self._failed_at.get(actor, -math.inf)
+        return max(SHUNNED_FOR - since, 0), self._busy[actor]
 
 
 class _Worker:

@@ -67,9 +67,7 @@ def main(home):
 
         def both(name, settings, progress=None):
             config = EvolveConfig.read(settings | {"concurrency": 4})
-            there = evolve(
-                config.over({"executor": "ray"}), home / f"{name}-ray", progress=progress
-            )
+            there = evolve(config.over({"executor": "ray"}), home / f"{name}2", progress=progress)
             if log := settings.get("options", {}).get("log"):
                 players = {line.split()[1] for line in Path(log).read_text().splitlines()}
                 assert len(players - {str(os.getpid())}) == 2
