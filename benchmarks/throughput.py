@@ -1,0 +1,95 @@
+"""Requests a second against a 250 ms endpoint: 64 concurrent episodes, and a bare `openai` loop.
+
+    python benchmarks/throughput.py [GAME]
+
+The endpoint runs in another process and counts what it answers, over the same steady seconds for
+both. The bare loop sends a request that an episode sent. The agent has a bank of 20 skills.
+"""
+
+import asyncio
+import json
+import multiprocessing
+import socket
+import sys
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from zlib import crc32
+
+import openai
+from overhead import bank_for
+
+from cosplay.evals import EvalConfig, aevaluate
+from cosplay.skillbank import write_bank
+
+CONCURRENCY, LATENCY = 64, 0.25
+WARM_UP, SECONDS = 4, 15
+
+
+def serve(listener, answered, sample):
+    async def converse(reader, writer):
+        while (head := await read_head(reader)) is not None:
+            body = await reader.readexactly(int(head.split(b"content-length:")[1].split()[0]))
+            if b"legal moves" in body and not sample.exists():
+                sample.write_bytes(body)
+            await asyncio.sleep(LATENCY)
+            message = {"role": "assistant", "content": f"Because.\nANSWER: {1 + crc32(body) % 2}"}
+            reply = json.dumps({"choices": [{"index": 0, "message": message}]}).encode()
+            writer.write(
+                b"HTTP/1.1 200 OK\r\nContent-Type: application/json\r\n"
+                b"Content-Length: %d\r\n\r\n%b" % (len(reply), reply)
+            )
+            answered.value += 1
+
+    async def read_head(reader):
+        try:
+            return (await reader.readuntil(b"\r\n\r\n")).lower()
+        except (asyncio.IncompleteReadError, ConnectionError):
+            return None
+
+    async def main():
+        await (await asyncio.start_server(converse, sock=listener, backlog=256)).serve_forever()
+
+    asyncio.run(main())
+
+
+async def rate(work, answered):
+    task, idle = asyncio.create_task(work), answered.value
+    while answered.value == idle and not task.done():
+        await asyncio.sleep(0.1)
+    await asyncio.sleep(WARM_UP)
+    clock = asyncio.get_running_loop().time
+    began, before = clock(), answered.value
+    await asyncio.sleep(SECONDS)
+    result = (answered.value - before) / (clock() - began)
+    assert not task.done(), task.exception()
+    task.cancel()
+    await asyncio.wait([task])
+    await asyncio.sleep(2 * LATENCY)
+    return result
+
+
+async def bare(url, body):
+    async def loop(client):
+        while True:
+            await client.chat.completions.create(**body)
+
+    direct = openai.DefaultAsyncHttpxClient(trust_env=False)
+    async with openai.AsyncOpenAI(base_url=url, api_key="none", http_client=direct) as client:
+        await asyncio.gather(*(loop(client) for _ in range(CONCURRENCY)))
+
+
+def main(game, scratch):
+    listener, answered = socket.create_server(("127.0.0.1", 0)), multiprocessing.RawValue("q")
+    url, sample = f"http://127.0.0.1:{listener.getsockname()[1]}/v1", scratch / "request.json"
+    multiprocessing.Process(target=serve, args=(listener, answered, sample), daemon=True).start()
+    config = EvalConfig(game=game, model="any", base_url=url, episodes=2000)
+    write_bank(bank_for(config.spec), scratch / "bank.yaml")
+    config = config.over({"concurrency": CONCURRENCY, "bank": scratch / "bank.yaml"})
+    ours = asyncio.run(rate(aevaluate(config, out=scratch / "eval"), answered))
+    theirs = asyncio.run(rate(bare(url, json.loads(sample.read_bytes())), answered))
+    print(f"{game}: {ours:.0f} requests a second, bare {theirs:.0f}: {ours / theirs:.0%}")
+
+
+if __name__ == "__main__":
+    with TemporaryDirectory() as scratch:
+        main(sys.argv[1] if sys.argv[1:] else "tetris", Path(scratch))
