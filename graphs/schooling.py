@@ -17,7 +17,7 @@ from ..training.plan import AdapterReport, Course
 from .arena import Arena
 from .config import EvolveConfig
 from .progress import Progress
-from .reports import Run
+from .reports import latest_first
 from .rounds import Context, RoundState, is_taught
 from .sync import run_stoppably
 
@@ -79,7 +79,7 @@ async def train_courses(
 def _order(state: RoundState, arena: Arena[EvolveConfig], role: Role) -> Order:
     """Any adapter but the action's also gets the groups of the rounds in which it had too few."""
     settings, round = arena.settings, state["round"]
-    earlier = reversed(Run(arena.folder.path).rounds[1:round]) if role != "action" else ()
+    earlier = latest_first(arena.folder, round) if role != "action" else ()
     waited = takewhile(
         lambda past: any((a.role, a.method, a.used) == (role, "grpo", 0) for a in past.training),
         earlier,

@@ -53,6 +53,28 @@ def test_a_config_is_read_as_windows_saves_it(cosplay, encoding):
     assert json.loads(printed.out)["results"][0]["episodes"] == 3
 
 
+def test_a_config_is_read_in_any_letter_case_from_any_path(cosplay):
+    Path("my café.toml").write_text('Agent = "Random"\n\nEPISODES = 2\nFacts = "Paper"\n')
+    printed = cosplay("eval", "Candy_Crush", "--config", "my café.toml", "--json")
+    [result] = json.loads(printed.out)["results"]
+    assert (result["game"], result["agent"], result["facts"]) == ("candy-crush", "random", "paper")
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("#" * 1_000_001, "over 1,000,000 bytes"),
+        ("a." * 20 + "b = 1", "over 16 deep"),
+        ("a = " + "[" * 5000, "nested too deeply"),
+        ("rounds = 1\nRounds = 2", "given twice"),
+    ],
+    ids=["large", "deep tables", "deep lists", "two spellings"],
+)
+def test_a_config_past_a_limit_is_refused(cosplay, text, message):
+    Path("c.toml").write_text(text)
+    assert message in cosplay("evolve", "tetris", "--config", "c.toml", status=2).err
+
+
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [

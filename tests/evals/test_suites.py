@@ -11,9 +11,10 @@ from mock_endpoint import MockEndpoint
 from runs import Interruption, Listener, episodes, first_option
 
 from cosplay.evals import EvalConfig, ablate, evaluate, evolve, suite
-from cosplay.evals.sheets import as_csv, as_markdown
+from cosplay.evals.sheets import write_sheets
 from cosplay.graphs import EvolveConfig, Run
 from cosplay.traces import InputError
+from cosplay.traces.folder import RunFolder
 
 OWN = {"games": [GAME, {"game": game("Heaps"), "episodes": 3}], "episodes": 2}
 
@@ -44,6 +45,16 @@ def test_the_papers_rows_are_not_shown_beside_fuller_facts(tmp_path):
     assert not evaluate(config, out=tmp_path).results[0].quoted
 
 
+def test_a_preset_that_is_named_counts_for_more_than_the_runs_settings(tmp_path):
+    light = quick(game="2048", mining={"effort": 0.01}, guard="on")
+    run = evolve(EvolveConfig.read(light), tmp_path / "run").run
+    config = EvalConfig(game="2048", agent="follower", from_run=run, episodes=2, concurrency=1)
+    assert evaluate(config, out=tmp_path / "own").results[0].facts == "full"
+    assert (
+        evaluate(config.over({"preset": "paper"}), out=tmp_path / "p").results[0].facts == "paper"
+    )
+
+
 def test_results_are_also_csv_and_markdown(paper):
     with (paper.run / "results.csv").open(encoding="utf-8-sig", newline="") as file:
         rows = list(csv.DictReader(file))
@@ -60,13 +71,14 @@ def test_results_are_also_csv_and_markdown(paper):
     )
 
 
-def test_a_name_stays_text(paper):
+def test_a_name_stays_text(paper, tmp_path):
     odd = replace(
         paper.results[0], agent="=cmd|'/c'!A1", game="<b>x</b>\n# [a](b)", mean=-1.5, quoted=()
     )
-    [row] = csv.DictReader(as_csv([odd]).splitlines(keepends=True))
+    write_sheets(RunFolder(tmp_path), [odd])
+    [row] = csv.DictReader((tmp_path / "results.csv").read_text("utf-8-sig").splitlines(True))
     assert (row["agent"], row["mean"]) == ("'=cmd|'/c'!A1", "-1.5")
-    assert r"| \<b\>x\</b\> \# \[a\](b) | =cmd\|'/c'\!A1 |" in as_markdown([odd])
+    assert r"| \<b\>x\</b\> \# \[a\](b) | =cmd\|'/c'\!A1 |" in (tmp_path / "results.md").read_text()
 
 
 def test_a_missing_extra_skips_its_game_with_a_notice(tmp_path, monkeypatch):

@@ -71,6 +71,9 @@ def test_any_text_survives(tmp_path_factory, text):
         FLAT.replace("[height < 16]", "height < 16"),
         FLAT.replace("- say", "  say"),
         FLAT.replace(" ", "\xa0"),
+        FLAT.replace("\n", "\n\n"),
+        FLAT.replace("name: stay-flat", "Name: Stày Flat").replace("plan", "PLAN"),
+        FLAT.replace("is lowest", "IS Lowest"),
         "---\n" + FLAT + "    abort:\n",
     ],
 )
@@ -91,7 +94,7 @@ def test_text_is_never_guessed_to_be_something_else(read):
         ("skills:", "skill:", "Did you mean 'skills'"),
         ("<= 0", "=< 0", "line 8, skill 'stay-flat', plan #1 move #1: Cannot read"),
         ("height < 16", "height falls", "requires #1: .* does not fit here"),
-        ("stay-flat", "Stay Flat", "name: .* Use lowercase"),
+        ("stay-flat", "Stay Flat!", "name: .* Use lowercase"),
         ("name: stay-flat\n    ", "", "skill 1, name: It is missing"),
         ("Leave no new hole.", "", "say: It is empty"),
         ("Leave no new hole.", "x" * 601, "from 601 to at most 600"),

@@ -1,0 +1,90 @@
+"""What was stored in each format still opens, whole.
+
+When a format is added, store a sample of it with: python tests/test_formats.py
+"""
+
+import os
+import shutil
+from pathlib import Path
+from tempfile import gettempdir
+
+import pytest
+from runs import Interruption, Listener, episodes
+
+from cosplay.evals import EvalConfig, compare, evaluate, evolve, measuring
+from cosplay.evals.evolution import Evolution
+from cosplay.graphs import EvolveConfig, Run
+from cosplay.graphs.reports import BankReport
+from cosplay.skillbank import read_bank, write_bank
+from cosplay.traces import Group
+from cosplay.traces.records import Lesson
+from cosplay.traces.storage import FORMAT, load
+from cosplay.training.orders import Order
+
+STORED = Path(__file__).with_name("formats")
+SETTINGS = {
+    "game": "game.py:Doors",
+    "model": "hf:model",
+    "embedder": "lexical",
+    "concurrency": 1,
+}
+
+
+@pytest.fixture(params=range(1, FORMAT + 1))
+def sample(request, tmp_path, monkeypatch):
+    shutil.unpack_archive(STORED / f"{request.param}.tar.gz", tmp_path, filter="data")
+    monkeypatch.chdir(tmp_path)
+    return tmp_path
+
+
+def test_every_record_of_a_run_opens(sample):
+    run, evolution = Run("run"), load(sample / "run/results.json", Evolution)
+    assert [report.round for report in run.rounds] == [0, 1, 2]
+    assert run.rounds == list(evolution.rounds)
+    assert run.bank == evolution.bank == read_bank("bank.yaml")
+    assert str(run.bank.skills[0].plan[0].move[0]) == "coins is highest"
+    assert "action" in run.adapters
+    assert run.usage[0].calls >= evolution.usage[0].calls > 0
+    assert all(len(episode.steps) == 5 for episode in episodes(run.path))
+    kinds = {"groups/action*": list[Group], "lessons/action*": list[Lesson]}
+    kinds |= {"rounds/*/orders.json": list[Order], "rounds/*/bank.json": BankReport}
+    for pattern, kind in kinds.items():
+        records = [load(path, kind) for path in run.path.glob(pattern)]
+        assert records
+        assert all(records)
+
+
+def test_a_run_that_was_stopped_mid_round_resumes_and_its_eval_can_be_compared(sample):
+    assert list(sample.glob("run/rounds/003/*.jsonl"))
+    evolution = evolve(EvolveConfig(**SETTINGS, test_episodes=2), "run")
+    assert evolution.rounds[3].training[0].seen
+    evaluate(EvalConfig(**SETTINGS, from_run="run", episodes=2), out="again")
+    assert compare("eval", "again").results[0].n == (2, 2)
+
+
+def store():
+    from conftest import CHAT_TEMPLATE, _model, _tokenizer
+    from transformers import LlamaConfig
+
+    (home := Path(gettempdir(), "sample")).mkdir()
+    os.chdir(home)
+    shutil.copy(STORED.with_name("doors.py"), "game.py")
+    shape = {"hidden_size": 8, "num_attention_heads": 2}
+    _model(Path("model"), _tokenizer("<|start|>", "<|end|>", CHAT_TEMPLATE), LlamaConfig, shape)
+    measuring.FREE_EPISODES = 2
+    sizes = {"episodes": 2, "validation_episodes": 2, "test_episodes": 2, "teacher_episodes": 5}
+    mining = {"effort": 0.01, "changes": 1, "gate_episodes": 8}
+    training = {"groups": 5, "rank": 1, "lessons": 10, "horizon": 0}
+    config = EvolveConfig(**SETTINGS, **sizes, teacher="follower", mining=mining, training=training)
+    write_bank(evolve(config.over({"rounds": 2}), "run").bank, "bank.yaml")
+    evaluate(EvalConfig(**SETTINGS, from_run="run", episodes=2), out="eval")
+    with pytest.raises(Interruption):
+        evolve(config.over({"rounds": 3}), "run", progress=Listener("groups for action", after=2))
+    for cache in [*home.glob("__pycache__"), home / "run/qdrant"]:
+        shutil.rmtree(cache)
+    shutil.make_archive(STORED / str(FORMAT), "gztar", home)
+    shutil.rmtree(home)
+
+
+if __name__ == "__main__":
+    store()
