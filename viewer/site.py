@@ -11,6 +11,7 @@ from ..envs.shapes import Picture
 from ..traces.errors import InputError
 from .curve import NARROW, WIDE, learning_curve
 from .folder import Address, Folder
+from .opening import opening
 from .summary import Summary, summarise
 from .trends import Trend, trends
 from .uses import census
@@ -40,6 +41,9 @@ class Site:
     def of(cls, run: Path, beside: Path | None = None, episodes: Sequence[str] = ()) -> Self:
         """The second of two `episodes` is in the folder `beside`, if there is one."""
         folders, named = [Folder(path) for path in (run, beside) if path], []
+        if beside and folders[0].name == folders[1].name:
+            for folder in folders:
+                folder.name = f"{folder.path.resolve().parent.name}/{folder.name}"
         if len(episodes) > _MOST_EPISODES:
             raise InputError("Only two episodes fit side by side. Give --episode once or twice.")
         for place, name in enumerate(episodes):
@@ -51,11 +55,10 @@ class Site:
         """The name is matched against what the folders hold, and is never used as a path."""
         match name.split("/"):
             case ["runs.json"]:
+                runs = list(map(_overview, self.folders))
+                shown = self.named or opening([run.summary for run in runs])
                 return _json(
-                    {
-                        "runs": list(map(_overview, self.folders)),
-                        "named": list(map(str, self.named)),
-                    }
+                    {"runs": runs, "opening": list(map(str, shown)), "named": bool(self.named)}
                 )
             case ["bank", run, version, "bank.json"] if _is_number(version):
                 from .skills import shelf
@@ -80,18 +83,15 @@ class Site:
         raise InputError("There is no such document. Open the page at its root.")
 
     def featured(self) -> list[Address]:
-        """Before and after on one seed or, of two folders, each one's agent at its best."""
-        pairs = []
-        for run, summary in enumerate(map(summarise, self.folders)):
-            seeds = {batch.name: batch.seeds for batch in summary.batches}
-            names = summary.featured[-1:] if len(self.folders) > 1 else summary.featured
-            pairs += [(run, name, seeds[name]) for name in names]
-        if not pairs:
-            raise InputError(f"{self.folders[0].path} has no episode yet. Wait for one to finish.")
-        shared = set.intersection(*(set(seeds) for *_, seeds in pairs))
-        if not shared:
-            raise InputError("The agents share no seed. Name two episodes with --episode.")
-        return [Address(run, batch, min(shared)) for run, batch, _ in pairs]
+        summaries = list(map(summarise, self.folders))
+        for folder, summary in zip(self.folders, summaries, strict=True):
+            if not summary.batches:
+                raise InputError(f"{folder.path} has no episode yet. Wait for one to finish.")
+        if not (addresses := opening(summaries)):
+            raise InputError(
+                "The agents share no seed of one game. Name two episodes with --episode."
+            )
+        return addresses
 
     def film(self, addresses: Sequence[Address]) -> bytes:
         from .film import gif

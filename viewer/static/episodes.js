@@ -34,18 +34,12 @@ export const rivalsOf = (batches, { batch, seed }) =>
     (other) => other !== batch && other.game === batch.game && other.seeds.includes(seed),
   );
 
-/** Before and after on one seed or, of two folders, each one's agent at its best. */
-export function opening({ runs, named, batches }) {
-  if (named.length) return { a: named[0], b: named[1] };
-  const keys = runs.flatMap(({ summary }, run) =>
-    summary.featured.slice(runs.length > 1 ? -1 : 0).map((name) => `${run}/${name}`),
-  );
-  const [batch = batches[0], second] = keys.map((key) => batches.find((each) => each.key === key));
-  const seed = batch.seeds.find((each) =>
-    rivalsOf(batches, { batch, seed: each }).includes(second),
-  );
-  if (seed === undefined) return { a: `${batch.key}/${batch.seeds[0]}` };
-  return { a: `${batch.key}/${seed}`, b: `${second.key}/${seed}` };
+/** The episodes that the site opens on or, if it has none to suggest, one agent alone. */
+export function opening({ runs, opening: [a, b], batches }) {
+  if (a && [a, b ?? a].every((address) => locate(batches, address))) return { a, b };
+  const best = `0/${runs[0].summary.featured.at(-1)}`;
+  const batch = batches.find(({ key }) => key === best) ?? batches[0];
+  return { a: `${batch.key}/${batch.seeds[0]}` };
 }
 
 export function watchLink(batches, run, name) {

@@ -21,7 +21,7 @@ let latestRequest = 0;
 
 function place() {
   const { view, run, ...rest } = here();
-  const fallback = site.named.length ? "replay" : "overview";
+  const fallback = site.named ? "replay" : "overview";
   const number = Number(run ?? rest.a?.split("/")[0]);
   return {
     ...rest,
