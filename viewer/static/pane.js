@@ -21,6 +21,8 @@ export function pane({ episode, reel, undrawn, error }, { batch, seed }, shared)
   const board = reel ? projector(reel, "The board") : typewriter(episode);
   const strip = timeline(episode, shared);
   const details = stepDetails(episode, batch, shared.site.runs[batch.run].summary.skills);
+  // The next move would replace what is being pressed, and the click would be lost.
+  details.node.addEventListener("pointerdown", shared.pause);
   const totals = totalsOf(steps);
   const score = h("div.score");
   const node = h(

@@ -33,8 +33,9 @@ export async function replay(site, place) {
   const totals = replays.flatMap(({ episode }) => totalsOf(episode?.steps ?? []));
   const range = [Math.min(...totals), Math.max(...totals)];
   const cited = place.skill && { start: Number(place.from), stop: Number(place.to) };
+  const controls = { seek: (step) => clock.seek(step), pause: () => clock.pause() };
   const panes = replays.map((each, at) =>
-    pane(each, chosen[at], { length, range, cited, site, seek: (step) => clock.seek(step) }),
+    pane(each, chosen[at], { length, range, cited, site, ...controls }),
   );
 
   let settling;

@@ -28,6 +28,7 @@ const ENDINGS = {
 export function stepDetails(episode, batch, banked) {
   const node = h("div.details", { role: "group", "aria-label": batch.title });
   const opened = new Set(["moves"]);
+  const scrolled = new Map();
 
   // Only an open part is built, and it stays open from one move to the next.
   function fold(key, title, content) {
@@ -36,7 +37,19 @@ export function stepDetails(episode, batch, banked) {
       opened[target.open ? "add" : "delete"](key);
       if (target.open && !body.firstChild) fill(body, content());
     };
-    return h("details", { open: opened.has(key), ontoggle }, h("summary", title), body);
+    const attributes = { open: opened.has(key), ontoggle, "data-key": key };
+    return h("details", attributes, h("summary", title), body);
+  }
+
+  // A long prompt or a wide menu stays scrolled to where it was being read.
+  function replace(...parts) {
+    const boxes = () =>
+      [...node.querySelectorAll("details[open]")].flatMap((part) =>
+        [...part.querySelectorAll("pre, .scroll")].map((box, at) => [part.dataset.key + at, box]),
+      );
+    for (const [key, box] of boxes()) scrolled.set(key, [box.scrollLeft, box.scrollTop]);
+    fill(node, parts);
+    for (const [key, box] of boxes()) box.scrollTo(...(scrolled.get(key) ?? [0, 0]));
   }
 
   function named(skill) {
@@ -48,7 +61,7 @@ export function stepDetails(episode, batch, banked) {
     const step = episode.steps[number];
     if (!step) {
       const ended = h("h3.move", `Ended after ${counted(number, "move")}`);
-      fill(node, h("div", ended, field("Facts", facts(episode.final_facts))));
+      replace(h("div", ended, field("Facts", facts(episode.final_facts))));
       return;
     }
     const { view, choice } = step;
@@ -80,7 +93,7 @@ export function stepDetails(episode, batch, banked) {
       fold("moves", menuTitle(step), () => menu(step)),
       fold("text", "What the agent saw", () => h("pre", view.text)),
     );
-    fill(node, reasons, records);
+    replace(reasons, records);
   }
   return { node, show };
 }

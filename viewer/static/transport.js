@@ -76,10 +76,12 @@ export function transport(length, start, onstep) {
   addEventListener("keydown", onkeydown);
   toggler.classList.add("primary");
   show(start);
-  const buttons = [
-    button("Back", () => seek(step - 1)),
-    toggler,
-    button("Forward", () => seek(step + 1)),
-  ];
-  return { node: h("div.card.transport", buttons, slider, counter, speed), seek, stop };
+  const stepper = (name, stride) =>
+    button(name, ({ detail: clicks }) => {
+      seek(step + stride);
+      if (clicks) toggler.focus(); // Otherwise Space would press this button again.
+    });
+  const buttons = [stepper("Back", -1), toggler, stepper("Forward", 1)];
+  const node = h("div.card.transport", buttons, slider, counter, speed);
+  return { node, seek, stop, pause: () => run(false) };
 }
