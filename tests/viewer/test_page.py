@@ -55,6 +55,15 @@ def test_the_overview_shows_training_cost_and_a_rolled_back_round(storied, serve
     expect(card(page, "Tokens and cost").locator("tbody")).to_have_text("action104,0001,0001.25")
 
 
+def test_a_headline_score_keeps_its_conditions(marked, copied, serve, visit):
+    results = (run := copied(marked)) / "results.json"
+    text = results.read_text().replace('"in_sample": false', '"in_sample": true')
+    results.write_text(text.replace('"failed": 0', '"failed": 2'))
+    tiles = visit(serve(run).url).locator(".tile")
+    expect(tiles.first).to_contain_text("With the guard on")
+    expect(tiles.nth(1)).to_contain_text("In-sample2 other episodes failed")
+
+
 def test_the_papers_line_is_left_out_where_it_cannot_be_compared(evaluated, marked, serve, visit):
     for run in (evaluated, marked):
         page = visit(serve(run).url)
@@ -103,6 +112,27 @@ def test_the_clock_obeys_keys_buttons_and_the_timeline(learned, serve, visit):
     expect(counter).to_have_text(f"Move {moves - 2} of {moves}")
     page.keyboard.press("Space")
     expect(counter).to_have_text("The end")
+
+
+def test_space_plays_after_a_click_on_forward(learned, serve, visit):
+    page = visit(serve(learned, episodes=["001-validate"]).url)
+    page.get_by_label("Forward").click()
+    page.keyboard.press("Space")
+    expect(page.locator("output")).to_have_text("The end")
+
+
+def test_a_step_can_be_read_while_the_replay_moves(learned, serve, visit):
+    page = visit(serve(learned, episodes=["001-validate"]).url)
+    page.get_by_label("Play").click()
+    page.locator(".details").dispatch_event("pointerdown")
+    assert page.get_by_label("Play").is_visible()
+
+    page.keyboard.press("Home")
+    menu = page.locator(".menu .scroll")
+    menu.evaluate("box => box.scrollTo(0, 20)")
+    page.keyboard.press("ArrowRight")
+    expect(page.locator("output")).to_contain_text("Move 2 of")
+    assert menu.evaluate("box => box.scrollTop") == 20
 
 
 def test_the_timeline_has_the_colour_of_the_skills_card(learned, serve, visit):
@@ -177,6 +207,21 @@ def test_two_folders_are_watched_side_by_side(learned, copied, serve, visit):
     page.get_by_label("Folder").select_option(label="copy")
     card(page, "Rounds").get_by_text("Watch").last.click()
     expect(page.locator(".pane h2")).to_have_text(names[1:])
+
+
+def test_a_run_meets_an_eval_of_the_same_name_on_test_seeds(
+    learned, followed, serve, visit, tmp_path
+):
+    run = shutil.copytree(learned, tmp_path / "runs/tetris")
+    scored = shutil.copytree(followed, tmp_path / "evals/tetris")
+    page = visit(f"{serve(run, scored).url}#replay")
+    names = ["runs/tetris: follower", "evals/tetris: follower"]
+    expect(page.locator(".pane h2")).to_have_text(names)
+
+
+def test_folders_of_different_games_open_on_one_agent(learned, marked, serve, visit):
+    page = visit(f"{serve(learned, marked).url}#replay")
+    expect(page.locator(".pane h2")).to_have_text([f"{learned.name}: Round 1, validation"])
 
 
 @pytest.mark.parametrize("exported", [False, True])
@@ -345,6 +390,9 @@ def test_damage_costs_only_its_own_part(learned, copied, serve, visit):
     tab(page, "replay")
     expect(page.locator(".pane.failed")).to_contain_text("is unreadable")
     expect(page.locator(".board .picture")).to_have_count(1)
+    page.set_viewport_size({"width": 390, "height": 700})
+    head, board = (page.locator(part).bounding_box() for part in (".pane-head", ".board"))
+    assert head["x"] == board["x"]
     page.get_by_label("Seed", exact=True).select_option(index=1)
     expect(page.locator(".pane.failed")).to_contain_text("has no score. The server went away.")
 

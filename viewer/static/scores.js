@@ -58,7 +58,7 @@ function scores(game, rows, watch) {
     watch(row.batch),
   ]);
   const quoted = last.quoted.map((row) => [
-    [row.agent, " ", badge("quoted from the paper")],
+    [row.agent, " ", badge(["quoted", h("span.wide", " from the paper")])],
     ...figures(row, "paper"),
   ]);
   const columns = [

@@ -16,7 +16,7 @@ export function tiles(summary) {
   const best = rounds.findLast((round) => round.kept);
   const episodes = sum(batches, (batch) => batch.seeds.length);
   return [
-    best && validation(best, rounds[0]),
+    best && validation(best, rounds[0], summary.games[0]),
     headlines(summary).map((result) => test(result, summary.games.length > 1)),
     best && tile("Skills", plain(skills.length), `In bank version ${best.bank}`),
     tile("Episodes saved", plain(episodes)),
@@ -31,18 +31,22 @@ function headlines({ command, finished, tests }) {
   return tests.results.filter(({ agent }) => ["follower", "agent after"].includes(agent)).slice(-1);
 }
 
-function validation({ round, validation: score }, first) {
+function validation({ round, validation: score }, first, { model, guard }) {
   const began = round > 0 && `It began at ${figure(first.validation.mean)}`;
-  return tile(`Validation: round ${round}`, figure(score.mean), spread(score), began);
+  const held = model !== "none" && guard === "on" && "With the guard on";
+  return tile(`Validation: round ${round}`, figure(score.mean), spread(score), began, held);
 }
 
-function test({ game, agent, mean, ci95, episodes, model, model_share }, byGame) {
+function test(result, byGame) {
+  const { game, agent, mean, ci95, episodes, failed, in_sample, model, model_share } = result;
   const share = model && `The model made ${percent(model_share)} of moves`;
   return tile(
     `Test: ${byGame ? game : agent}`,
     figure(mean),
     `${interval(...ci95)}, n=${episodes}`,
     share,
+    in_sample && "In-sample",
+    failed > 0 && h("span.bad", `${counted(failed, "other episode")} failed`),
   );
 }
 
