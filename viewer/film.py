@@ -89,6 +89,11 @@ class _Screen:
             yield Label(
                 _MARGIN, height - 18, _cut(active or "no skill", room / 7), 13, colour, "start"
             )
+        elif any(step.choice.calls for step in episode.steps):  # The score may be the guard's.
+            share = sum(step.choice.by == "model" for step in episode.steps) / moves
+            yield Label(
+                _MARGIN, height - 18, f"The model made {share:.0%} of moves", 13, DIM, "start"
+            )
 
 
 def _typed(text: str) -> Picture:

@@ -79,6 +79,8 @@ class Folder:
             return f"{self.path} is empty. If a run is starting there, wait a moment. {_NAME_ONE}"
         if inner := sorted(manifest.parent for manifest in self.path.glob("*/run.json")):
             return f"{self.path} is not a run, but holds some. Name one, such as {inner[-1]}"
+        if outer := [parent for parent in self._root.parents if (parent / "run.json").is_file()]:
+            return f"{self.path} is inside a run. Name the run itself: {outer[0]}"
         if any((self.path / part).is_dir() for part in ("episodes", "banks", "rounds")):
             return f"{self.path} is part of a run, but has no run.json. Copy the whole folder."
         return f"{self.path} is not a run: it has no run.json. {_NAME_ONE}"

@@ -16,7 +16,9 @@ from PIL import Image
 from runs import episodes
 from test_layout import GAME_NAME
 
+from cosplay.evals import Evaluation
 from cosplay.traces.folder import RunFolder
+from cosplay.traces.storage import load
 from cosplay.viewer import film, sample
 
 
@@ -62,6 +64,7 @@ def test_a_folder_that_is_no_run_gets_one_clear_message(written, message, view):
     [
         ("--beside nowhere", "nowhere does not exist"),
         ("--beside RUN/run.json", "is a file"),
+        ("--beside RUN/episodes/001-play", "is inside a run. Name the run itself: /"),
         ("--export page.pdf", "End its name with .html"),
         ("--export RUN/page.html", "is only read"),
         ("--export link/run.json.html", "is only read"),
@@ -88,6 +91,13 @@ def test_there_is_no_export_of_what_a_folder_lacks(storied, view):
     assert "no round yet" in view(storied, "--export", "a.png", status=2)
     manifest.write_text(manifest.read_text().replace('"evolve"', '"eval"'))
     assert "no learning curve" in view(storied, "--export", "a.png", status=2)
+
+
+def test_a_gif_of_two_folders_is_of_one_game(learned, evaluated, marked, view):
+    said = view(learned, "--beside", evaluated, "--export", "a.gif")
+    tetris = [r for r in load(evaluated / "results.json", Evaluation).results if r.game == "tetris"]
+    assert re.search(rf"It shows test-follower-\w+/(\d+) beside {tetris[0].batch}/\1\.", said)
+    assert "no seed of one game" in view(learned, "--beside", marked, "--export", "b.gif", status=2)
 
 
 def test_a_port_in_use_is_named(storied, serve, view):
@@ -117,6 +127,15 @@ def test_a_gif_of_a_users_game_shows_its_text_and_skips_evenly(marked, view, mon
     one, two = Image.open("one.gif"), Image.open("two.gif")
     assert (one.n_frames, two.width) == (4, 2 * one.width)
     assert one.convert("L").crop((0, 60, one.width, 120)).getextrema()[1] > 200
+
+
+def test_a_gif_ends_with_the_models_share_of_moves(marked, learned, view, monkeypatch):
+    drawn, image = [], film.image
+    monkeypatch.setattr(film, "image", lambda picture: drawn.append(picture) or image(picture))
+    view(learned, "--episode", "000-validate", "--export", "no-model.gif")
+    assert "The model made" not in str(drawn)
+    view(marked, "--episode", "001-validate", "--export", "model.gif")
+    assert "The model made 100% of moves" in str(drawn[-2:])
 
 
 def test_an_export_keeps_a_named_episode_beyond_its_sample(learned, view, monkeypatch):
