@@ -1,6 +1,8 @@
 """How time and memory grow with cores, episodes, rounds and skills, as ratios within one run.
 
 python benchmarks/growth.py [cores] [episodes] [rounds] [skills]
+
+Rounds are played without a model, and on a planted game, whose bank soon stops changing.
 """
 
 import gc
@@ -10,7 +12,7 @@ import time
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from overhead import bank_for
+from overhead import bank_for, measure
 
 from cosplay.evals import EvalConfig, evaluate, evolve
 from cosplay.graphs import EvolveConfig, Progress
@@ -80,10 +82,12 @@ def skills():
             return evolving(game="2048", rounds=1, bank=file, mining={"effort": 0.2}).seconds(1)
 
     few, many = round_with(6), round_with(60)
-    return f"a round with 6 takes {few:.1f} s, and with 60 {many:.1f} s: {many / few:.1f}x"
+    report = f"a round with 6 takes {few:.1f} s, and with 60 {many:.1f} s: {many / few:.1f}x; "
+    few, many = (measure("2048", "off", size)[0] for size in (6, 60))
+    return report + f"a model's decision takes {few:.1f} ms and {many:.1f} ms: {many / few:.1f}x"
 
 
 if __name__ == "__main__":
-    evaluating(time.monotonic, episodes=2, concurrency=1)  # Imports.
+    evolving(game=PLANTED, rounds=1, mining={"effort": 0.1})  # Imports.
     for name in sys.argv[1:] or ["rounds", "cores", "episodes", "skills"]:
         print(f"{name}: {globals()[name]()}", flush=True)

@@ -71,7 +71,7 @@ def step(kind, batch):
     return np.subtract(os.times()[:2], start), recorded.values
 
 
-def main(steps=3):
+def main(steps=4):
     kinds = {"ours": LoggedGroupTrainer, "stock TRL": StockTrainer}
     warm_up, *sampled = islice(groups(), 1 + steps * PLAN.groups_per_step)
     for kind in kinds.values():
@@ -86,7 +86,8 @@ def main(steps=3):
     print("| Step | Our share of the time | Largest gradient | Largest difference |")
     total = np.zeros((len(kinds), 2))
     for number in range(steps):
-        taken = [step(kind, sampled[number::steps]) for kind in kinds.values()]
+        turn = (-1) ** number  # They take turns to go first.
+        taken = [step(kind, sampled[number::steps]) for kind in [*kinds.values()][::turn]][::turn]
         seconds, (ours, stock) = zip(*taken, strict=True)
         total += seconds
         print(

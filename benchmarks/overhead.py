@@ -3,7 +3,9 @@
     python benchmarks/overhead.py [GAME ...]
 
 It covers the graph, retrieval, prompts, parsing, accounting and saving. The model is a stand-in
-that answers at once, and the time spent in the game and in the embedder is taken off.
+that answers at once, and the time spent in the game and in the embedder is taken off. The
+HTTP client is not in it: throughput.py covers that. A decision with one move to pick costs no call,
+so the whole time is also given for each decision that the model made.
 """
 
 import asyncio
@@ -14,6 +16,9 @@ from functools import wraps
 from pathlib import Path
 from random import Random
 from tempfile import TemporaryDirectory
+from unittest.mock import patch
+
+import numpy as np
 
 from cosplay.envs.registry import make
 from cosplay.envs.table import first_table
@@ -83,7 +88,7 @@ class Aside:
         return timed
 
 
-async def milliseconds(game, guard, aside, folder, skills=20):
+async def milliseconds(game, guard, aside, folder, skills):
     async def hire(source):
         return Instant()
 
@@ -101,14 +106,21 @@ async def milliseconds(game, guard, aside, folder, skills=20):
         while time.process_time() - began < SECONDS:
             outcomes += await arena.play("timed", player, range(len(outcomes), len(outcomes) + 8))
         own = time.process_time() - began - aside.seconds
-    return 1000 * own / sum(outcome.decisions for outcome in outcomes)
+    counts = np.sum([(outcome.decisions, outcome.model_decisions) for outcome in outcomes], axis=0)
+    return 1000 * own / counts
+
+
+def measure(game, guard, skills=20):
+    kind, aside = type(make(EvalConfig(game=game).spec)), Aside()
+    with (
+        TemporaryDirectory() as scratch,
+        patch.multiple(kind, step=aside.timing(kind.step), reset=aside.timing(kind.reset)),
+    ):
+        return asyncio.run(milliseconds(game, guard, aside, RunFolder(Path(scratch)), skills))
 
 
 if __name__ == "__main__":
     for game in sys.argv[1:] or ["2048", "tetris", "candy-crush"]:
-        kind, aside = type(make(EvalConfig(game=game).spec)), Aside()
-        kind.step, kind.reset = aside.timing(kind.step), aside.timing(kind.reset)
         for guard in ("off", "on"):
-            with TemporaryDirectory() as scratch:
-                spent = asyncio.run(milliseconds(game, guard, aside, RunFolder(Path(scratch))))
-            print(f"{game}, guard {guard}: {spent:.2f} ms a decision")
+            each, asked = measure(game, guard)
+            print(f"{game}, guard {guard}: {each:.2f} ms a decision, or {asked:.2f} a model's")

@@ -17,6 +17,7 @@ from ..traces.records import Facts
 
 PREFIX = "COSPLAY_"
 MAX_BYTES, MAX_DEPTH = 1_000_000, 16
+_MOST_DOTS = 1000
 
 _FLAG_NAMES = {
     "from": "from_run",
@@ -121,13 +122,16 @@ def _read(path: Path) -> dict[str, Any]:
             content = file.read(MAX_BYTES + 1)
         if len(content) > MAX_BYTES:
             raise InputError(f"{path} has over {MAX_BYTES:,} bytes. Name a file of settings.")
+        # tomllib takes quadratic time over a dotted key.
+        if any(line.count(b".") > _MOST_DOTS for line in content.splitlines()):
+            raise InputError(f"A line of {path} has over {_MOST_DOTS:,} dots. Check its keys.")
         wide = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
         return tomllib.loads(content.decode("utf-16" if wide else "utf-8-sig"))
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}. Check --config.") from None
     except UnicodeDecodeError:
         raise InputError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
-    except tomllib.TOMLDecodeError as error:
+    except ValueError as error:
         raise InputError(f"{path} is not valid TOML: {error}. Correct that line.") from None
     except RecursionError:
         raise InputError(f"{path} is nested too deeply. Check its brackets.") from None

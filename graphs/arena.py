@@ -15,7 +15,7 @@ from ..llm.ledger import Ledger
 from ..llm.vllm import Vllm
 from ..skillbank.skill import Bank
 from ..skillbank.store import SkillStore
-from ..traces.errors import RunStoppedError
+from ..traces.errors import DamagedError, RunStoppedError
 from ..traces.folder import RunFolder
 from ..traces.records import BANK_ROLES, Episode, Role
 from ..traces.storage import load
@@ -134,7 +134,12 @@ class Arena(Generic[S]):
 
         They are given this run's game, since a file that a saved episode names must not be run.
         """
-        episodes = (load(self.folder.episode(batch, seed), Episode) for seed in seeds)
+        episodes = []
+        for seed in seeds:
+            try:
+                episodes.append(load(path := self.folder.episode(batch, seed), Episode))
+            except DamagedError:
+                self.progress.warn(f"{path} is damaged, so the run learns without it.")
         return [replace(e, game=self.settings.spec) for e in episodes if not e.error]
 
     def _baseline(self, seat: str) -> Baseline | None:

@@ -1,7 +1,7 @@
 """Runs jobs on a Ray cluster, with an actor to each of its cores.
 
-Episodes come back to this process to be saved, so the workers need no run folder. What the actors of
-a lost node had in hand is played again by others, and Ray moves them to a node that is left.
+Episodes come back to this process to be saved, so the workers need no run folder. What the actors
+of a lost node had in hand is played again by others, and Ray moves them to a node that is left.
 """
 
 import asyncio
@@ -98,6 +98,8 @@ class Cluster(Executor):
         episode, calls = await self._call("play_graph", job, host.settings)
         for usage in calls:
             host.ledger.record(usage)
+        if isinstance(episode, CosplayError):
+            raise episode
         assert isinstance(episode, Episode)
         return episode
 
@@ -108,7 +110,7 @@ class Cluster(Executor):
         return [outcome or next(played) for outcome in found]
 
     async def _call(self, method: str, *arguments: object) -> Any:
-        from ray.exceptions import RayActorError, RayError
+        from ray.exceptions import RayError, RayTaskError
 
         for tries_left in reversed(range(TRIES)):
             least = min(range(len(self._actors)), key=self._burden)
@@ -120,7 +122,7 @@ class Cluster(Executor):
                 break
             except RayError as error:
                 self._failed_at[least] = time.monotonic()
-                if not tries_left or not isinstance(error, RayActorError):
+                if not tries_left or isinstance(error, RayTaskError):
                     raise RunStoppedError(
                         f"The Ray cluster failed ({str(error).strip().splitlines()[-1][:300]}). "
                         "Check `ray status`, and that every node has this version of cosplay."
@@ -151,7 +153,8 @@ class _Worker:
 
     async def play_graph(
         self, job: Job, settings: Settings
-    ) -> tuple[Episode, list[Usage]] | CosplayError:
+    ) -> tuple[Episode | CosplayError, list[Usage]]:
+        calls: list[Usage] = []
         try:
             async with self._opening:
                 if settings.game not in self._arenas:
@@ -160,7 +163,7 @@ class _Worker:
             calls = arena.ledger.open_tab()
             return await arena.play_here(job), calls
         except CosplayError as error:
-            return error
+            return error, calls
 
     async def _open(self, settings: Settings) -> Arena[Settings]:
         loader: Loader = await self._stack.enter_async_context(loading([settings], Progress()))

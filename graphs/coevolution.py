@@ -68,7 +68,9 @@ def coevolution_graph(
 async def resume(state: RoundState, runtime: Context) -> RoundState:
     """Take up the run where its last finished round left it."""
     for last in latest_first(runtime.context.folder):
-        return {"round": last.round, "bank": last.bank, "adapters": last.adapters}
+        return RoundState(
+            round=last.round, bank=last.bank, adapters=last.adapters, reward_scale=last.reward_scale
+        )
     return {"round": 0, "bank": 0, "adapters": {}}
 
 
@@ -140,9 +142,8 @@ async def validate(state: RoundState, runtime: Context) -> RoundState:
         if gaps and estimate(gaps, ROLLBACK_CONFIDENCE).below(0):
             kept, bank, adapters = False, earlier.bank, earlier.adapters
 
-    report = RoundReport(
-        round, estimate_score(list(scores.values())), scores, change, kept, bank, adapters
-    )
+    score, scale = estimate_score(list(scores.values())), state.get("reward_scale")
+    report = RoundReport(round, score, scores, change, kept, bank, adapters, reward_scale=scale)
     if round:
         report = replace(report, trials=load(folder.report(round, "bank"), BankReport).trials)
     if round and await _what_trains(state, runtime) != "nothing":

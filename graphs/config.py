@@ -11,7 +11,7 @@ from pydantic import Field, ValidationError, field_validator
 
 from ..agents.wording import Style
 from ..envs.registry import canonical
-from ..llm.embedders import MINILM
+from ..llm.embedders import LEXICAL, MINILM
 from ..llm.names import DEFAULT_MODEL, NO_MODEL, weights_of
 from ..llm.providers import placed
 from ..llm.server import Serving
@@ -90,6 +90,11 @@ class Settings(Strict):
     @classmethod
     def _in_any_case(cls, value: object) -> object:
         return folded(value)
+
+    @field_validator("embedder")
+    @classmethod
+    def _lexical_in_any_case(cls, name: str) -> str:
+        return LEXICAL if folded(name) == LEXICAL else name
 
     @field_validator("guard", mode="before")
     @classmethod

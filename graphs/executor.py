@@ -79,8 +79,11 @@ class Executor:
 
     async def _play_plain(self, jobs: Sequence[Job]) -> list[Outcome]:
         if self._workers == 1:
-            await asyncio.sleep(0)  # A chance for Ctrl-C to land.
-            return _play_and_keep(jobs)
+            outcomes = []
+            for job in jobs:
+                await asyncio.sleep(0)  # A chance for Ctrl-C to land.
+                outcomes += _play_and_keep([job])
+            return outcomes
         # Unlike multiprocessing, loky needs no `__main__` guard in the user's script.
         self._pool = self._pool or loky.ProcessPoolExecutor(
             self._workers, initializer=_prepare_worker, initargs=(os.getpid(),), timeout=600

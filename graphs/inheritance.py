@@ -4,6 +4,7 @@ Never an address, the name of a key or a program: somebody else's run must not d
 key is sent, or what runs on your machine.
 """
 
+import filecmp
 import re
 from collections.abc import Iterable, Mapping
 from fnmatch import fnmatchcase
@@ -21,16 +22,20 @@ MAY_CHANGE = (
     *("vllm.*", "prices.*", "budget_*"),
 )
 """Settings that say how much to do or where things are, and so cannot spoil a resumed run."""
-_WITHHELD = (*ADDRESSES, "agent", "bank", "executor", "qdrant_url", "vllm.python", "vllm.arguments")
+_WITHHELD = (
+    *(*ADDRESSES, "agent", "bank", "executor", "qdrant_url", "track"),
+    *("vllm.python", "vllm.arguments"),
+)
 _LOCATED = re.compile(r"(hf:|vllm:)?((?:[A-Za-z]:)?[/\\].*[/\\]([^/\\]+?))(:\w+)?")
 
 
 def is_same(was: object, now: object) -> bool:
-    """Equal, or a file that is no longer where it was, and goes by the same name elsewhere."""
+    """Equal, or of one name elsewhere: a copy of a file, or anything that has left its place."""
     old, new = (_LOCATED.fullmatch(str(value)) for value in (was, now))
     if was == now or not old or not new:
         return was == now
-    return old.group(1, 3, 4) == new.group(1, 3, 4) and not Path(old[2]).exists()
+    copied = all(Path(each[2]).is_file() for each in (old, new)) and filecmp.cmp(old[2], new[2])
+    return old.group(1, 3, 4) == new.group(1, 3, 4) and (copied or not Path(old[2]).exists())
 
 
 def matches(key: str, patterns: Iterable[str]) -> bool:

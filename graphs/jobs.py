@@ -99,7 +99,7 @@ def keep(job: Job, played: Episode | Outcome) -> Outcome:
     """Store what the job asks for, and drop the replies that were journaled on the way."""
     outcome = played if isinstance(played, Outcome) else outcome_of(played)
     if job.path:
-        save(job.path, played)
+        save(job.path, played, synced=job.uses_model)  # The rest are many, and cost little.
         if not outcome.error:
             journal_beside(job.path).unlink(missing_ok=True)
     elif job.entry and not outcome.error:

@@ -5,7 +5,9 @@ from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field
 from itertools import count, zip_longest
 from pathlib import Path
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
+
+from pydantic import Field
 
 from ..skillbank.gate import Trial
 from ..skillbank.skill import Bank
@@ -30,7 +32,7 @@ class Manifest:
     """
 
     command: Literal["evolve", "eval", "ablate"]
-    games: list[dict[str, Any]]
+    games: Annotated[list[dict[str, Any]], Field(min_length=1)]
     edition: str | None = None
 
 
@@ -64,6 +66,7 @@ class RoundReport:
     """A round's validation, and the versions of the bank and adapters that stand after it.
 
     Round 0 is the agent before any learning. `change` is against the last round that was kept.
+    `reward_scale` divides the game's rewards in training, and is fixed by the first groups.
     """
 
     round: int
@@ -75,6 +78,7 @@ class RoundReport:
     adapters: dict[Role, int] = field(default_factory=dict)
     trials: tuple[Trial, ...] = ()
     training: tuple[AdapterReport, ...] = ()
+    reward_scale: float | None = None
 
 
 class Run:

@@ -23,7 +23,7 @@ class RoundState(TypedDict, total=False):
     adapters: dict[Role, int]
     states: dict[str, list[int]]
     """The seeds, by batch, of the episodes whose states this round's groups are sampled at."""
-    reward_scale: float
+    reward_scale: float | None
 
 
 RoundsGraph: TypeAlias = StateGraph[RoundState, Arena[EvolveConfig]]

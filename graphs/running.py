@@ -69,8 +69,13 @@ async def open_run(
     named = RunFolder(Path(out)) if out else None
     if named and named.manifest.exists():
         config = resumed(config, named, progress)
-    settings = settled(config)
-    brought = read_bank(settings.bank) if settings.bank else None
+    brought = read_bank(config.bank) if config.bank else None
+    first, settings = Bank(skills=brought.skills if brought else ()), settled(config)
+    if brought and named and named.bank(0).exists() and load(named.bank(0), Bank) != first:
+        raise InputError(
+            f"{named.path} was begun with another bank. "
+            "Leave out --bank to resume it, or name another folder."
+        )
     if named and named.report(settings.rounds + 1, "round").exists():
         done = Run(named.path).rounds[-1].round
         raise InputError(f"{named.path} has {done} rounds. Ask for at least that many.")
@@ -82,7 +87,8 @@ async def open_run(
         folder = named or RunFolder.fresh(first_table(settings.spec).traits.name)
         stack.enter_context(folder.claimed())
         record_manifest(folder, _manifest(settings), _MAY_CHANGE)
-        _record_first_bank(folder, brought)
+        if not folder.bank(0).exists():
+            save(folder.bank(0), first)
         stack.enter_context(ledger.kept_in(folder.usage))
         progress.started(folder.path)
         store = SkillStore(
@@ -197,14 +203,3 @@ def _embedder(
         # The follower never searches the store, so a run without a model can go on offline.
         progress.warn(f"Cannot download {MINILM}, so skills are indexed by their words.")
         return load_embedder(LEXICAL)
-
-
-def _record_first_bank(folder: RunFolder, brought: Bank | None) -> None:
-    first = Bank(skills=brought.skills if brought else ())
-    if not folder.bank(0).exists():
-        save(folder.bank(0), first)
-    elif brought and load(folder.bank(0), Bank) != first:
-        raise InputError(
-            f"{folder.path} was begun with another bank. "
-            "Leave out --bank to resume it, or name another folder."
-        )

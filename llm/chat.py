@@ -9,7 +9,7 @@ from pydantic import SecretStr
 from ..traces.errors import InputError
 from . import responses
 from .choices import MAX_REPLY, without_thoughts
-from .client import SHORTEST_SECRET
+from .client import PROBE, SHORTEST_SECRET
 from .endpoint import listed, understood
 from .model import ModelError, OutageError, Reply, Request
 from .responses import Cause
@@ -42,6 +42,7 @@ class Chat:
             status = getattr(error, "status_code", None)
             fault = responses.fault(status if isinstance(status, int) else 500, str(error))
             down = fault.is_outage or "Connect" in type(error).__name__
+            down = down or (fault.cause is Cause.PASSING and not await self._answers())
             passing = OutageError if down else ModelError
             kind = InputError if fault.cause in _WRONG_INPUT else passing
             detail = self._redact(f"{type(error).__name__}: {error}")[:300]
@@ -58,6 +59,13 @@ class Chat:
             cut_off=bool(ended & {"length", "max_tokens"}) or len(message.text) > MAX_REPLY,
         )
         return understood(request, reply)
+
+    async def _answers(self) -> bool:
+        try:
+            await self._model.ainvoke(PROBE)
+        except Exception:  # noqa: BLE001
+            return False
+        return True
 
     def _redact(self, text: str) -> str:
         """Its key is in one of its fields, or else in the environment."""

@@ -47,7 +47,7 @@ class Child:
         text = self.log.read_bytes()[self._start :].decode(errors="replace")
         cause = _SUDDEN_END.search(text) or _CAUSE.search(text, max(text.find("Traceback"), 0))
         line = cause[0] if cause else text.strip().rpartition("\n")[2]
-        return line[:400].rstrip(" .") or "it said nothing"
+        return line[:400].rstrip(" .") or "it said nothing, as when it is killed for memory"
 
     async def stop(self) -> None:
         assert self._process.stdin

@@ -1,7 +1,8 @@
 """Calls an OpenAI-compatible API, at one URL or at several replicas. All retrying happens here.
 
 A wrong key, model or URL raises `InputError` within seconds. A failure that outlasts the retries
-raises `OutageError`, or `ModelError` if it may be the prompt's. No error holds the key.
+raises `OutageError` if the shortest prompt would fail too, and else `ModelError`. No error holds
+the key.
 """
 
 import asyncio
@@ -12,6 +13,7 @@ import re
 import time
 from collections import Counter
 from collections.abc import Awaitable, Callable, Collection, Sequence
+from functools import partial
 from random import Random
 from typing import Any, TypeAlias, TypeVar
 from urllib.parse import urlsplit
@@ -35,11 +37,14 @@ SHUNNED_FOR = 30
 SHORTEST_SECRET = 9
 """A placeholder key such as "EMPTY" is no secret, and may be a word of a reply."""
 
+PROBE = "Say OK."
+
 _OPTIONAL = re.compile(
     r"\b(max_tokens|max_completion_tokens|temperature|seed|response_format|chat_template_kwargs)\b"
 )
 _CAPS = frozenset({"max_tokens", "max_completion_tokens"})
 _SETUP = (Cause.MODEL, Cause.URL, Cause.UNREACHABLE, Cause.REJECTED)
+_DOUBTFUL = (Cause.PASSING, Cause.SLOW)
 
 log = logging.getLogger(__name__)
 
@@ -108,7 +113,8 @@ class Client:
             else:
                 wait = self._wait(outcome, failures)
                 if wait is None:
-                    raise self.error(url, outcome)
+                    down = await _is_down(outcome, partial(attempt, url, _shortest(body)))
+                    raise self.error(url, outcome, down)
                 failures[outcome.cause] += 1
                 self._shun(url, outcome)
                 await self._sleep(wait)
@@ -180,8 +186,8 @@ class Client:
             return not self.has_answered
         return fault.cause in (Cause.KEY, Cause.CREDIT)
 
-    def error(self, url: str, fault: Fault) -> CosplayError:
-        passing = OutageError if fault.is_outage else ModelError
+    def error(self, url: str, fault: Fault, down: bool = False) -> CosplayError:
+        passing = OutageError if down or fault.is_outage else ModelError
         kind = InputError if self._is_wrong_input(fault) else passing
         detail = self.redact(fault.detail)[:300] or "no details"
         return kind(f"{url} {fault.cause.value} ({detail}). {self._fix(fault)}")
@@ -207,6 +213,20 @@ class Client:
             case _ if fault.retry_after:
                 return f"Try again in {fault.retry_after:.0f} s, or lower --concurrency."
         return "Check the server, then try again, perhaps with a lower --concurrency."
+
+
+async def _is_down(fault: Fault, probe: Callable[[], Awaitable[object]]) -> bool:
+    """A 500 or a long wait may be the server's fault or the prompt's, so try another prompt."""
+    if fault.is_outage or fault.cause not in _DOUBTFUL:
+        return False
+    probed = await probe()
+    return isinstance(probed, Fault) and (probed.is_outage or probed.cause in _DOUBTFUL)
+
+
+def _shortest(body: Body) -> Body:
+    short: Body = {"messages": [{"role": "user", "content": PROBE}], "input": PROBE}
+    short |= dict.fromkeys(_CAPS, 16)
+    return {key: short.get(key, value) for key, value in body.items() if key != "response_format"}
 
 
 def _is_local(url: str) -> bool:

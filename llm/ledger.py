@@ -12,11 +12,12 @@ from collections.abc import AsyncIterator, Collection, Iterator, Mapping
 from contextlib import asynccontextmanager, contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import TypeAlias
 
 from ..traces.errors import RunStoppedError
-from ..traces.journal import Journal
+from ..traces.journal import Entry, Journal
 from ..traces.records import Usage
 from ..traces.storage import load, save
 from .model import Model, Reply, Request
@@ -51,6 +52,7 @@ class Ledger:
         self._journal: ContextVar[Journal | None] = ContextVar("journal", default=None)
         self._settled = asyncio.Condition()
         self._path: Path | None = None
+        self._unsaved: Entry | None = None
         self._saved = 0.0
 
     @property
@@ -69,10 +71,16 @@ class Ledger:
 
     @contextmanager
     def kept_in(self, path: Path) -> Iterator[None]:
-        """Go on from the totals in this file, and keep it current."""
-        for usage in load(path, list[Usage]) if path.exists() else ():
+        """Go on from the totals in this file, and keep it current.
+
+        It is too slow to save at every call, so a role's later totals go in a journal beside it.
+        """
+        totals = load(path, list[Usage]) if path.exists() else []
+        journal = Journal(path.with_suffix(".jsonl"))
+        self._path, self._unsaved = path, journal.entry()
+        totals += iter(partial(journal.recall, self._unsaved, Usage), None)
+        for usage in {(u.role, u.model): u for u in sorted(totals, key=lambda u: u.calls)}.values():
             self._add(usage)
-        self._path = path
         try:
             yield
         finally:
@@ -144,6 +152,8 @@ class Ledger:
         self._tab.get([]).append(usage)
         if time.monotonic() - self._saved > SAVE_EVERY:
             self._save()
+        elif self._unsaved:
+            self._unsaved.write(self._spent[usage.role, usage.model], Usage)
 
     def _add(self, usage: Usage) -> None:
         key = usage.role, usage.model
@@ -151,8 +161,9 @@ class Ledger:
 
     def _save(self) -> None:
         self._saved = time.monotonic()
-        if self._path and self._spent:
+        if self._path and self._unsaved and self._spent:
             save(self._path, list(self.usage), list[Usage])
+            self._unsaved.path.unlink(missing_ok=True)
 
     @property
     def _limited(self) -> bool:

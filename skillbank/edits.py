@@ -118,7 +118,8 @@ def merge(bank: Bank, kept: Skill, other: Skill, requires: Sequence[Comparison])
     upper, lower = sorted((kept, other), key=bank.skills.index)
     rest = _swapped(retire(bank, upper).bank, lower, kept)
     edit = _revise(rest, kept, "merge", requires, [step.move for step in kept.plan], 0.0)
-    skill = edit.skill.model_copy(update={"parents": (kept.label, other.label)})
+    version = max(kept.version, other.version) + 1  # It may come by either one's name.
+    skill = edit.skill.model_copy(update={"version": version, "parents": (kept.label, other.label)})
     return Edit("merge", skill, _swapped(edit.bank, edit.skill, skill))
 
 

@@ -22,12 +22,12 @@ T = TypeVar("T")
 _adapter: Callable[[Any], TypeAdapter[Any]] = cache(TypeAdapter)
 
 
-def save(path: Path, record: T, kind: type[T] | None = None) -> None:
+def save(path: Path, record: T, kind: type[T] | None = None, *, synced: bool = True) -> None:
     """Write a record, compressed if the name ends in `.gz`. Containers must name their `kind`."""
     if path.suffix == ".gz":
-        write_whole(path, gzip.compress(encoded(record, kind), compresslevel=3, mtime=0))
+        write_whole(path, gzip.compress(encoded(record, kind), compresslevel=3, mtime=0), synced)
     else:
-        write_whole(path, encoded(record, kind, indent=2))
+        write_whole(path, encoded(record, kind, indent=2), synced)
 
 
 def load(path: Path, kind: type[T]) -> T:
@@ -63,8 +63,11 @@ def decoded(content: bytes, kind: type[T], path: Path) -> T:
     return record
 
 
-def write_whole(path: Path, content: bytes) -> None:
-    """Replace the file in one step. A link of that name is replaced too, and never followed."""
+def write_whole(path: Path, content: bytes, synced: bool = True) -> None:
+    """Replace the file in one step. A link of that name is replaced too, and never followed.
+
+    Unless it is `synced`, a power cut may still tear it.
+    """
     draft = path.with_name(f".{path.name}.{os.getpid()}.part")
     with writing(path):
         path.parent.mkdir(parents=True, exist_ok=True)
@@ -72,8 +75,7 @@ def write_whole(path: Path, content: bytes) -> None:
         try:
             with draft.open("xb") as file:
                 file.write(content)
-                # Episodes are too many to wait for, and one that a power cut tears is played again.
-                if path.suffix != ".gz":
+                if synced:
                     file.flush()
                     os.fsync(file.fileno())
             draft.replace(path)

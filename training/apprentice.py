@@ -9,10 +9,12 @@ from typing import Any
 
 import torch
 from peft import LoraConfig, PeftModel, get_peft_model
+from safetensors import SafetensorError
 from transformers import PrinterCallback, Trainer, TrainerCallback, set_seed
 
 from ..llm.adapters import weights_in
 from ..llm.weights import load_weights
+from ..traces.storage import unwritable
 from . import team
 from .plan import Course
 
@@ -68,12 +70,18 @@ class Apprentice:
     def _save(self, out: Path) -> None:
         """The folder appears whole or not at all."""
         draft = out.with_name(f".{out.name}.part")
-        self.model.save_pretrained(
-            draft, selected_adapters=["default"], save_embedding_layers=False
-        )
-        (draft / "README.md").unlink(missing_ok=True)  # PEFT's blank model card.
-        shutil.rmtree(out, ignore_errors=True)
-        draft.rename(out)
+        try:
+            self.model.save_pretrained(
+                draft, selected_adapters=["default"], save_embedding_layers=False
+            )
+            (draft / "README.md").unlink(missing_ok=True)  # PEFT's blank model card.
+            # safetensors keeps its file to its owner, and a server may run as somebody else.
+            shutil.copymode(draft / "adapter_config.json", weights_in(draft))
+            shutil.rmtree(out, ignore_errors=True)
+            draft.rename(out)
+        except (OSError, SafetensorError) as error:
+            shutil.rmtree(draft, ignore_errors=True)
+            raise unwritable(out, error) from None
 
 
 def _adapted(base: Any, start: Path | None, rank: int) -> Any:

@@ -54,7 +54,9 @@ def test_a_config_is_read_as_windows_saves_it(cosplay, encoding):
 
 
 def test_a_config_is_read_in_any_letter_case_from_any_path(cosplay):
-    Path("my café.toml").write_text('Agent = "Random"\n\nEPISODES = 2\nFacts = "Paper"\n')
+    Path("my café.toml").write_text(
+        'Agent = "Random"\n\nEPISODES = 2\nFacts = "Paper"\nEmbedder = "Lexical"'
+    )
     printed = cosplay("eval", "Candy_Crush", "--config", "my café.toml", "--json")
     [result] = json.loads(printed.out)["results"]
     assert (result["game"], result["agent"], result["facts"]) == ("candy-crush", "random", "paper")
@@ -66,9 +68,11 @@ def test_a_config_is_read_in_any_letter_case_from_any_path(cosplay):
         ("#" * 1_000_001, "over 1,000,000 bytes"),
         ("a." * 20 + "b = 1", "over 16 deep"),
         ("a = " + "[" * 5000, "nested too deeply"),
+        ("a." * 100_000 + "b = 1", "over 1,000 dots"),
+        ("rounds = " + "9" * 5000, "not valid TOML"),
         ("rounds = 1\nRounds = 2", "given twice"),
     ],
-    ids=["large", "deep tables", "deep lists", "two spellings"],
+    ids=["large", "deep tables", "deep lists", "a long key", "a long number", "two spellings"],
 )
 def test_a_config_past_a_limit_is_refused(cosplay, text, message):
     Path("c.toml").write_text(text)

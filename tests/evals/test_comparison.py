@@ -116,7 +116,7 @@ def test_several_seeds_a_side_give_an_interval_across_runs(folders):
         (["nearby"], "share no seed of doors"),
         (["flaky"], "options is none in .* and {'broken': 5}"),
         (["heaps"], "No game is in all of them"),
-        (["first", "nearby"], "one side may differ only in seed"),
+        (["first", "nearby"], "Give each side several"),
         (["first", "first"], "none of them twice"),
         (["missing"], "has no results"),
     ],
@@ -124,6 +124,11 @@ def test_several_seeds_a_side_give_an_interval_across_runs(folders):
 def test_what_cannot_be_compared_is_refused_with_the_reason(folders, second, says):
     with pytest.raises(InputError, match=says):
         compare(folders / "random", [folders / name for name in second])
+
+
+def test_the_folders_of_a_side_must_be_of_one_agent(folders):
+    with pytest.raises(InputError, match="runs may differ only in seed"):
+        compare(sorted(folders.glob("learned-*")), [folders / "first", folders / "nearby"])
 
 
 def test_an_edited_game_is_another_game(tmp_path):

@@ -26,7 +26,7 @@ def rival(server):
 def test_seats_and_roles_rotate(tmp_path):
     config = EvalConfig(game="avalon", agent="random", episodes=30, concurrency=1)
     [result] = evaluate(config, out=tmp_path).results
-    seats = [episode.seat for episode in episodes(tmp_path)]
+    seats = [episode.seat for episode in episodes(tmp_path, result.batch)]
     assert [seats.count(seat) for seat in set(seats)] == [6] * 5
     assert len(result.breakdown["side"]) == 2
     assert len(result.breakdown["role"]) > 2

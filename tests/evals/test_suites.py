@@ -113,7 +113,7 @@ def test_games_run_at_once_and_resume_to_the_scores_of_a_run_in_single_file(tmp_
     with MockEndpoint(gathering) as server:
         with pytest.raises(Interruption):
             run("wide", Listener("Testing", after=2), concurrency=5)
-        done = {path: path.stat().st_mtime_ns for path in tmp_path.glob("wide/episodes/*/*")}
+        done = {path: path.stat().st_mtime_ns for path in tmp_path.glob("wide/episodes/*/*.gz")}
         wide = run("wide", concurrency=5)
         assert wide == run("narrow", concurrency=1)
     assert len(done) >= 2
@@ -167,10 +167,10 @@ def test_without_a_bank_nothing_is_mined_and_a_frozen_one_is_the_first(tmp_path)
         evolve(EvolveConfig.read(rooms | {"arm": arm}), tmp_path / str(number))
         for number, arm in enumerate([[], "frozen-bank", "no-bank"])
     )
-    assert frozen.rounds[1].trials == free.rounds[1].trials
-    assert frozen.bank.skills
-    assert episodes(free.run, "00[23]-explore*")
-    assert not episodes(frozen.run, "00[23]-explore*")
+    assert [r.trials for r in frozen.rounds[:3]] == [r.trials for r in free.rounds[:3]]
+    assert frozen.rounds[2].trials[-1].verdict == "accepted"
+    assert episodes(free.run, "003-explore*")
+    assert not episodes(frozen.run, "003-explore*")
     assert not none.bank.skills
     assert not episodes(none.run, "*explore*")
     assert "Training arm: frozen-bank." in frozen.results[-1].conditions()

@@ -16,6 +16,7 @@ from doors import GAME, quick
 from lessons import game, heaps_player, scripted
 from mock_endpoint import MockEndpoint, Raw
 from runs import Interruption, Listener, episodes
+from safetensors import SafetensorError
 
 from cosplay.evals import EvalConfig, evaluate, evolve
 from cosplay.graphs import EvolveConfig, Run
@@ -80,6 +81,7 @@ def test_killed_22_times_a_run_on_an_endpoint_ends_the_same(server, tmp_path):
     assert_alike(tmp_path / "alone", tmp_path / "killed")
     # Only a call that was under way can be made again.
     assert needed <= len(server.requests) - needed <= needed + 22 * 3
+    assert needed <= sum(u.calls for u in Run(tmp_path / "killed").usage) <= needed + 22
 
 
 def test_killed_28_times_a_run_that_trains_ends_with_the_same_weights(tiny_model, tmp_path):
@@ -104,7 +106,7 @@ def alone(tmp_path_factory):
     return run, len(server.requests)
 
 
-@pytest.mark.parametrize("fault", [Raw("Bad gateway", 502), Raw("Slow down", 429)])
+@pytest.mark.parametrize("fault", [Raw("Bad gateway", 502), Raw("Slow down", 429), Raw("", 500)])
 def test_an_outage_stops_the_run_and_costs_no_episode(server, alone, fault, tmp_path, monkeypatch):
     monkeypatch.setattr(client, "BACKOFF", (0,))
     (run, needed), answer, config = alone, server.answer, EvolveConfig.read(on(server))
@@ -176,6 +178,48 @@ def test_what_can_be_made_again_is_repaired(server, alone, harm, tmp_path):
     assert list(tmp_path.glob("qdrant/collection/*"))
 
 
+def test_a_torn_episode_of_an_earlier_round_is_left_out_with_a_warning(tmp_path):
+    evolve(EvolveConfig.read(quick()), tmp_path)
+    for torn in tmp_path.glob("episodes/001-explore-*/*.gz"):
+        torn.write_bytes(b"\x1f")
+    longer = evolve(EvolveConfig.read(quick(rounds=2)), tmp_path, progress=(listener := Listener()))
+    assert longer.rounds[2].kept
+    assert "is damaged, so the run learns without it" in listener.warnings[0]
+
+
+def test_a_refused_bank_leaves_the_run_as_it_was(tmp_path):
+    run = evolve(EvolveConfig.read(quick()), tmp_path).run
+    before = (run / "run.json").read_bytes()
+    with pytest.raises(InputError, match="another bank"):
+        evolve(EvolveConfig.read(quick(rounds=7, bank=run / "banks/001.json")), run)
+    assert (run / "run.json").read_bytes() == before
+
+
+def test_a_copy_of_a_run_may_use_a_copy_of_its_game(tmp_path):
+    evolve(EvolveConfig.read(quick()), tmp_path / "run")
+    copy = Path(shutil.copy(TESTS / "doors.py", tmp_path))
+    assert evolve(EvolveConfig.read(quick(game=f"{copy}:Doors")), tmp_path / "run").bank.skills
+
+
+def test_training_survives_a_full_disk_and_the_loss_of_its_checkpoint(
+    tiny_model, tmp_path, monkeypatch
+):
+    def full(*_, **__):
+        raise SafetensorError("No space left on device")
+
+    settings = quick(model=f"hf:{tiny_model}", rounds=2, training={"groups": 5, "rank": 2})
+    alone = evolve(config := EvolveConfig.read(settings), tmp_path / "alone").run
+    with monkeypatch.context() as patch, pytest.raises(CosplayError, match="No space left"):
+        patch.setattr("peft.peft_model.safe_save_file", full)
+        evolve(config, run := tmp_path / "run")
+    assert not list(run.rglob("*.part"))
+    with pytest.raises(Interruption):
+        evolve(config, run, progress=Listener("Round 2: playing"))
+    (run / "checkpoint.sqlite").unlink()
+    evolve(config, run)
+    assert digest(run / "adapters/action-002") == digest(alone / "adapters/action-002")
+
+
 def test_a_high_failure_rate_stops_the_run_until_it_is_allowed(tmp_path):
     config = EvalConfig(game=GAME, agent="random", episodes=12, options={"broken": 3})
     with pytest.raises(CosplayError, match=r"4 of 12 episodes .* hinge broke .* `max_failures`"):
@@ -229,6 +273,7 @@ def test_nothing_in_a_strangers_run_is_executed_or_written_through(tiny_model, t
 def test_another_programs_folder_and_a_newer_format_are_refused(tmp_path):
     for content, says in [
         ('{"mine": 1}', "another program's"),
+        ('{"format": 1, "data": {"command": "evolve", "games": []}}', "games is"),
         ('{"format": 2, "data": {}}', "Upg"),
     ]:
         (tmp_path / "run.json").write_text(content)

@@ -1,6 +1,7 @@
 """Whole runs, through `evolve`."""
 
 import shutil
+from dataclasses import replace
 
 import pytest
 from doors import GAME, WINGS, quick
@@ -23,7 +24,7 @@ def by_agent(evolution):
 
 
 def learned(evolution):
-    return evolution.bank, evolution.rounds, evolution.results
+    return evolution.bank, evolution.rounds, [replace(r, options={}) for r in evolution.results]
 
 
 def stamps(run):
@@ -218,7 +219,7 @@ def test_an_endpoint_improves_the_bank_alone_and_its_key_is_never_saved(tmp_path
 
 def test_a_run_resumes_on_another_url_once_its_endpoint_is_back(tmp_path):
     overflow = Raw({"error": {"message": "maximum context length exceeded"}}, 400)
-    with MockEndpoint(lambda body: overflow) as down, pytest.raises(CosplayError, match="--out"):
+    with MockEndpoint(lambda body: overflow) as down, pytest.raises(CosplayError, match="No ep"):
         evolve(config(model="mock", base_url=down.url, guard="on"), tmp_path)
     with MockEndpoint(obedient) as up:
         evolution = evolve(config(model="mock", base_url=up.url, guard="on"), tmp_path)

@@ -8,9 +8,9 @@ import pytest
 from mock_endpoint import MockEndpoint, Raw, completion, offered
 
 from cosplay.llm import client as clients
-from cosplay.llm.client import BACKOFF
+from cosplay.llm.client import BACKOFF, PROBE
 from cosplay.llm.endpoint import Endpoint
-from cosplay.llm.model import ModelError, Reply, Request
+from cosplay.llm.model import ModelError, OutageError, Reply, Request
 from cosplay.llm.providers import PROVIDERS, connect
 from cosplay.traces.errors import InputError
 from cosplay.traces.records import Prompt
@@ -221,18 +221,27 @@ def test_a_cut_off_reply_is_a_choice_only_if_its_string_was_closed():
         Raw(PAGE),
     ],
 )
-def test_a_passing_fault_is_retried_and_fails_only_its_call(fault):
+def test_a_passing_fault_is_retried_and_one_that_lasts_is_an_outage(fault):
     with serving(script(fault, "left", fault)) as (server, client):
         assert client.ask().text == "left"
-        with pytest.raises(ModelError):
+        with pytest.raises(OutageError):
             client.ask()
-    assert len(server.requests) == 2 + 1 + len(BACKOFF)
+    assert len([body for body in server.requests if PROBE not in str(body)]) == 2 + 1 + len(BACKOFF)
     assert 60 < sum(client.waits) < 90
+
+
+@pytest.mark.parametrize("fault", [lambda: Raw("", 500), lambda: time.sleep(2) or "late"])
+def test_a_fault_that_a_short_prompt_escapes_fails_only_its_call(fault):
+    with (
+        serving(lambda body: "OK" if PROBE in str(body) else fault(), timeout=1) as (_, client),
+        pytest.raises(ModelError),
+    ):
+        client.ask()
 
 
 def test_retry_after_is_obeyed_unless_it_is_long():
     short, long = (Raw("", 429, {"Retry-After": seconds}) for seconds in ("90", "86400"))
-    with serving(script(short, long)) as (_, client), pytest.raises(ModelError, match="86400 s"):
+    with serving(script(short, long)) as (_, client), pytest.raises(OutageError, match="86400 s"):
         client.ask()
     assert client.waits == [90]
 
@@ -240,7 +249,7 @@ def test_retry_after_is_obeyed_unless_it_is_long():
 def test_a_silent_server_is_tried_twice():
     with (
         serving(lambda body: time.sleep(1) or "late", timeout=0.1) as (_, client),
-        pytest.raises(ModelError, match="in time"),
+        pytest.raises(OutageError, match="in time"),
     ):
         client.ask()
     assert len(client.waits) == 1
@@ -281,7 +290,7 @@ def test_an_absent_server_is_wrong_input_unless_it_has_answered(has_answered):
             client.ask()
         server.shutdown()
         server.server_close()
-        with pytest.raises(ModelError if has_answered else InputError, match="cannot be reached"):
+        with pytest.raises(OutageError if has_answered else InputError, match="cannot be reached"):
             client.ask()
 
 
@@ -354,7 +363,7 @@ def test_one_refused_prompt_fails_only_its_call_and_teaches_nothing():
     ],
 )
 def test_an_echoed_key_reaches_no_error(echo):
-    with serving(script(echo)) as (_, client), pytest.raises((InputError, ModelError)) as caught:
+    with serving(script(echo)) as (_, client), pytest.raises((InputError, OutageError)) as caught:
         client.ask()
     assert KEY[:7] not in "".join(traceback.format_exception(caught.value))
 
