@@ -7,7 +7,7 @@ the graph's runtime context.
 from collections import Counter
 from dataclasses import replace
 from random import Random
-from typing import TypedDict
+from typing import Literal, TypedDict
 
 from langgraph.runtime import Runtime
 
@@ -47,13 +47,24 @@ async def observe(state: DecisionState, runtime: Runtime[Seat]) -> DecisionState
 
 
 async def check_contract(state: DecisionState, runtime: Runtime[Seat]) -> DecisionState:
-    """End the active skill if its time has come, and log whether its effects held."""
-    seat, pursuit = runtime.context, state.get("pursuit")
-    view = seat.view
-    if pursuit and (segment := pursuits.review(seat.agent.bank, pursuit, seat.step, view)):
+    """`observe`, then end the active skill if its time has come, and log whether it held."""
+    seat, pursuit, update = runtime.context, state.get("pursuit"), await observe(state, runtime)
+    if pursuit and (segment := pursuits.review(seat.bank, pursuit, seat.step, seat.view)):
         seat.segments.append(segment)
-        return {"pursuit": None}
-    return {}
+        update["pursuit"] = None
+    return update
+
+
+async def what_is_due(
+    state: DecisionState, runtime: Runtime[Seat]
+) -> Literal["a skill", "an aim", "a move", "nothing"]:
+    """Each node costs processor time, so a turn passes over those with nothing to do."""
+    seat = runtime.context
+    if state["over"]:
+        return "nothing"
+    if not state.get("pursuit") and any(s.applies(seat.view.known) for s in seat.bank.skills):
+        return "a skill"
+    return "an aim" if _age(state, seat) >= INTENTION_LASTS else "a move"
 
 
 async def recall(state: DecisionState, runtime: Runtime[Seat]) -> DecisionState:
@@ -90,7 +101,7 @@ async def set_intention(state: DecisionState, runtime: Runtime[Seat]) -> Decisio
     With the guard off, an aim of another kind ends the skill, and one is chosen again.
     """
     seat, pursuit, old = runtime.context, state.get("pursuit"), state.get("intention")
-    agent, age = seat.agent, seat.step - state.get("intention_step", -INTENTION_LASTS)
+    agent, age = seat.agent, _age(state, seat)
     begun = pursuit["skill"] if pursuit and pursuit["start"] == seat.step else None
     switched = begun and all(segment.skill != begun for segment in seat.segments[-1:])
     voice = seat.voice("intention")
@@ -143,6 +154,11 @@ async def make_move(state: DecisionState, runtime: Runtime[Seat]) -> DecisionSta
         choice = replace(choice, skill=pursuit["skill"], plan_step=place, allowed=allowed)
     seat.commit(choice)
     return {}
+
+
+def _age(state: DecisionState, seat: Seat) -> int:
+    """Of the intention, in moves."""
+    return seat.step - state.get("intention_step", -INTENTION_LASTS)
 
 
 def _situation(state: DecisionState, seat: Seat) -> Situation:

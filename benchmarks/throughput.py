@@ -1,9 +1,10 @@
 """Requests a second against a 250 ms endpoint: 64 concurrent episodes, and a bare `openai` loop.
 
-    python benchmarks/throughput.py [GAME]
+    python benchmarks/throughput.py [GAME [SKILLS]]
 
 The endpoint runs in another process and counts what it answers, over the same steady seconds for
-both. The bare loop sends a request that an episode sent. The agent has a bank of 20 skills.
+both. The bare loop sends a request that an episode sent. The bank has 20 skills unless told
+otherwise, and all of them apply, so each selection embeds a query with the default embedder.
 """
 
 import asyncio
@@ -11,6 +12,7 @@ import json
 import multiprocessing
 import socket
 import sys
+from contextlib import suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from zlib import crc32
@@ -27,24 +29,21 @@ WARM_UP, SECONDS = 4, 15
 
 def serve(listener, answered, sample):
     async def converse(reader, writer):
-        while (head := await read_head(reader)) is not None:
-            body = await reader.readexactly(int(head.split(b"content-length:")[1].split()[0]))
-            if b"legal moves" in body and not sample.exists():
-                sample.write_bytes(body)
-            await asyncio.sleep(LATENCY)
-            message = {"role": "assistant", "content": f"Because.\nANSWER: {1 + crc32(body) % 2}"}
-            reply = json.dumps({"choices": [{"index": 0, "message": message}]}).encode()
-            writer.write(
-                b"HTTP/1.1 200 OK\r\nContent-Type: application/json\r\n"
-                b"Content-Length: %d\r\n\r\n%b" % (len(reply), reply)
-            )
-            answered.value += 1
+        with suppress(asyncio.IncompleteReadError, ConnectionError):
+            while True:
+                head = (await reader.readuntil(b"\r\n\r\n")).lower()
+                body = await reader.readexactly(int(head.split(b"content-length:")[1].split()[0]))
+                writer.write(await answer(body))
+                answered.value += 1
 
-    async def read_head(reader):
-        try:
-            return (await reader.readuntil(b"\r\n\r\n")).lower()
-        except (asyncio.IncompleteReadError, ConnectionError):
-            return None
+    async def answer(body):
+        if b"legal moves" in body and not sample.exists():
+            sample.write_bytes(body)
+        await asyncio.sleep(LATENCY)
+        message = {"role": "assistant", "content": f"Because.\nANSWER: {1 + crc32(body) % 2}"}
+        reply = json.dumps({"choices": [{"index": 0, "message": message}]}).encode()
+        head = b"HTTP/1.1 200 OK\r\nContent-Type: application/json\r\nContent-Length: %d\r\n\r\n"
+        return head % len(reply) + reply
 
     async def main():
         await (await asyncio.start_server(converse, sock=listener, backlog=256)).serve_forever()
@@ -78,12 +77,12 @@ async def bare(url, body):
         await asyncio.gather(*(loop(client) for _ in range(CONCURRENCY)))
 
 
-def main(game, scratch):
+def main(scratch, game="tetris", skills=20):
     listener, answered = socket.create_server(("127.0.0.1", 0)), multiprocessing.RawValue("q")
     url, sample = f"http://127.0.0.1:{listener.getsockname()[1]}/v1", scratch / "request.json"
     multiprocessing.Process(target=serve, args=(listener, answered, sample), daemon=True).start()
     config = EvalConfig(game=game, model="any", base_url=url, episodes=2000)
-    write_bank(bank_for(config.spec), scratch / "bank.yaml")
+    write_bank(bank_for(config.spec, int(skills)), scratch / "bank.yaml")
     config = config.over({"concurrency": CONCURRENCY, "bank": scratch / "bank.yaml"})
     ours = asyncio.run(rate(aevaluate(config, out=scratch / "eval"), answered))
     theirs = asyncio.run(rate(bare(url, json.loads(sample.read_bytes())), answered))
@@ -92,4 +91,4 @@ def main(game, scratch):
 
 if __name__ == "__main__":
     with TemporaryDirectory() as scratch:
-        main(sys.argv[1] if sys.argv[1:] else "tetris", Path(scratch))
+        main(Path(scratch), *sys.argv[1:])

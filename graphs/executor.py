@@ -1,12 +1,14 @@
 """Runs jobs: those with a model concurrently in this process, and the rest on every core."""
 
 import asyncio
+import gc
 import os
 import signal
 import sys
 import time
-from collections.abc import Awaitable, Callable, Iterable, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future
+from contextlib import contextmanager
 from threading import Thread
 from typing import Any, Protocol, TypeVar
 
@@ -23,6 +25,7 @@ from .playing import play_plain
 T = TypeVar("T")
 
 CHUNKS_PER_WORKER, LARGEST_CHUNK = 8, 64
+YOUNG_OBJECTS = 50_000
 
 
 class Host(Protocol):
@@ -61,7 +64,8 @@ class Executor:
             return outcomes
 
         if any(job.uses_model for job in jobs):
-            return await self.each(with_model, jobs)
+            with _fewer_collections():
+                return await self.each(with_model, jobs)
         size = min(max(len(jobs) // (self._workers * CHUNKS_PER_WORKER), 1), LARGEST_CHUNK)
         chunks = [jobs[start : start + size] for start in range(0, len(jobs), size)]
         return [outcome for chunk in await self.each(without, chunks) for outcome in chunk]
@@ -113,6 +117,20 @@ async def each(
     except BaseExceptionGroup as failures:
         raise failures.exceptions[0] from None
     return [task.result() for task in tasks]
+
+
+@contextmanager
+def _fewer_collections() -> Iterator[None]:
+    """Many episodes at once keep so many young objects alive that collecting them is a waste."""
+    usual = gc.get_threshold()
+    if not 0 < usual[0] < YOUNG_OBJECTS:  # Another batch, or the user, has seen to it.
+        yield
+        return
+    gc.set_threshold(YOUNG_OBJECTS)
+    try:
+        yield
+    finally:
+        gc.set_threshold(*usual)
 
 
 def _play_and_keep(jobs: Sequence[Job]) -> list[Outcome]:

@@ -2,10 +2,15 @@
 
 from dataclasses import dataclass
 
+from langchain_core.callbacks import BaseCallbackManager
 from langchain_core.messages import AIMessage, convert_to_messages
 from langchain_core.messages.ai import UsageMetadata
 from langchain_core.outputs import ChatGeneration, LLMResult
-from langchain_core.runnables.config import ensure_config, get_async_callback_manager_for_config
+from langchain_core.runnables.config import (
+    ensure_config,
+    get_async_callback_manager_for_config,
+    var_child_runnable_config,
+)
 
 from .model import Model, Reply, Request, messages
 
@@ -17,6 +22,9 @@ class Observed:
     name: str
 
     async def complete(self, request: Request) -> list[Reply]:
+        inherited = (var_child_runnable_config.get() or {}).get("callbacks")
+        if isinstance(inherited, BaseCallbackManager) and not inherited.handlers:
+            return await self.model.complete(request)  # Spares building a manager.
         manager = get_async_callback_manager_for_config(ensure_config())
         if not manager.handlers:
             return await self.model.complete(request)

@@ -16,11 +16,11 @@ from collections.abc import Awaitable, Callable, Collection, Sequence
 from functools import partial
 from random import Random
 from typing import Any, TypeAlias, TypeVar
-from urllib.parse import urlsplit
 
 from ..traces.errors import CosplayError, InputError
 from .model import ModelError, OutageError
-from .responses import Cause, Fault, read
+from .responses import Cause, Fault
+from .wire import Wire
 
 T = TypeVar("T")
 Body: TypeAlias = dict[str, Any]
@@ -64,26 +64,16 @@ class Client:
         timeout: float = 300,
         sleep: Callable[[float], Awaitable[None]] = asyncio.sleep,
     ) -> None:
-        import openai
-
         self.name, self.urls, self.key_variable = name, tuple(urls), key_variable
         self.has_answered = False
         self.unsupported: set[str] = set()
         self._key = os.environ.get(key_variable, "").strip()
         if not re.fullmatch(r"[!-~]*", self._key):
             raise InputError(f"{key_variable} holds characters that no key has. Set it again.")
-        self._timeout = timeout
         self._sleep = sleep
         self._busy: Counter[str] = Counter()
         self._failed_at = dict.fromkeys(urls, -math.inf)
-        self._openai = openai.AsyncOpenAI(
-            api_key=self._key or "none",  # Given no key, it would send OpenAI's to any server.
-            base_url=urls[0],
-            max_retries=0,
-            timeout=openai.Timeout(None, connect=4),
-            # A proxy cannot reach this machine's loopback, and has no business with its prompts.
-            http_client=openai.DefaultAsyncHttpxClient(trust_env=not all(map(_is_local, urls))),
-        )
+        self._wire = Wire(self._key, timeout)
 
     async def call(
         self,
@@ -121,26 +111,10 @@ class Client:
 
     async def send(self, url: str, body: Body | None = None) -> Any | Fault:
         """One POST, or without a body one GET."""
-        import openai
-
-        try:
-            # The client's own timeout restarts at each byte, and some servers trickle spaces.
-            async with asyncio.timeout(self._timeout):
-                if body is None:
-                    content = await self._openai.get(url, cast_to=bytes)
-                else:
-                    content = await self._openai.post(url, body=body, cast_to=bytes)
-        except TimeoutError:
-            return Fault(Cause.SLOW, f"waited {self._timeout:g} s")
-        except openai.APIConnectionError as error:
-            return Fault(Cause.UNREACHABLE, str(error.__cause__ or "") or error.message)
-        except openai.APIStatusError as error:
-            response = error.response
-            return read(error.status_code, response.text, response.headers.get("retry-after", ""))
-        return read(200, content.decode(errors="replace"))
+        return await self._wire.send(url, body)
 
     async def aclose(self) -> None:
-        await self._openai.close()
+        await self._wire.aclose()
 
     def redact(self, text: str, shortest: int = 1) -> str:
         """The text without the key, if that has at least so many characters."""
@@ -227,10 +201,6 @@ def _shortest(body: Body) -> Body:
     short: Body = {"messages": [{"role": "user", "content": PROBE}], "input": PROBE}
     short |= dict.fromkeys(_CAPS, 16)
     return {key: short.get(key, value) for key, value in body.items() if key != "response_format"}
-
-
-def _is_local(url: str) -> bool:
-    return bool(re.fullmatch(r"localhost|127(\.\d+){3}|::1", urlsplit(url).hostname or ""))
 
 
 def _suspect(fault: Fault, body: Body) -> str | None:

@@ -1,7 +1,9 @@
 """Text embeddings for retrieval, computed in this process. Neither kind needs torch."""
 
+import asyncio
 import re
 from collections.abc import Awaitable, Callable
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import TypeAlias
 from zlib import crc32
@@ -63,8 +65,10 @@ def _fastembed(name: str) -> Embedder:
             f"huggingface.co, or pass --embedder {LEXICAL}, which needs no download."
         ) from error
 
+    aside = ThreadPoolExecutor(1)  # So that other episodes go on meanwhile.
+
     async def embed(text: str) -> list[float]:
-        [vector] = model.embed([text])
-        return [float(value) for value in vector]
+        [vector] = await asyncio.wrap_future(aside.submit(list, model.embed([text])))
+        return list(vector.tolist())
 
     return embed

@@ -12,7 +12,6 @@ from pathlib import Path
 from tempfile import mkstemp
 from typing import Self
 
-import httpx2
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from ..traces.errors import InputError, RunStoppedError, missing_extra
@@ -118,10 +117,13 @@ class Server:
                 self._child.log.unlink(missing_ok=True)
 
     async def _is_healthy(self) -> bool:
+        import aiohttp
+
+        url = f"http://{_HOST}:{self._port}/health"
         try:
-            async with httpx2.AsyncClient(trust_env=False, verify=False, timeout=30) as client:
-                return (await client.get(f"http://{_HOST}:{self._port}/health")).is_success
-        except httpx2.HTTPError:
+            async with asyncio.timeout(30), aiohttp.request("GET", url) as response:
+                return response.ok
+        except (aiohttp.ClientError, TimeoutError):
             return False
 
     def _failure(self, what: str) -> RunStoppedError:

@@ -82,7 +82,7 @@ def test_a_critic_can_send_the_agent_back_and_keep_count(tmp_path):
         scored(graph, tmp_path, model="m", base_url=server.url, episodes=1)
     assert Counter(call.role for call in calls(tmp_path))["action"] == 5 + 2
     with pytest.raises(InputError, match="another `name`"):
-        with_node(graph, veto, after="observe")
+        with_node(graph, veto, after="check_contract")
 
 
 def test_an_edited_graph_is_scored_anew_in_the_same_folder(tmp_path):

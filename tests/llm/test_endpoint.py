@@ -12,6 +12,7 @@ from cosplay.llm.client import BACKOFF, PROBE
 from cosplay.llm.endpoint import Endpoint
 from cosplay.llm.model import ModelError, OutageError, Reply, Request
 from cosplay.llm.providers import PROVIDERS, connect
+from cosplay.llm.wire import _proxy_for
 from cosplay.traces.errors import InputError
 from cosplay.traces.records import Prompt
 
@@ -180,6 +181,13 @@ def test_loopback_is_never_reached_through_a_proxy(monkeypatch):
         with serving(script("direct")) as (_, client):
             assert client.ask().text == "direct"
     assert not proxy.keys
+
+
+def test_any_other_host_gets_the_proxy_unless_it_is_exempt(monkeypatch):
+    monkeypatch.setenv("https_proxy", "127.0.0.1:9")
+    monkeypatch.setenv("no_proxy", "near.invalid")
+    assert _proxy_for("https://far.invalid/v1") == "http://127.0.0.1:9"
+    assert _proxy_for("https://near.invalid/v1") is None
 
 
 def test_thoughts_that_show_only_in_the_total_are_counted():
