@@ -8,8 +8,9 @@ SOURCES := agents cli envs evals graphs llm skillbank traces training viewer
 run: .venv/run-ready
 	$(BIN)/cosplay evolve tetris
 
+# Reordered by their number of tests, the slowest files would start last and leave cores idle.
 test: .venv/test-ready
-	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile
+	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile --no-loadscope-reorder
 
 test-downloads: .venv/test-ready
 	$(BIN)/pytest -m download
