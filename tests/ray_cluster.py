@@ -82,7 +82,8 @@ def main(home):
             both("lost", served, saboteur := Saboteur(cluster, worker))
             assert saboteur.worker is None
 
-        wrong = EvalConfig(game=game("Heaps"), model="m", base_url=server.url, executor="ray")
+        gone = {"model": "m", "base_url": server.url, "embedder": "lexical"}
+        wrong = EvalConfig(game=game("Heaps"), executor="ray", **gone)
         try:
             evaluate(wrong, out=home / "wrong")
         except InputError as error:
