@@ -38,15 +38,19 @@ class Follower:
         return self._segments
 
     def _choose(self, view: View) -> Choice:
+        # The draws do not depend on the bank, so two banks on one seed make the same move wherever
+        # both allow it. What the gate then sees is their difference, and little luck.
+        explores = self._rng.random() < self._explore
+        lots = [self._rng.random() for _ in view.moves]
+        anything = lots.index(min(lots))
         if not self._pursuit:
-            return Choice(self._rng.randrange(len(view.moves)), "random")
+            return Choice(anything, "random")
         skill = self._bank[self._pursuit["skill"]]
         place = skill.place_at(self._step - self._pursuit["start"])
-        if self._rng.random() < self._explore:
-            move = self._rng.randrange(len(view.moves))
-            return Choice(move, "random", skill=skill.name, plan_step=place)
+        if explores:
+            return Choice(anything, "random", skill=skill.name, plan_step=place)
         allowed = tuple(fitting(skill.plan[place].move, view))
-        move = self._rng.choice(allowed)
+        move = min(allowed, key=lots.__getitem__)
         return Choice(move, "guard", skill=skill.name, plan_step=place, allowed=allowed)
 
     def _review(self, view: View) -> None:

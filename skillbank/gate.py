@@ -111,11 +111,14 @@ async def screen(
         played += heat
         leader = max(running, key=gain)
         running = [i for i in running if not behind(i, leader) and not behind(i, 0)]
+        # The field halves as each equal share of the budget goes, so the close ones get the most.
+        halvings = int(sum(steps) / budget * math.log2(len(edits)))
+        running = sorted(running, key=gain, reverse=True)[: max(len(edits) >> halvings, 2)]
         if len(running) < 2:
             break
         steps_per_seed = max(sum(steps[index] for index in [0, *running]) / played, 1)
         affordable = int((budget - sum(steps)) / steps_per_seed)
-        heat = min(played, affordable, MAX_SCREENED - played)
+        heat = min(max(played // 2, FIRST_HEAT), affordable, MAX_SCREENED - played)
 
     worth = {
         index: gain(index) * (NEARLY if len(banks[index].skills) > len(bank.skills) else 1)
