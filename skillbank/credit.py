@@ -16,6 +16,7 @@ Floats: TypeAlias = NDArray[np.float64]
 
 DISCOUNT = 0.93
 RIDGE = 10.0
+TRUST = 2.0
 
 
 @dataclass(frozen=True, slots=True)
@@ -59,8 +60,12 @@ def z_scores(effects: Floats, subsets: Floats) -> Floats:
     """
     total = np.tensordot(subsets.T, effects, axes=1)
     spread = np.sqrt(np.tensordot(subsets.T, effects**2, axes=1))
-    scores: Floats = (total / np.maximum(spread, 1e-9)).max(axis=2)
-    return scores
+    scores = total / np.maximum(spread, 1e-9)
+    # A move that only shifts the next state's facts can fool the baseline, and the more surely
+    # the more steps there are. So the look ahead may only strengthen what real returns show.
+    real = scores[:, :, :2].max(axis=2)
+    best: Floats = np.minimum(scores.max(axis=2), real + TRUST)
+    return best
 
 
 def luck(tries: int) -> float:

@@ -7,14 +7,17 @@ picks that fit went on to do better than those that did not, the condition is wo
 from bisect import bisect_left
 from collections import Counter
 from collections.abc import Container, Iterable, Iterator, Sequence
-from itertools import chain, combinations, permutations, zip_longest
+from functools import cache
+from itertools import chain, combinations, islice, permutations, zip_longest
 
 import numpy as np
 
+from ..traces.records import View
 from . import edits
 from .conditions import Comparison, Extreme, MoveCondition
 from .credit import Experience, Floats, luck, z_scores
 from .edits import Edit
+from .guard import fitting
 from .situations import Evidence, Situation, situations
 from .skill import MAX_SKILLS, Bank
 from .vocabulary import columns, holding, is_numeric, sharpened, state_conditions, thresholds
@@ -60,7 +63,25 @@ def propose(
     distinct: dict[str, Edit] = {}
     for edit in filter(None, chain(turns, rest)):
         distinct.setdefault(edit.bank.conduct(), edit)
-    return list(distinct.values())[:limit]
+    views = [step.view for step in experience.steps]
+    return list(islice(_telling(distinct.values(), bank, views), limit))
+
+
+def _telling(candidates: Iterable[Edit], bank: Bank, views: Sequence[View]) -> Iterator[Edit]:
+    """Those that would have allowed other moves than the bank did, and than each earlier one."""
+
+    @cache
+    def allowed(number: int, row: int) -> list[list[int]]:
+        skill = banks[number].in_charge(views[row])
+        steps = [step.move for step in skill.plan] if skill else [()]
+        return [fitting(move, views[row]) for move in steps]
+
+    banks, kept, rows = [bank], [0], range(len(views))
+    for number, edit in enumerate(candidates, start=1):
+        banks.append(edit.bank)
+        if all(any(allowed(number, row) != allowed(other, row) for row in rows) for other in kept):
+            kept.append(number)
+            yield edit
 
 
 def _extensions(bank: Bank, situation: Situation) -> Iterator[Edit]:
@@ -124,7 +145,7 @@ def _rearrangements(bank: Bank, situation: Situation) -> Iterator[Edit]:
     """Ways out of the dead ends that adding one condition at a time runs into.
 
     A new skill may start with two conditions, since some help only together. An old one may have
-    any condition sharpened, put first or left out, since the one found first need not matter most.
+    any condition sharpened, moved up or left out, since the one found first need not matter most.
     """
     plan, skill = situation.plan, situation.skill
     if not skill:
@@ -135,9 +156,11 @@ def _rearrangements(bank: Bank, situation: Situation) -> Iterator[Edit]:
         for (first, one), (second, other) in permutations(leaders, 2):
             yield edits.cover(bank, situation.requires, (first, second), (one + other) / 2)
         return
-    for first in dict.fromkeys([*map(sharpened, plan), *reversed(plan)]):
-        if first != plan[0]:
-            yield edits.replan(bank, skill, _led_by(first, plan))
+    for first in (sharp for sharp in map(sharpened, plan) if sharp not in plan):
+        yield edits.replan(bank, skill, _led_by(first, plan))
+    for condition in reversed(plan):
+        for place in range(plan.index(condition)):
+            yield edits.replan(bank, skill, [*plan[:place], *_led_by(condition, plan[place:])])
     for condition in reversed(plan) if len(plan) > 1 else ():
         yield edits.replan(bank, skill, [other for other in plan if other != condition])
 

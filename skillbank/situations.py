@@ -39,17 +39,21 @@ class Situation:
     @cached_property
     def front(self) -> Evidence:
         """A condition in front chooses among all moves, so is judged where the plan did not."""
-        steps = self.experience.steps
-        free = [not self.plan or step.choice.by == "random" for step in steps]
         pools = [
-            list(range(len(s.view.moves))) if f else [] for s, f in zip(steps, free, strict=True)
+            list(range(count)) if step.choice.by == "random" or len(fit) == count else []
+            for step, fit in zip(self.experience.steps, self._fitting, strict=True)
+            for count in [len(step.view.moves)]
         ]
         return self._weigh(pools, known=self.plan)
 
     @cached_property
     def back(self) -> Evidence:
         """A condition behind chooses among the moves that fit the plan, so is judged on those."""
-        return self._weigh([fitting(self.plan, step.view) for step in self.experience.steps])
+        return self._weigh(self._fitting)
+
+    @cached_property
+    def _fitting(self) -> list[list[int]]:
+        return [fitting(self.plan, step.view) for step in self.experience.steps]
 
     def _weigh(self, pools: list[list[int]], known: tuple[MoveCondition, ...] = ()) -> Evidence:
         rows = [
@@ -71,12 +75,6 @@ class Situation:
             return excess
 
         credit = used.advantages - used.advantages.mean(axis=0)
-        if known:
-            # Take out what the plan already explains, or its near copies would top the list.
-            explained = surprise(
-                np.concatenate([following(known, view) for view in views])[:, None]
-            )
-            credit = credit - explained @ np.linalg.lstsq(explained, credit)[0]
         moves = (view.moves[i].facts for view, pool in zip(views, pools, strict=True) for i in pool)
         # In front of the plan, what leans the way of its first condition would change nothing.
         conditions = [
@@ -84,10 +82,16 @@ class Situation:
             for condition in move_conditions(moves, used.states)
             if not {condition, sharpened(condition)} & set(known[:1])
         ]
-        effects = (
-            surprise(fits(conditions, views, pools).astype(float))[:, :, None] * credit[:, None]
-        )
-        return Evidence(used.states, conditions, effects)
+        fit = fits(conditions, views, pools).astype(float)
+        excess = surprise(fit)
+        if known:
+            # Take out what the plan already explains, or its near copies would top the list.
+            planned = np.concatenate([following(known, view) for view in views])[:, None]
+            explained = surprise(planned)
+            credit = credit - explained @ np.linalg.lstsq(explained, credit)[0]
+            # Nor does a condition get credit where the plan's own moves all meet it.
+            excess *= np.add.reduceat((planned == 1) * (1 - fit), starts) > 0
+        return Evidence(used.states, conditions, excess[:, :, None] * credit[:, None])
 
 
 def situations(bank: Bank, experience: Experience, per: str | None) -> list[Situation]:
