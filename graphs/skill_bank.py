@@ -15,7 +15,7 @@ from langgraph.runtime import Runtime
 
 from ..agents import author, quizzes
 from ..llm.model import ModelError
-from ..skillbank import cuts, edits, gate, mining, pool, segments, sequences
+from ..skillbank import cuts, edits, gate, mining, pool, rescues, segments, sequences
 from ..skillbank.boundaries import boundaries
 from ..skillbank.contracts import Instances
 from ..skillbank.credit import Experience
@@ -252,7 +252,7 @@ def _additions(state: MiningState, shop: Workshop) -> list[Edit]:
         return [edit for edit in proposed if edit.bank.conduct() not in tried]
 
     adopted = [edits.adopt(bank, skill) for skill in state["written"]]
-    return eligible(found)[:limit] + eligible(adopted)
+    return eligible(found)[:limit] + eligible([*rescues.propose(bank, episodes), *adopted])
 
 
 def _needs_agent(edit: Edit, shop: Workshop) -> bool:
