@@ -7,15 +7,16 @@ facts only, and the answer spells out its option, which is what lets a very smal
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import TypeGuard
 
 from ..envs.table import Traits
-from ..skillbank.conditions import Extreme, Relation
+from ..skillbank.conditions import Comparison, MoveCondition, Relation, phrased
 from ..skillbank.skill import PlanStep, Skill
 from ..traces.records import Fact, Facts, Move, Prompt, Role, Step, View, in_words, spelled
 from . import wording
 from .wording import Question, Style
 
-VERSION = 1
+VERSION = 2
 """Of all the prompts. Results record it, and it rises with any change that could move a score."""
 
 INTENTIONS = (
@@ -141,24 +142,33 @@ def _full(situation: Situation, task: str) -> Prompt:
 def _spell(moves: Sequence[Move], step: PlanStep | None) -> tuple[str, ...]:
     """Each move as its facts, starting with those that the plan step speaks of.
 
-    An answer commits to one fact before it sees the next. So the step's first extreme leads:
-    it has one right value, and a threshold in front would leave many that only look alike.
+    An answer commits to one fact before it sees the next. So where the step has a threshold, the
+    answer first says which side of it the move is on, and keeps the exact value for later.
     """
-    conditions = step.move if step else ()
-    leader = [condition for condition in conditions if isinstance(condition, Extreme)][:1]
-    planned = [condition.fact for condition in (*leader, *conditions)]
-    names = dict.fromkeys([*planned, *(name for move in moves for name in move.facts)])
+    planned = [c if _is_range(c) else c.fact for c in (step.move if step else ())]
     parts: list[list[str]] = [[] for _ in moves]
-    for name in names:
-        values = {i: move.facts[name] for i, move in enumerate(moves) if name in move.facts}
-        for index, text in zip(values, _aligned(list(values.values())), strict=True):
-            parts[index].append(f"{name.replace('_', ' ')} {text}")
+    for topic in dict.fromkeys([*planned, *(name for move in moves for name in move.facts)]):
+        name = topic if isinstance(topic, str) else topic.fact
+        having = [index for index, move in enumerate(moves) if name in move.facts]
+        if isinstance(topic, str):
+            values = _aligned([moves[index].facts[name] for index in having])
+            words = [f"{name.replace('_', ' ')} {value}" for value in values]
+        else:
+            sides = (topic if topic.holds(moves[i].facts) else topic.opposite() for i in having)
+            words = list(map(phrased, sides))
+        for index, text in zip(having, words, strict=True):
+            parts[index].append(text)
     texts = [", ".join(part) or move.text for part, move in zip(parts, moves, strict=True)]
     # Moves with equal facts are told apart by their text, and failing that by a number.
     for tags in ([move.text for move in moves], range(len(moves))):
         counts = Counter(texts)
         texts = [s if counts[s] == 1 else f"{s}: {t}" for s, t in zip(texts, tags, strict=True)]
     return tuple(texts)
+
+
+def _is_range(condition: MoveCondition) -> TypeGuard[Comparison]:
+    """Whether it is a test that several values pass."""
+    return isinstance(condition, Comparison) and condition.operator != "=="
 
 
 def _aligned(values: Sequence[Fact]) -> list[str]:

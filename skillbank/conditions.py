@@ -142,6 +142,19 @@ def parse(text: str) -> Condition:
     )
 
 
+def phrased(condition: MoveCondition) -> str:
+    """In words, such as `height at most 15`."""
+    fact = re.sub("[_.]", " ", condition.fact)
+    if isinstance(condition, Extreme):
+        return f"the {condition.end} {fact}"
+    relations = {"==": "", "!=": "not ", "<=": "at most ", ">=": "at least "}
+    relation = (relations | {"<": "under ", ">": "over "})[condition.operator]
+    if isinstance(condition, Relation):
+        return f"{fact} {relation or 'equal to '}{re.sub('[_.]', ' ', condition.other)}"
+    value = condition.value
+    return f"{fact} {relation}{str(value).lower() if isinstance(value, bool) else value}"
+
+
 def effect_holds(effect: Effect, before: Facts, after: Facts) -> bool:
     return effect.holds(before, after) if isinstance(effect, Change) else effect.holds(after)
 

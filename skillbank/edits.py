@@ -8,7 +8,7 @@ from typing import Any, Literal, TypeAlias
 
 from ..traces.records import Facts
 from ..traces.statistics import Estimate
-from .conditions import Comparison, Extreme, MoveCondition, Relation
+from .conditions import Comparison, MoveCondition, phrased
 from .skill import MAX_CONDITIONS, MAX_PROSE, Bank, Evidence, PlanStep, Skill
 
 SPAN = 4
@@ -191,8 +191,8 @@ def _compose(
         PlanStep(say=_advice(move), move=move, repeat=SPAN if len(runs) == 1 else length)
         for move, length in runs
     ]
-    when = " and ".join(map(_in_words, requires))
-    leads = [_in_words(move[0]).removeprefix("the ") if move else "any move" for move, _ in runs]
+    when = " and ".join(map(phrased, requires))
+    leads = [phrased(move[0]).removeprefix("the ") if move else "any move" for move, _ in runs]
     advice = steps[0].say if len(steps) == 1 else f"Play in turn: {', then '.join(leads)}."
     return Skill(
         name=_unique(slug(" ".join(leads) + (f" when {when}" if when else "")), others),
@@ -209,20 +209,8 @@ def _unique(stem: str, others: Sequence[Skill]) -> str:
 
 
 def _advice(move: Conditions) -> str:
-    wanted = ", then ".join(map(_in_words, move))
+    wanted = ", then ".join(map(phrased, move))
     return f"Prefer moves with {wanted}."[:MAX_PROSE] if move else "Play any move."
-
-
-def _in_words(condition: MoveCondition) -> str:
-    fact = re.sub("[_.]", " ", condition.fact)
-    if isinstance(condition, Extreme):
-        return f"the {condition.end} {fact}"
-    relations = {"==": "", "!=": "not ", "<=": "at most ", ">=": "at least "}
-    relation = (relations | {"<": "under ", ">": "over "})[condition.operator]
-    if isinstance(condition, Relation):
-        return f"{fact} {relation or 'equal to '}{re.sub('[_.]', ' ', condition.other)}"
-    value = condition.value
-    return f"{fact} {relation}{str(value).lower() if isinstance(value, bool) else value}"
 
 
 def _swapped(bank: Bank, old: Skill, new: Skill) -> Bank:

@@ -1,0 +1,26 @@
+from doors import GAME
+from play import skill, view
+
+from cosplay.agents import prompts
+from cosplay.envs.table import first_table
+from cosplay.traces.records import GameSpec
+
+MENU = view({"cost": 12, "risk_added": -1}, {"cost": 3, "risk_added": 2})
+
+
+def options(*plan):
+    step = skill("thrift", *plan).plan[0] if plan else None
+    situation = prompts.Situation(first_table(GameSpec(GAME)).traits, MENU, 1000, step=step)
+    return prompts.action("brief", situation, MENU.moves).options
+
+
+def test_an_answer_spells_out_every_fact_in_the_order_of_the_plan():
+    assert options() == ("cost +12, risk added -1", "cost +03, risk added +2")
+    assert options("risk_added is lowest") == ("risk added -1, cost +12", "risk added +2, cost +03")
+
+
+def test_a_threshold_is_answered_by_its_side_before_any_value():
+    assert options("risk_added <= 0, cost is lowest") == (
+        "risk added at most 0, cost +12, risk added -1",
+        "risk added over 0, cost +03, risk added +2",
+    )
