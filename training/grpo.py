@@ -12,7 +12,7 @@ from trl.trainer.grpo_config import GRPOConfig
 from trl.trainer.grpo_trainer import GRPOTrainer
 
 from ..traces.records import Answer, Group, Tokens
-from . import team
+from . import ranking, team
 from .apprentice import Apprentice
 from .plan import AdapterReport, Course, triage
 from .scoring import PASS_TOKENS, expected_reward, likelihoods, token_log_probs
@@ -30,7 +30,8 @@ def train(course: Course, advance: Callable[[float], None]) -> AdapterReport:
     apprentice = Apprentice(course)
     sampled = likelihoods(apprentice.model, held_out)
     report = replace(report, before=expected_reward(held_out, sampled, sampled))
-    if not apprentice.learn(LoggedGroupTrainer(apprentice, usable), advance):
+    kind = DistinctGroupTrainer if all(group.distinct for group in usable) else LoggedGroupTrainer
+    if not apprentice.learn(kind(apprentice, usable), advance):
         return report
     after = expected_reward(held_out, likelihoods(apprentice.model, held_out), sampled)
     return replace(report, after=after, published=True)
@@ -125,6 +126,33 @@ class LoggedGroupTrainer(GRPOTrainer):
                 allowed = tuple(tuple(tokens[tokens >= 0].tolist()) for tokens in supports)
             replies.append(Tokens(tuple(prompt), tuple(reply), allowed))
         return (*token_log_probs(model, replies), None)
+
+
+class DistinctGroupTrainer(LoggedGroupTrainer):
+    """For groups of distinct answers, with the advantages of `ranking`."""
+
+    def __init__(self, apprentice: Apprentice, groups: Sequence[Group]) -> None:
+        super().__init__(apprentice, [ranking.parted(group) for group in groups])
+        self._batch: dict[str, Any] | None = None
+
+    def _generate_and_score_completions(self, inputs: Any) -> Any:
+        batch = super()._generate_and_score_completions(inputs)
+        rows = torch.arange(len(inputs), device=batch["advantages"].device)
+        return batch | {"groups": rows // self._settings.group_size}  # TRL shuffles the rows.
+
+    def _compute_loss(self, model: Any, inputs: Any) -> Any:
+        self._batch = dict(inputs)
+        return super()._compute_loss(model, self._batch)
+
+    def _get_per_token_logps_and_entropies(self, *arguments: Any, **more: Any) -> Any:
+        scored = super()._get_per_token_logps_and_entropies(*arguments, **more)
+        # The loss reads its advantages only after this pass, so weighting them costs no other.
+        if batch := self._batch:
+            log_probs, self._batch = scored[0].detach().sum(dim=1), None
+            batch["advantages"] = ranking.advantages(
+                batch["advantages"], log_probs, batch["groups"]
+            )
+        return scored
 
 
 def _length(group: Group) -> int:
