@@ -83,7 +83,9 @@ async def selection_group(
     situation = moment.situation(table.traits, voice, None, None)
 
     def reward(option: int, future: int) -> float:
-        return _fared(table, view, offered[option], scoring, future)
+        # The gate measured the bank's order on whole games, which a few moves here cannot match.
+        priority = 1 - option / (len(offered) - 1)
+        return scoring.following * priority + _fared(table, view, offered[option], scoring, future)
 
     question = prompts.selection(voice.style, situation, offered)
     return await _group(voice, question, reward, moment, scoring, size, seed)

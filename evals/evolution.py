@@ -23,6 +23,7 @@ from .sheets import write_sheets
 
 BEFORE, AFTER = "agent before", "agent after"
 UNTRAINED, TRAINED = "untrained, guard off", "trained, guard off"
+BANKLESS = "trained, no bank"
 
 _CONTRASTS = (
     ("random", "follower"),
@@ -30,6 +31,7 @@ _CONTRASTS = (
     (BEFORE, AFTER),
     (BEFORE, TRAINED),
     (UNTRAINED, TRAINED),
+    (BANKLESS, TRAINED),
 )
 
 
@@ -99,4 +101,6 @@ def _line_up(arena: Arena[EvolveConfig], run: Run) -> dict[str, Player]:
         if after.adapters:
             players[UNTRAINED] = replace(after, adapters={}, guard=False)
             players[TRAINED] = replace(after, guard=False)
+            if after.bank.skills:
+                players[BANKLESS] = replace(after, bank=Bank(), guard=False)
     return players

@@ -47,3 +47,15 @@ def test_no_episode_gives_both_training_and_held_out_moments():
     held_out, trained = ({m.episode.seed for m in drawn if m.held_out is h} for h in (True, False))
     assert held_out
     assert held_out.isdisjoint(trained)
+
+
+def test_taking_up_the_skill_of_higher_priority_is_rewarded():
+    skills = bank(skill("poor", "coins is lowest"), skill("rich", "coins is highest"))
+    moment = moments.Moment(followed(GAME, bank(), 1)[0], 1, held_out=False)
+
+    def best(following):
+        scoring = practice.Scoring(skills, "random", 2.0, following, horizon=1, futures=2)
+        asked = practice.selection_group(Voice(Everything(), "brief"), moment, scoring, 4, 0)
+        return max(asyncio.run(asked).answers, key=lambda answer: answer.reward).text
+
+    assert (best(following=0), best(following=100)) == ("rich", "poor")
