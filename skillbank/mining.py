@@ -85,7 +85,7 @@ def _telling(candidates: Iterable[Edit], bank: Bank, views: Sequence[View]) -> I
 
 
 def _extensions(bank: Bank, situation: Situation) -> Iterator[Edit]:
-    """One more condition at either end of the plan."""
+    """One more condition: first, last, or second, since a long plan leaves no ties to break."""
     plan, skill = situation.plan, situation.skill
     if not skill:
         for condition, support in _promising(situation.front):
@@ -93,6 +93,8 @@ def _extensions(bank: Bank, situation: Situation) -> Iterator[Edit]:
     elif len(plan) < LONGEST_PLAN:
         for condition, support in _promising(situation.front):
             yield edits.replan(bank, skill, _led_by(condition, plan), support)
+            if len(plan) > 1 and condition != plan[0]:
+                yield edits.replan(bank, skill, [plan[0], *_led_by(condition, plan[1:])], support)
         for condition, support in _promising(situation.back):
             if condition not in plan:
                 yield edits.replan(bank, skill, [*plan, condition], support)
