@@ -98,6 +98,9 @@ def test_the_results_tell_the_guard_from_the_model(trained):
     unguarded = results["trained, guard off"]
     assert (unguarded.guard, unguarded.model_share) == (False, 1)
     assert set(unguarded.adapters) == {path.name for path in Run(trained.run).adapters.values()}
+    bankless = results["trained, no bank"]
+    assert (bankless.adapters, bankless.versions.bank) == (unguarded.adapters, None)
+    assert unguarded.versions.bank
     named = {call.adapter for call in calls(trained.run, "test-*") if call.role == "action"}
     assert named == {None, Run(trained.run).adapters["action"].name}
 
