@@ -4,6 +4,7 @@
 
 The groups are sampled and scored as in the default run. The two trainers take turns at each step,
 from the same weights. Both read the logged answers, so neither spends any time on sampling.
+Both read whole answers and use plain advantages, so that their gradients can be compared.
 """
 
 import asyncio

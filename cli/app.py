@@ -85,7 +85,7 @@ def evolve(
         str | None, Option(metavar="FACT", help="Keep skills apart by this fact, such as side.")
     ] = None,
     bank: Annotated[
-        Path | None, Option(metavar="FILE", help="Start from the bank in this YAML file.")
+        Path | None, Option(metavar="FILE", help="Start from this YAML bank, or learned:GAME.")
     ] = None,
     discovery: Annotated[
         Literal["statistics", "vae"] | None, Option(help="How to find skills. Default: statistics.")
@@ -137,7 +137,7 @@ def evaluate(
         Option("--from", metavar="RUN", help="Use this run's best bank and adapters. One a game."),
     ] = None,
     bank: Annotated[
-        Path | None, Option(metavar="FILE", help="Use the bank in this YAML file.")
+        Path | None, Option(metavar="FILE", help="Use this YAML bank, or learned:GAME.")
     ] = None,
     model: Model = None,
     base_url: BaseUrl = None,
@@ -303,7 +303,7 @@ def train(
 @app.command()
 def skills(
     source: Annotated[
-        Path, Argument(metavar="RUN_OR_FILE", help="A folder that evolve made, or a bank's file.")
+        Path, Argument(metavar="RUN_OR_FILE", help="A run, a bank's file, or learned:GAME.")
     ],
     show: Annotated[
         str | None, Option(metavar="NAME", help="One skill, with its evidence and lineage.")

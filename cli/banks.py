@@ -8,7 +8,7 @@ from ..graphs import history
 from ..graphs.offline import Mined, mine
 from ..graphs.reports import Run
 from ..skillbank.agent_skills import export_agent_skills
-from ..skillbank.files import read_bank, write_bank
+from ..skillbank.files import is_learned, read_bank, write_bank
 from ..skillbank.skill import Bank
 from ..traces.errors import InputError
 from .display import printable
@@ -19,7 +19,7 @@ def consult(
     source: Path, version: int | None, name: str | None, file: Path | None, folder: Path | None
 ) -> Bank | history.Dossier:
     """The bank, or its skill of that name, once it is exported to any `file` and `folder`."""
-    if source.is_file() and version is None:
+    if _is_bank(source) and version is None:
         run, bank = None, read_bank(source)
     else:
         run = _run(source)
@@ -49,11 +49,15 @@ def mine_into(file: Path, folders: Sequence[Path], episodes: int) -> Mined:
     return mined
 
 
+def _is_bank(source: Path) -> bool:
+    return source.is_file() or is_learned(source)
+
+
 def _run(source: Path) -> Run:
+    if _is_bank(source):
+        raise InputError(f"{source} is one bank, with no other versions. Name a run's folder.")
     if not source.exists():
         raise InputError(f"{source} does not exist. Name a run's folder or a bank's file.")
-    if source.is_file():
-        raise InputError(f"{source} is one bank, with no other versions. Name a run's folder.")
     return Run(source)
 
 

@@ -32,7 +32,7 @@ class Mining(Strict):
     """How hard the skill-bank agent looks, and how strict the gate is."""
 
     changes: int = Field(1, ge=1, description="The most additions that a round may accept.")
-    candidates: int = Field(32, ge=1, description="The most changes screened at once.")
+    candidates: int = Field(32, ge=1, description="The most mined changes screened at once.")
     explore: float = Field(0.25, gt=0, le=1, description="Random moves in exploring episodes.")
     effort: float = Field(1.0, gt=0, description="Scales the game steps spent without a model.")
     confidence: float = Field(0.997, gt=0, lt=1, description="Of the gate's interval.")

@@ -22,6 +22,7 @@ from .skill import Bank, Citation, Evidence, PlanStep, Skill
 
 FORMAT = 1
 MAX_BYTES = 1_000_000
+LEARNED = "learned:"
 
 _Place: TypeAlias = tuple[str | int, ...]
 
@@ -38,10 +39,13 @@ _HEADER = "# A cosplay skill bank, highest priority first. Check edits with: cos
 
 
 def read_bank(path: str | os.PathLike[str]) -> Bank:
-    """The bank in a file, or an `InputError` that says where the file is wrong and what to do."""
+    """The bank in a file, or an `InputError` that says where the file is wrong and what to do.
+
+    `learned:GAME` stands for the bank that ships with cosplay for that game.
+    """
     lines: dict[_Place, int] = {}
     try:
-        document = _parse(_text_of(Path(path)), lines)
+        document = _parse(_text_of(_learned(path) if is_learned(path) else Path(path)), lines)
         return Bank.model_validate(_contents(document))
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
@@ -55,6 +59,8 @@ def read_bank(path: str | os.PathLike[str]) -> Bank:
 def write_bank(bank: Bank, path: str | os.PathLike[str]) -> None:
     """Write a bank, leaving out defaults. The only file that it will replace is another bank."""
     path = Path(path)
+    if is_learned(path):
+        raise InputError(f"{path} names a bank that ships with cosplay. Name a file of your own.")
     if path.exists():
         try:
             read_bank(path)
@@ -68,6 +74,17 @@ def write_bank(bank: Bank, path: str | os.PathLike[str]) -> None:
     draft = path.with_name(f".{path.name}.{os.getpid()}.part")
     draft.write_text(_HEADER + text, encoding="utf-8")
     draft.replace(path)
+
+
+def is_learned(path: str | os.PathLike[str]) -> bool:
+    return os.fspath(path).lower().startswith(LEARNED)
+
+
+def _learned(name: str | os.PathLike[str]) -> Path:
+    banks = {file.stem: file for file in Path(__file__).with_name("learned").glob("*.yaml")}
+    if (game := _as_name(os.fspath(name)[len(LEARNED) :])) not in banks:
+        raise unknown("learned bank", game, sorted(banks))
+    return banks[game]
 
 
 class _Loader(yaml.SafeLoader):

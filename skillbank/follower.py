@@ -38,8 +38,8 @@ class Follower:
         return self._segments
 
     def _choose(self, view: View) -> Choice:
-        # The draws do not depend on the bank, so two banks on one seed make the same move wherever
-        # both allow it. What the gate then sees is their difference, and little luck.
+        # The draws do not depend on the bank, so two banks on one seed play alike until one of
+        # them forbids a move. What the gate then sees is their difference, and less luck.
         explores = self._rng.random() < self._explore
         lots = [self._rng.random() for _ in view.moves]
         anything = lots.index(min(lots))

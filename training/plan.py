@@ -25,7 +25,7 @@ class Training(BaseModel):
     group_size: int = Field(4, ge=2, description="Answers in a group.")
     fewest_groups: int = Field(16, ge=1, description="That any other adapter waits for.")
     whole_episodes: bool = Field(False, description="Group episodes, even if copies would do.")
-    following: float = Field(0.1, ge=0, description="Reward for fitting the active plan step.")
+    following: float = Field(0.1, ge=0, description="Reward for keeping to the bank.")
     horizon: int = Field(8, ge=0, description="Follower moves after an answer; 0 for none.")
     futures: int = Field(2, ge=1, description="Reseeded futures that the answers share.")
 

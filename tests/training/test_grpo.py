@@ -13,9 +13,9 @@ from cosplay.llm.loading import load_embedded
 from cosplay.llm.model import Request
 from cosplay.traces.records import Answer, Group, Prompt
 from cosplay.traces.storage import save
-from cosplay.training import trainer
+from cosplay.training import ranking, trainer
 from cosplay.training.apprentice import Apprentice
-from cosplay.training.grpo import LoggedGroupTrainer
+from cosplay.training.grpo import DistinctGroupTrainer, LoggedGroupTrainer
 from cosplay.training.plan import Course, Training
 
 CHOICES = ("go left", "go right", "hold", "go round again")
@@ -98,6 +98,25 @@ def test_the_gradients_are_those_of_stock_trl(model, tiny_model, tmp_path, const
     ours, stock = gradients(LoggedGroupTrainer), gradients(StockTrainer)
     assert stock.norm() > 0.01
     assert (ours - stock).norm() < 1e-4 * stock.norm()
+
+
+def test_distinct_answers_stop_pulling_once_their_order_is_learned(model, tiny_model, tmp_path):
+    groups, taught = sampled(model, 2), tmp_path / "taught"
+    train(tiny_model, groups * 30, taught)
+
+    def pull(rewarded):
+        paid = [paying(g, [float(a.text == rewarded) for a in g.answers]) for g in groups]
+        norms = []
+        for kind in (DistinctGroupTrainer, LoggedGroupTrainer):
+            apprentice = Apprentice(course(tiny_model, paid, tmp_path / "next", taught))
+            one = kind(apprentice, list(map(ranking.parted, paid)))
+            one.args.max_grad_norm = 0
+            one.add_callback(recorded := Gradients())
+            one.train()
+            norms.append(recorded.values.norm())
+        return norms[0] / norms[1]
+
+    assert pull("hold") < 0.7 < pull("go right")
 
 
 @pytest.mark.parametrize("rewarded", ["hold", "go right"])

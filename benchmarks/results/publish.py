@@ -1,0 +1,33 @@
+"""Rewrites the tables in the docs, and the banks that ship, from the records in data/.
+
+    python benchmarks/results/publish.py
+
+A table goes between `<!-- NAME -->` and `<!-- end -->`, where NAME is a function of tables.py.
+"""
+
+import re
+
+import tables
+from records import runs
+
+from cosplay.skillbank import Bank, write_bank
+
+PAGES = [tables.ROOT / "README.md", tables.ROOT / "docs/results.md"]
+_SLOT = re.compile(r"(<!-- (\w+) -->\n).*?(<!-- end -->)", re.DOTALL)
+
+
+def filled(text):
+    return _SLOT.sub(lambda slot: f"{slot[1]}{getattr(tables, slot[2])()}\n{slot[3]}", text)
+
+
+def banks():
+    """Each game's bank of the first seed. To pick the best of three would be to use test seeds."""
+    firsts = {game: runs(f"follower-{game}")[0] for game in tables.GAMES}
+    return {game: Bank.model_validate(record["bank"]) for game, record in firsts.items()}
+
+
+if __name__ == "__main__":
+    for page in PAGES:
+        page.write_text(filled(page.read_text("utf-8")), "utf-8")
+    for game, bank in banks().items():
+        write_bank(bank, tables.ROOT / f"skillbank/learned/{game}.yaml")

@@ -1,0 +1,51 @@
+"""The records in data/, and the estimates that are drawn from them."""
+
+import json
+import re
+from pathlib import Path
+from statistics import fmean
+
+from cosplay.traces.statistics import estimate_score, paired_gap
+
+DATA = {
+    path.stem: json.loads(path.read_text("utf-8"))
+    for path in sorted(Path(__file__).with_name("data").glob("*.json"))
+}
+STARTS = 11
+
+
+def runs(job):
+    """The job's record for each seed."""
+    return [record for name, record in DATA.items() if re.fullmatch(rf"{job}(-\d)?", name)]
+
+
+def row_of(record, agent):
+    rows = (row for result in record["results"] for row in (result, *result["baselines"]))
+    return next((row for row in rows if row["agent"] == agent), None)
+
+
+def scores(record, agent):
+    """By seed or, in a game of few starts, by start: to play one twice adds little evidence."""
+    row, found = row_of(record, agent), {}
+    for seed, value in zip(row["seeds"], row["scores"], strict=True) if row else ():
+        found.setdefault(seed % STARTS if row["in_sample"] else seed, []).append(value)
+    return {key: fmean(values) for key, values in found.items()}
+
+
+def score(record, agent):
+    values = list(scores(record, agent).values())
+    return estimate_score(values) if values else None
+
+
+def gap(record, first, second):
+    return paired_gap(scores(record, first), scores(record, second))
+
+
+def beats(records, agent, figure):
+    """Whether, in every run, the agent's interval is above the figure, random and greedy."""
+
+    def bar(record):
+        controls = filter(None, (score(record, control) for control in ("random", "greedy")))
+        return max(figure, *(control.mean for control in controls))
+
+    return all(score(record, agent).above(bar(record)) for record in records)

@@ -1,0 +1,75 @@
+"""Runs the commands behind docs/results.md, and keeps what each printed in data/NAME.json.
+
+    python benchmarks/results/run.py [PATTERN...]
+
+A job that has its file is skipped, and one that was stopped resumes in runs/results/NAME.
+"""
+
+import json
+import os
+import platform
+import shlex
+import signal
+import subprocess
+import sys
+import time
+import tomllib
+from fnmatch import fnmatch
+from pathlib import Path
+
+HERE = Path(__file__).parent
+DATA = HERE / "data"
+RUNS = Path("runs/results")
+
+
+def jobs():
+    """Each job's name and command. A command that holds {seed} is a job for each seed."""
+    listed = tomllib.loads((HERE / "jobs.toml").read_text("utf-8"))
+    for name, command in listed["jobs"].items():
+        if "{seed}" in command:
+            yield from ((f"{name}-{seed}", command.format(seed=seed)) for seed in listed["seeds"])
+        else:
+            yield name, command
+
+
+def run(name, command):
+    arguments = [*shlex.split(command)[1:], "--out", RUNS / name, "--json"]
+    RUNS.mkdir(parents=True, exist_ok=True)
+    sittings, start = RUNS / f"{name}.seconds", time.monotonic()
+    try:
+        done = subprocess.run(
+            [sys.executable, "-m", "cosplay.cli", *arguments], stdout=subprocess.PIPE, check=True
+        )
+    finally:
+        with sittings.open("a") as file:
+            print(time.monotonic() - start, file=file)
+    output = json.loads(done.stdout)
+    output.pop("rounds", None)  # It holds every trial's scores, and would outweigh the rest.
+    output.pop("run")
+    minutes = round(sum(map(float, sittings.read_text().split())) / 60, 1)
+    record = {"format": 1, "command": command, "machine": machine(), "minutes": minutes} | output
+    (DATA / f"{name}.json").write_text(json.dumps(record) + "\n", "utf-8")
+
+
+def machine():
+    info = Path("/proc/cpuinfo")
+    lines = info.read_text().splitlines() if info.exists() else []
+    names = (line.partition(":")[2].strip() for line in lines if line.startswith("model name"))
+    cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count()
+    processor = next(names, platform.machine())
+    return {"processor": processor, "cores": cores, "python": platform.python_version()}
+
+
+def main(*patterns):
+    for pattern in patterns or ["*"]:
+        if not (chosen := [job for job in jobs() if fnmatch(job[0], pattern)]):
+            sys.exit(f"No job matches {pattern}. Take a name from {HERE / 'jobs.toml'}.")
+        for name, command in chosen:
+            if not (DATA / f"{name}.json").exists():
+                print(f"{name}: {command}", file=sys.stderr)
+                run(name, command)
+
+
+if __name__ == "__main__":
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # So that the time is still counted.
+    main(*sys.argv[1:])
