@@ -6,6 +6,7 @@ from random import Random
 
 import pytest
 from lessons import game
+from peft import PeftModel
 from play import bank, followed, skill
 
 from cosplay.agents import moments, practice, quizzes
@@ -14,6 +15,7 @@ from cosplay.agents.voice import Voice
 from cosplay.envs.table import first_table
 from cosplay.llm.adapters import digest
 from cosplay.llm.loading import load_embedded
+from cosplay.llm.weights import load_weights
 from cosplay.skillbank import edits, segments
 from cosplay.skillbank.conditions import parse
 from cosplay.skillbank.contracts import Instances
@@ -22,6 +24,7 @@ from cosplay.traces.records import TRAINED_ROLES, GameSpec, Group
 from cosplay.traces.storage import save
 from cosplay.training import trainer
 from cosplay.training.plan import Course, Training
+from cosplay.training.scoring import likelihoods
 
 HEAPS = game("Heaps")
 BANK = bank(skill("small", "size is lowest"), skill("big", "size is highest"))
@@ -110,17 +113,16 @@ def test_the_rewards_favour_the_right_answers(groups):
 
 @pytest.mark.parametrize("role", TRAINED_ROLES)
 def test_its_rewarded_answer_gains_and_the_other_four_do_not_change(
-    model, tiny_model, groups, first_versions, tmp_path, role
+    tiny_model, groups, first_versions, tmp_path, role
 ):
     def leads(adapters):
-        """By how much each adapter prefers its best answer to its worst."""
+        """By how much each adapter prefers its best answer to its worst, among the legal."""
 
         def lead(group, adapter):
             worst = min(group.answers, key=lambda answer: answer.reward)
-            good, bad = (
-                asyncio.run(model.log_probs(a.tokens, adapter)) for a in (best(group), worst)
-            )
-            return sum(good) - sum(bad)
+            adapted = PeftModel.from_pretrained(load_weights(str(tiny_model))[0], adapter)
+            [(good, bad)] = likelihoods(adapted, [replace(group, answers=(best(group), worst))])
+            return float(good - bad)
 
         return {name: lead(groups[name], adapter) for name, adapter in adapters.items()}
 
