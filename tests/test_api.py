@@ -99,7 +99,7 @@ def test_a_change_to_the_prompts_wording_comes_with_a_new_version():
         return sorted({node.value for node in texts if " " in str(node.value)})
 
     wording = [words(name) for name in ("prompts", "wording", "react", "voyager")]
-    assert (prompts.VERSION, sha256(str(wording).encode()).hexdigest()[:8]) == (1, "e7141d80")
+    assert (prompts.VERSION, sha256(str(wording).encode()).hexdigest()[:8]) == (2, "e7141d80")
 
 
 if __name__ == "__main__":

@@ -103,4 +103,5 @@ def test_in_self_play_each_baseline_plays_itself_too(tmp_path):
     config = EvalConfig(game="avalon", agent="follower", opponent="self", episodes=5, concurrency=1)
     [result] = evaluate(config, out=tmp_path).results
     assert {row.opponent for row in (result, *result.baselines)} == {"self"}
-    assert result.scores == result.baselines[0].scores  # An empty bank's follower is random.
+    alike = EvalConfig(game="avalon", agent="random", opponent="random", episodes=5, concurrency=1)
+    assert result.baselines[0].scores == evaluate(alike, out=tmp_path / "alike").results[0].scores

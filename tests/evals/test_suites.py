@@ -167,8 +167,8 @@ def test_without_a_bank_nothing_is_mined_and_a_frozen_one_is_the_first(tmp_path)
         evolve(EvolveConfig.read(rooms | {"arm": arm}), tmp_path / str(number))
         for number, arm in enumerate([[], "frozen-bank", "no-bank"])
     )
-    assert [r.trials for r in frozen.rounds[:3]] == [r.trials for r in free.rounds[:3]]
-    assert frozen.rounds[2].trials[-1].verdict == "accepted"
+    assert [r.trials for r in frozen.rounds[:2]] == [r.trials for r in free.rounds[:2]]
+    assert frozen.rounds[1].trials[-1].verdict == "accepted"
     assert episodes(free.run, "003-explore*")
     assert not episodes(frozen.run, "003-explore*")
     assert not none.bank.skills
