@@ -142,7 +142,7 @@ class DistinctGroupTrainer(LoggedGroupTrainer):
 
     def _compute_loss(self, model: Any, inputs: Any) -> Any:
         self._batch = dict(inputs)
-        return super()._compute_loss(model, self._batch)
+        return super()._compute_loss(model, self._batch)  # type: ignore[no-untyped-call]
 
     def _get_per_token_logps_and_entropies(self, *arguments: Any, **more: Any) -> Any:
         scored = super()._get_per_token_logps_and_entropies(*arguments, **more)
