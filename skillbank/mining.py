@@ -94,7 +94,7 @@ def _extensions(bank: Bank, situation: Situation) -> Iterator[Edit]:
         for condition, support in _promising(situation.front):
             yield edits.replan(bank, skill, _led_by(condition, plan), support)
             if len(plan) > 1 and condition != plan[0]:
-                yield edits.replan(bank, skill, [plan[0], *_led_by(condition, plan[1:])], support)
+                yield edits.replan(bank, skill, _inserted(condition, plan, 1), support)
         for condition, support in _promising(situation.back):
             if condition not in plan:
                 yield edits.replan(bank, skill, [*plan, condition], support)
@@ -158,11 +158,12 @@ def _rearrangements(bank: Bank, situation: Situation) -> Iterator[Edit]:
         for (first, one), (second, other) in permutations(leaders, 2):
             yield edits.cover(bank, situation.requires, (first, second), (one + other) / 2)
         return
-    for first in (sharp for sharp in map(sharpened, plan) if sharp not in plan):
-        yield edits.replan(bank, skill, _led_by(first, plan))
+    for first in map(sharpened, plan):
+        if first not in plan:
+            yield edits.replan(bank, skill, _led_by(first, plan))
     for condition in reversed(plan):
         for place in range(plan.index(condition)):
-            yield edits.replan(bank, skill, [*plan[:place], *_led_by(condition, plan[place:])])
+            yield edits.replan(bank, skill, _inserted(condition, plan, place))
     for condition in reversed(plan) if len(plan) > 1 else ():
         yield edits.replan(bank, skill, [other for other in plan if other != condition])
 
@@ -189,6 +190,10 @@ def _led_by(first: MoveCondition, plan: Sequence[MoveCondition]) -> list[MoveCon
     """The plan with a condition in front, and without those that it leaves nothing to decide."""
     settles = isinstance(first, Extreme) or first.operator == "=="
     return [first, *(c for c in plan if c != first and not (settles and c.fact == first.fact))]
+
+
+def _inserted(new: MoveCondition, plan: Sequence[MoveCondition], place: int) -> list[MoveCondition]:
+    return [*plan[:place], *_led_by(new, plan[place:])]
 
 
 def _promising(evidence: Evidence) -> Iterator[tuple[MoveCondition, float]]:
