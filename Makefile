@@ -36,6 +36,7 @@ $(BIN)/python:
 	touch $@
 
 .venv/test-ready: .venv/run-ready
+	@echo "The tests' extras include Nintendo's Mario ROM and an AGPL package: see docs/quickstart.md."
 	$(PIP) --editable '.[train,mario,diplomacy,voyager,tensorboard,wandb,dev]'
 	touch $@
 

@@ -15,7 +15,7 @@ from ..traces.records import Call, Episode, View
 from ..traces.seeds import derive
 from ..traces.storage import explain
 from . import bank_prompts
-from .bank_prompts import MOST_WRITTEN, Brief
+from .bank_prompts import MOST_WRITTEN, Briefing
 from .voice import Voice
 
 MAX_REPLY = 50_000
@@ -23,7 +23,7 @@ _LISTS = ("requires", "plan", "move", "ensures", "abort")
 
 
 async def write_skills(
-    voice: Voice, brief: Brief, episodes: Sequence[Episode], failed: Sequence[str], seed: int
+    voice: Voice, brief: Briefing, episodes: Sequence[Episode], failed: Sequence[str], seed: int
 ) -> tuple[list[Skill], list[Call]]:
     """The usable skills in the model's reply. If there are none, it is told why and asked again."""
     views = [step.view for episode in episodes for step in episode.steps]

@@ -19,7 +19,7 @@ from ..skillbank.skill import Skill
 from ..traces.records import Call
 from ..traces.seeds import derive
 from . import bank_prompts
-from .bank_prompts import SHORTLIST, Brief
+from .bank_prompts import SHORTLIST, Briefing
 from .voice import Voice
 from .wording import Question
 
@@ -29,7 +29,7 @@ DOUBTS_ASKED = 3
 @dataclass(slots=True)
 class Curator:
     voice: Voice | None
-    brief: Brief
+    brief: Briefing
     seed: int
     calls: list[Call] = field(default_factory=list)
     warn: Callable[[str], None] = lambda message: None

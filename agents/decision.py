@@ -36,7 +36,7 @@ class DecisionState(TypedDict, total=False):
     by: Decider
 
 
-async def observe(state: DecisionState, runtime: Runtime[Seat]) -> DecisionState:
+async def _observe(state: DecisionState, runtime: Runtime[Seat]) -> DecisionState:
     """Wait for the seat's turn or the end of the game, and note what has gone out of view."""
     seat, notes = runtime.context, state.get("notes", [])
     over = not await seat.turn()
@@ -47,8 +47,8 @@ async def observe(state: DecisionState, runtime: Runtime[Seat]) -> DecisionState
 
 
 async def check_contract(state: DecisionState, runtime: Runtime[Seat]) -> DecisionState:
-    """`observe`, then end the active skill if its time has come, and log whether it held."""
-    seat, pursuit, update = runtime.context, state.get("pursuit"), await observe(state, runtime)
+    """Wait for the turn, end the active skill if its time has come, and log whether it held."""
+    seat, pursuit, update = runtime.context, state.get("pursuit"), await _observe(state, runtime)
     if pursuit and (segment := pursuits.review(seat.bank, pursuit, seat.step, seat.view)):
         seat.segments.append(segment)
         update["pursuit"] = None
@@ -108,7 +108,7 @@ async def set_intention(state: DecisionState, runtime: Runtime[Seat]) -> Decisio
     if voice.style == "brief" or age == 0 or (age < INTENTION_LASTS and not switched):
         return {"rethink": False}
     prompt = prompts.intention(_situation(state, seat))
-    new, call = await voice.write("intention", prompt, seat.seed("intention"))
+    new, call = await voice.write_line("intention", prompt, seat.seed("intention"))
     seat.calls.append(call)
     update = DecisionState(intention=new or old, intention_step=seat.step, rethink=False)
     tags = {prompts.tag_of(new), prompts.tag_of(old or "")}
@@ -145,10 +145,11 @@ async def make_move(state: DecisionState, runtime: Runtime[Seat]) -> DecisionSta
     if seat.view.speech:
         voice = seat.voice("speech")
         prompt = prompts.speech(voice.style, _situation(state, seat), seat.view.moves[move])
-        words, call = await voice.write("speech", prompt, seat.seed("speech"))
+        words, call = await voice.write_line("speech", prompt, seat.seed("speech"))
         seat.calls.append(call)
     offered, allowed = tuple(state.get("offered", ())), tuple(state.get("allowed") or ()) or None
-    choice = Choice(move, state.get("by", "rule"), words, None, offered, state.get("intention"))
+    by, intention = state.get("by", "rule"), state.get("intention")
+    choice = Choice(move, by, words, offered=offered, intention=intention)
     if pursuit:
         place = seat.bank[pursuit["skill"]].place_at(seat.step - pursuit["start"])
         choice = replace(choice, skill=pursuit["skill"], plan_step=place, allowed=allowed)
@@ -166,7 +167,7 @@ def _situation(state: DecisionState, seat: Seat) -> Situation:
     return Situation(
         seat.game,
         seat.view,
-        seat.voice("action").prompt_tokens,
+        seat.voice("action").max_prompt_tokens,
         seat.history(last=prompts.RECENT_STEPS),
         state.get("notes", ()),
         bank[pursuit["skill"]] if pursuit else None,

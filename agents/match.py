@@ -70,7 +70,8 @@ class Match:
 
     def steps(self, seat: str, last: int | None = None) -> list[Step]:
         """The seat's decisions so far, or the `last` few."""
-        log = self._log[seat][-last:] if last else self._log[seat]
+        log = self._log[seat]
+        log = log if last is None else log[max(len(log) - last, 0) :]
         totals = [*(earned for *_, earned in log), self.table.earned[seat]]
         return [
             Step(turn, view, choice, totals[index + 1] - totals[index])

@@ -49,7 +49,7 @@ class Moment:
             notes = noted(notes, number, before.view.text, after.view.text)
         recent, intention = past[-RECENT_STEPS:], step.choice.intention
         return Situation(
-            game, step.view, voice.prompt_tokens, recent, notes, skill, plan_step, intention
+            game, step.view, voice.max_prompt_tokens, recent, notes, skill, plan_step, intention
         )
 
 

@@ -108,7 +108,7 @@ def _brief(situation: Situation, task: str = "") -> Prompt:
     step, view = situation.step, situation.view
     conditions = step.move if step else ()
     wanted = [condition.other for condition in conditions if isinstance(condition, Relation)]
-    facts = view.facts | {name: view.memory[name] for name in wanted if name in view.memory}
+    facts = view.facts | {name: view.remembered[name] for name in wanted if name in view.remembered}
     state = in_words(facts).replace("_", " ") or view.text
     advice = (step.say or wording.listed(conditions)) if step else ""
     # The skill comes first: it changes least, so its tokens are shared between calls.
@@ -120,7 +120,7 @@ def _full(situation: Situation, task: str) -> Prompt:
     """The rules and the task are always whole. The rest gets room in order of need."""
     game, view = situation.game, situation.view
     system = addressed("full", game, "").system
-    gone = {k: v for k, v in view.memory.items() if view.facts.get(k.partition(".")[2]) != v}
+    gone = {k: v for k, v in view.remembered.items() if view.facts.get(k.partition(".")[2]) != v}
     sections = {
         "State": view.text,
         "Facts": in_words(view.facts),

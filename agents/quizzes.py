@@ -16,7 +16,7 @@ from ..skillbank.segments import CLOSE_CALL, Label, Stretch
 from ..traces.records import Group, Lesson
 from ..traces.seeds import derive
 from . import bank_prompts
-from .bank_prompts import SHORTLIST, Brief
+from .bank_prompts import SHORTLIST, Briefing
 from .voice import Voice
 from .wording import Question, listed
 
@@ -48,7 +48,7 @@ def spoken(question: Question, option: int) -> str:
     return question.options[option] if question.spelled else answer_line(option + 1)
 
 
-def segment(brief: Brief, stretches: Sequence[Stretch], rng: Random) -> Iterator[Quiz]:
+def segment(brief: Briefing, stretches: Sequence[Stretch], rng: Random) -> Iterator[Quiz]:
     """Labels, rewarded by their margin in decoding. Each label gives as many stretches."""
     by_label: dict[Label, list[Stretch]] = {}
     for stretch in stretches:
@@ -63,14 +63,14 @@ def segment(brief: Brief, stretches: Sequence[Stretch], rng: Random) -> Iterator
             yield Quiz(bank_prompts.segment(brief, stretch, labels), rewards, held_out)
 
 
-def contract(brief: Brief, instances: Instances, rng: Random) -> Iterator[Quiz]:
+def contract(brief: Briefing, instances: Instances, rng: Random) -> Iterator[Quiz]:
     """Contracts that held in some episodes, rewarded by their merit in the others."""
     for offer, held_out in _offers(instances.plausible(), listed, rng):
         question = bank_prompts.contract(brief, instances.skill, offer)
         yield Quiz(question, [instances.held_out.merit(effects) for effects in offer], held_out)
 
 
-def curation(brief: Brief, screened: Sequence[Screened], rng: Random) -> Iterator[Quiz]:
+def curation(brief: Briefing, screened: Sequence[Screened], rng: Random) -> Iterator[Quiz]:
     """Changes, rewarded by the gain that screening measured. To defer or veto earns nothing."""
     scale = max(abs(entry.gain) for entry in screened) or 1.0
     for offer, held_out in _offers(screened, lambda entry: str(entry.edit), rng):

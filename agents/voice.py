@@ -23,7 +23,7 @@ class Voice:
     style: Style
     temperature: float = 0.3
     max_tokens: int = 2048
-    prompt_tokens: int = 8000
+    max_prompt_tokens: int = 8000
     thinking: bool | None = None
     adapter: Path | None = None
     keeps_tokens: bool = False
@@ -45,7 +45,7 @@ class Voice:
                 break
         return option, calls
 
-    async def write(self, role: Role, prompt: Prompt, seed: int) -> tuple[str, Call]:
+    async def write_line(self, role: Role, prompt: Prompt, seed: int) -> tuple[str, Call]:
         """One short line of free text."""
         text, call = await self.compose(role, prompt, seed)
         return " ".join(text.split())[:MAX_WORDS_LENGTH], call

@@ -24,7 +24,7 @@ def choose(facts, moves):
     return 0  # The index of the move to play, or None where the skill does not apply."""
 
 
-class Trial(TypedDict, total=False):
+class Attempt(TypedDict, total=False):
     skills: list[str]
     """The code of those to try on each move, in order."""
     draft: str
@@ -33,8 +33,8 @@ class Trial(TypedDict, total=False):
     over: bool
 
 
-def voyager() -> StateGraph[Trial, Seat]:
-    graph = StateGraph(Trial, context_schema=Seat)
+def voyager() -> StateGraph[Attempt, Seat]:
+    graph = StateGraph(Attempt, context_schema=Seat)
     graph.add_node(retrieve).add_node(write_skill).add_node(act).add_node(keep)
     graph.add_edge(START, "retrieve")
     for node in ("retrieve", "write_skill"):
@@ -43,7 +43,7 @@ def voyager() -> StateGraph[Trial, Seat]:
     return graph.add_edge("keep", END)
 
 
-async def retrieve(state: Trial, runtime: Runtime[Seat]) -> Trial:
+async def retrieve(state: Attempt, runtime: Runtime[Seat]) -> Attempt:
     """The skills nearest in meaning to the opening, the best scoring first."""
     from scipy.spatial.distance import cosine
 
@@ -54,7 +54,7 @@ async def retrieve(state: Trial, runtime: Runtime[Seat]) -> Trial:
     return {"skills": [skill["code"] for skill in ranked], "draft": "", "fault": "", "tries": 0}
 
 
-async def write_skill(state: Trial, runtime: Runtime[Seat]) -> Trial:
+async def write_skill(state: Attempt, runtime: Runtime[Seat]) -> Attempt:
     """Draft a function, or repair the last draft, and try it on the opening."""
     seat = runtime.context
     feedback = f"{state['draft']}\n\nThat failed: {state['fault']}" if state["fault"] else None
@@ -71,7 +71,7 @@ async def write_skill(state: Trial, runtime: Runtime[Seat]) -> Trial:
     return {"draft": draft, "fault": fault, "tries": state["tries"] + 1}
 
 
-async def act(state: Trial, runtime: Runtime[Seat]) -> Trial:
+async def act(state: Attempt, runtime: Runtime[Seat]) -> Attempt:
     seat, move, fault = runtime.context, None, state["fault"]
     if state["draft"] and not fault:
         move, fault = await _run(state["draft"], seat)
@@ -83,7 +83,7 @@ async def act(state: Trial, runtime: Runtime[Seat]) -> Trial:
     return {"fault": fault, "over": not await seat.turn()}
 
 
-async def keep(state: Trial, runtime: Runtime[Seat]) -> Trial:
+async def keep(state: Attempt, runtime: Runtime[Seat]) -> Attempt:
     """The first practice episode has no draft, and sets the score to beat."""
     seat, memory, draft = runtime.context, runtime.context.memory, state["draft"]
     best = memory.setdefault("best", seat.score)
@@ -101,7 +101,7 @@ async def keep(state: Trial, runtime: Runtime[Seat]) -> Trial:
     return {}
 
 
-async def _must_write(state: Trial, runtime: Runtime[Seat]) -> bool:
+async def _must_write(state: Attempt, runtime: Runtime[Seat]) -> bool:
     ready = runtime.context.practising and "result" in runtime.context.memory
     return ready and (not state["tries"] or (bool(state["fault"]) and state["tries"] <= REPAIRS))
 

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
-from ..llm.ledger import FEWEST_CHARACTERS
+from ..llm.metered import FEWEST_CHARACTERS
 from ..skillbank.skill import PlanStep, Skill
 from ..traces.records import Prompt, Role
 

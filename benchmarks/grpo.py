@@ -21,7 +21,7 @@ from transformers import PrinterCallback, TrainerCallback
 from trl.trainer.grpo_trainer import GRPOTrainer
 
 from cosplay.agents.moments import logged
-from cosplay.agents.practice import Scoring, action_group, reward_scale
+from cosplay.agents.sampling import Scoring, action_group, reward_scale
 from cosplay.agents.voice import Voice
 from cosplay.graphs.presets import PRESETS
 from cosplay.llm.embedded import Embedded
@@ -51,7 +51,7 @@ def groups():
     for seed in count():
         played = episode(seed)
         scale, moment = reward_scale([played]), Random(seed).choice(logged([played]))
-        scoring = Scoring(BANK, "random", scale, PLAN.following, PLAN.horizon, PLAN.futures)
+        scoring = Scoring(BANK, "random", scale, PLAN.following_reward, PLAN.horizon, PLAN.futures)
         group = asyncio.run(action_group(voice, moment, scoring, PLAN.group_size, seed))
         if len({answer.reward for answer in group.answers}) > 1:
             yield group

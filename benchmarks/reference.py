@@ -11,7 +11,7 @@ import time
 from collections.abc import Callable, Sequence
 from random import Random
 
-from cosplay.envs.diplomacy_board import POWERS
+from cosplay.envs.games.diplomacy.board import POWERS
 from cosplay.envs.table import Table
 from cosplay.traces.records import GameSpec, Turn
 

@@ -1,41 +1,40 @@
 """What `skills` and `mine` do. Notes on files written go to standard error."""
 
-import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-from ..graphs import history
-from ..graphs.offline import Mined, mine
+from ..graphs import lineage
+from ..graphs.offline_mining import Mined, mine
 from ..graphs.reports import Run
 from ..skillbank.agent_skills import export_agent_skills
 from ..skillbank.files import is_learned, read_bank, write_bank
 from ..skillbank.skill import Bank
 from ..traces.errors import InputError
-from .display import printable
+from .display import note
 from .watch import Watch
 
 
 def consult(
     source: Path, version: int | None, name: str | None, file: Path | None, folder: Path | None
-) -> Bank | history.Dossier:
+) -> Bank | lineage.Dossier:
     """The bank, or its skill of that name, once it is exported to any `file` and `folder`."""
     if _is_bank(source) and version is None:
         run, bank = None, read_bank(source)
     else:
         run = _run(source)
-        bank = run.bank if version is None else history.bank_at(run, version)
-    found = bank if name is None else history.dossier(bank, name, run)
+        bank = run.bank if version is None else lineage.bank_at(run, version)
+    found = bank if name is None else lineage.dossier(bank, name, run)
     if file:
         write_bank(bank, file)
-        _note(f"Wrote {file}")
+        note(f"Wrote {file}")
     if folder:
         for path in export_agent_skills(bank, folder):
-            _note(f"Wrote {path}")
+            note(f"Wrote {path}")
     return found
 
 
-def compare(source: Path, old: int, new: int) -> history.BankDiff:
-    return history.diff(_run(source), old, new)
+def compare(source: Path, old: int, new: int) -> lineage.BankDiff:
+    return lineage.diff(_run(source), old, new)
 
 
 def mine_into(file: Path, folders: Sequence[Path], episodes: int) -> Mined:
@@ -43,9 +42,9 @@ def mine_into(file: Path, folders: Sequence[Path], episodes: int) -> Mined:
         mined = mine(*folders, episodes=episodes, progress=watch)
     if mined.bank.skills or not file.exists():
         write_bank(mined.bank, file)
-        _note(f"Wrote {file}")
+        note(f"Wrote {file}")
     else:
-        _note(f"No skill was found, so {file} is left as it was.")
+        note(f"No skill was found, so {file} is left as it was.")
     return mined
 
 
@@ -59,7 +58,3 @@ def _run(source: Path) -> Run:
     if not source.exists():
         raise InputError(f"{source} does not exist. Name a run's folder or a bank's file.")
     return Run(source)
-
-
-def _note(message: str) -> None:
-    print(printable(message), file=sys.stderr)

@@ -7,8 +7,8 @@ from rich.console import Group, RenderableType
 from rich.panel import Panel
 from rich.table import Table
 
-from ..graphs.history import BankDiff, Dossier, Excerpt, Revision
-from ..graphs.offline import Mined
+from ..graphs.lineage import BankDiff, Dossier, Excerpt, Revision
+from ..graphs.offline_mining import Mined
 from ..skillbank import Bank, Skill
 from .display import number, render, text, with_interval
 

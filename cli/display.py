@@ -1,6 +1,7 @@
 """What all terminal output is made of. Strings go in as `Text`, so none is read as markup."""
 
 import re
+import sys
 from collections.abc import Iterable, Sequence
 from functools import singledispatch
 
@@ -15,6 +16,11 @@ from ..traces import Estimate
 def printable(words: str) -> str:
     """Without the control characters through which text could drive a terminal."""
     return re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]", "\N{REPLACEMENT CHARACTER}", words)
+
+
+def note(words: str) -> None:
+    """On standard error, which is for all but the result."""
+    print(printable(words), file=sys.stderr)
 
 
 @singledispatch

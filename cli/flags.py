@@ -57,7 +57,6 @@ Facts = Annotated[Literal["paper", "full"] | None, _choice("How much a move's fa
 Opponent = Annotated[
     str | None, Option(help="In the other seats: greedy, random, first, self, or MODEL[@URL].")
 ]
-OpponentUrl = Annotated[str | None, Option(metavar="URL", help="The opponent model's endpoint.")]
 Options = Annotated[
     list[str] | None, Option("--option", metavar="KEY=VALUE", help="An option of the game.")
 ]
@@ -68,3 +67,8 @@ EmbedderUrl = Annotated[str | None, Option(metavar="URL", help="The embedder's e
 Teacher = Annotated[
     str | None, Option(metavar="MODEL[@URL]", help="A model, or follower, to imitate first.")
 ]
+
+
+def only_in(config: Any, other: Any) -> set[str]:
+    """The settings that a command passes over, so that one file can serve them all."""
+    return {"games", "suite", "suites", *config.model_fields.keys() - other.model_fields.keys()}

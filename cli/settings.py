@@ -10,8 +10,7 @@ from functools import reduce
 from pathlib import Path
 from typing import Any
 
-from ..graphs.presets import merged
-from ..llm.providers import placed
+from ..graphs.layering import merged, overridden
 from ..traces.errors import InputError
 from ..traces.records import Facts
 
@@ -28,7 +27,14 @@ _FLAG_NAMES = {
 }
 _AS_WRITTEN = ("options", "prices")
 _FROM_ENVIRONMENT = (
-    *("model", "base_url", "key_variable", "roles", "teacher", "opponent", "opponent_base_url"),
+    *(
+        "model",
+        "base_url",
+        "key_variable",
+        "roles",
+        "teacher",
+        "opponent",
+    ),
     *("seats", "embedder", "embedder_base_url", "vllm"),
 )
 
@@ -60,7 +66,7 @@ def gather(flags: Mapping[str, Any], ignore: Collection[str] = ()) -> tuple[dict
         _read(Path(file)) if file else {},
         given,
     ]
-    settings = reduce(_overridden, map(_normalised, layers), dict[str, Any]())
+    settings = reduce(overridden, map(_normalised, layers), dict[str, Any]())
     out = settings.pop("out", None)
     job = Job(
         Path(str(out)).expanduser() if out else None,
@@ -107,13 +113,6 @@ def _environment() -> Iterator[dict[str, Any]]:
             yield reduce(
                 lambda inner, table: {table: inner}, tables[::-1], dict[str, Any]({key: value})
             )
-
-
-def _overridden(base: Mapping[str, Any], top: Mapping[str, Any]) -> dict[str, Any]:
-    """A model that says where it runs leaves behind the URL that was meant for another."""
-    if "model" in top and placed(top["model"]) and top["model"] != base.get("model", top["model"]):
-        base = {key: base[key] for key in base.keys() - {"base_url", "key_variable"}}
-    return merged(base, top)
 
 
 def _read(path: Path) -> dict[str, Any]:

@@ -1,19 +1,17 @@
-"""Tokens, cost and checks of models, for the terminal."""
+"""Tokens and cost, for the terminal."""
 
 from collections.abc import Iterable, Sequence
 
 from rich.console import Group, RenderableType
 
-from ..evals.checking import Checkup
 from ..evals.forecasting import Forecast
-from ..llm.probes import Finding
 from ..traces.records import Usage
 from .display import render, table, text
 
 
 def usage_table(usage: Sequence[Usage]) -> list[RenderableType]:
     def row(role: str, model: str, entries: Sequence[Usage]) -> tuple[str, ...]:
-        about = "~" if any(entry.estimated for entry in entries) else ""
+        about = "~" if any(entry.estimated_calls for entry in entries) else ""
         costs = [entry.cost for entry in entries if entry.cost is not None]
         return (
             *(role, model, f"{sum(entry.calls for entry in entries):,}"),
@@ -51,19 +49,6 @@ def _forecast(forecast: Forecast) -> RenderableType:
     if any(expense.cost is None for expense in expenses):
         notes.append("A model has no cost until it is given a --price.")
     return Group(table("Estimate", columns, rows), text(" ".join(notes), "dim"))
-
-
-@render.register
-def _checkup(checkup: Checkup) -> RenderableType:
-    parts = [_findings(f"{m.model}, for {', '.join(m.roles)}", m.findings) for m in checkup.models]
-    return Group(*parts, *([_findings("Training", checkup.training)] if checkup.training else []))
-
-
-def _findings(title: str, findings: Sequence[Finding]) -> RenderableType:
-    marks = {True: "ok", False: "PROBLEM", None: ""}
-    grid = table(title, ["", "", ""], [(f.subject, marks[f.ok], f.says) for f in findings])
-    grid.show_header, grid.columns[-1].justify = False, "left"
-    return grid
 
 
 def _ends(ranges: Iterable[tuple[float, float]]) -> list[float]:

@@ -8,7 +8,7 @@ from ..evals import EvalConfig, Suite, suite
 from ..evals.config import is_for
 from ..evals.suites import BUILT_IN
 from ..graphs import Run
-from ..graphs.presets import merged
+from ..graphs.layering import overridden
 from ..traces.errors import InputError, unknown
 
 
@@ -31,7 +31,7 @@ def chosen(settings: Mapping[str, Any], flagged: Collection[str]) -> Suite:
         if not isinstance(definition, Mapping):
             raise unknown("suite", str(name), suites)
         flags = {key: settings[key] for key in flagged if key in settings}
-        listed = suite(merged(settings, definition), **flags)
+        listed = suite(overridden(settings, definition), **flags)
     return _from_runs(
         listed, [Run(run) for run in (runs if isinstance(runs, list | tuple) else [runs])]
     )

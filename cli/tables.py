@@ -7,8 +7,10 @@ from rich.text import Text
 
 from ..envs.catalogue import Catalogue
 from ..evals import Ablation, Comparison, Evaluation, Evolution, Result, Trained
+from ..evals.checking import Checkup
 from ..evals.results import Difference
 from ..graphs.reports import RoundReport
+from ..llm.probes import Finding
 from ..training.plan import AdapterReport
 from .cards import bank_cards
 from .display import interval, number, render, table, text, with_interval
@@ -53,7 +55,7 @@ def _comparison(comparison: Comparison) -> RenderableType:
     rows, notes = [], []
     for gap in comparison.results:
         size = f"{gap.n[0]} seeds" if gap.across == "seeds" else f"{gap.n[0]} and {gap.n[1]} runs"
-        figures = number(gap.first), number(gap.second), number(gap.difference, "+")
+        figures = number(gap.first_mean), number(gap.second_mean), number(gap.difference, "+")
         rows.append((gap.game, *figures, interval(*gap.ci95), size, gap.unpaired))
         notes.append(
             f"In {gap.game} they differ in {'; '.join(gap.differs) or 'nothing recorded'}."
@@ -67,9 +69,9 @@ def _comparison(comparison: Comparison) -> RenderableType:
 @render.register
 def _trained(trained: Trained) -> RenderableType:
     if not trained.rounds:
-        return text(f"No round of {trained.out} is waiting to be trained.")
+        return text(f"No round of {trained.run} is waiting to be trained.")
     reports = {str(round): reports for round, reports in trained.rounds.items()}
-    return Group(*_adapters(reports), text(f"Saved in {trained.out}"))
+    return Group(*_adapters(reports), text(f"Saved in {trained.run}"))
 
 
 @render.register
@@ -151,7 +153,7 @@ def _results(results: Sequence[Result], *, split: bool = True) -> list[Renderabl
         "tokens",
         "seconds",
     ]
-    notes = next((r for r in reversed(results) if r.model), last).conditions()
+    notes = next((r for r in reversed(results) if r.model), last).conditions
     parts: list[RenderableType] = [table(f"{last.game} on test seeds", columns, [*rows, *quoted])]
     parts.append(text(" ".join(notes) + "\n", "dim"))
     for fact, scores in last.breakdown.items() if split else ():
@@ -164,3 +166,16 @@ def _results(results: Sequence[Result], *, split: bool = True) -> list[Renderabl
 
 def _reward(value: float | None) -> str:
     return "n/a" if value is None else f"{value:.2f}"
+
+
+@render.register
+def _checkup(checkup: Checkup) -> RenderableType:
+    parts = [_findings(f"{m.model}, for {', '.join(m.roles)}", m.findings) for m in checkup.models]
+    return Group(*parts, *([_findings("Training", checkup.training)] if checkup.training else []))
+
+
+def _findings(title: str, findings: Sequence[Finding]) -> RenderableType:
+    marks = {True: "ok", False: "PROBLEM", None: ""}
+    grid = table(title, ["", "", ""], [(f.subject, marks[f.ok], f.says) for f in findings])
+    grid.show_header, grid.columns[-1].justify = False, "left"
+    return grid

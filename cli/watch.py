@@ -11,8 +11,7 @@ from rich.progress import Progress as Bars
 
 from ..graphs.progress import Progress
 from ..graphs.reports import RoundReport
-from ..llm.ledger import BudgetSpentError
-from ..traces.errors import RunStoppedError
+from ..traces.errors import BudgetSpentError, RunStoppedError
 from .display import printable, text
 from .spending import usage_table
 from .tables import round_lines

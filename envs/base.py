@@ -7,7 +7,7 @@ import secrets
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from random import Random
-from typing import Any, Literal, NotRequired, Self, TypeAlias, TypedDict, TypeVar, get_args
+from typing import Any, NotRequired, Self, TypedDict, TypeVar, get_args
 
 import numpy as np
 from gymnasium import spaces
@@ -15,10 +15,7 @@ from numpy.typing import NDArray
 from pettingzoo import AECEnv
 
 from ..traces.errors import InputError, unknown
-from ..traces.records import Facts
-
-FactLevel: TypeAlias = Literal["paper", "full"]
-"""Which move facts a game states: those that the paper's agents saw, or all that are certain."""
+from ..traces.records import FactLevel, Facts
 
 T = TypeVar("T")
 

@@ -4,13 +4,13 @@ from collections.abc import Callable, Iterator, Mapping
 
 from ..traces.errors import CosplayError, described
 from ..traces.records import Episode, Turn
-from .avalon_picture import DrawnAvalon
-from .candy_picture import DrawnCandyCrush
-from .diplomacy_picture import DrawnDiplomacy
-from .mario_picture import DrawnMario
+from .games.avalon.picture import DrawnAvalon
+from .games.candy_crush.picture import DrawnCandyCrush
+from .games.diplomacy.picture import DrawnDiplomacy
+from .games.mario.picture import DrawnMario
+from .games.tetris.picture import DrawnTetris
+from .games.twenty48.picture import DrawnTwenty48
 from .shapes import Drawn, Picture
-from .tetris_picture import DrawnTetris
-from .twenty48_picture import DrawnTwenty48
 
 _DRAWN: Mapping[str, Callable[..., Drawn]] = {
     "2048": DrawnTwenty48,

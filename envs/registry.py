@@ -1,11 +1,8 @@
 """Finds a game by name: built in, installed as a plug-in, or `file.py:factory`."""
 
-import importlib.util
 import inspect
-import sys
 from collections.abc import Callable
 from functools import cache
-from hashlib import sha256
 from importlib import import_module
 from importlib.metadata import entry_points
 from pathlib import Path
@@ -13,8 +10,9 @@ from typing import Any
 
 from pettingzoo import AECEnv
 
-from ..traces.errors import InputError, described, unknown
+from ..traces.errors import InputError, unknown
 from ..traces.records import GameSpec
+from .user_files import from_file
 
 ENTRY_POINT_GROUP = "cosplay.games"
 
@@ -53,12 +51,6 @@ def short_name(name: str) -> str:
     return Path(name.rpartition(":")[0] or name).stem
 
 
-def edition(name: str) -> str | None:
-    """A digest of the file that defines a game, which changes when its author edits it."""
-    file = Path(name.rpartition(":")[0])
-    return sha256(file.read_bytes()).hexdigest()[:16] if file.is_file() else None
-
-
 def make(spec: GameSpec) -> AECEnv:
     """A new environment, not yet reset."""
     factory = _factory(spec.name)
@@ -84,13 +76,18 @@ def make(spec: GameSpec) -> AECEnv:
     return env
 
 
+def reload_files() -> None:
+    """Take up any edit to a game's file, as between two runs in a notebook. A run never does."""
+    _factory.cache_clear()
+
+
 @cache
 def _factory(name: str) -> Callable[..., Any]:
     name = canonical(name)
     factory: Callable[..., Any]
     if name in _BUILT_IN:
         module, _, attribute = _BUILT_IN[name].partition(":")
-        factory = getattr(import_module(f".{module}", __package__), attribute)
+        factory = getattr(import_module(f".games.{module}.game", __package__), attribute)
     elif ":" in name:
         file, _, attribute = name.rpartition(":")
         factory = from_file(Path(file), attribute)
@@ -99,31 +96,6 @@ def _factory(name: str) -> Callable[..., Any]:
             factory = entry_points(group=ENTRY_POINT_GROUP)[name].load()
         except Exception as error:
             raise InputError(f"The plug-in {name} failed: {error!r}. Reinstall it.") from error
-    return factory
-
-
-def from_file(path: Path, attribute: str) -> Callable[..., Any]:
-    if not path.is_file():
-        raise InputError(f"There is no file {path}. Check the path before the colon.")
-    module_name = f"cosplay_game_{sha256(bytes(path)).hexdigest()[:12]}"
-    spec = importlib.util.spec_from_file_location(module_name, path)
-    assert spec and spec.loader  # Always so for a path that ends in .py.
-    module = sys.modules[module_name] = importlib.util.module_from_spec(spec)
-    if str(path.parent) not in sys.path:  # For the modules beside it. Last, so it hides none.
-        sys.path.append(str(path.parent))
-    try:
-        spec.loader.exec_module(module)
-    except Exception as error:
-        fix = "Install what it needs" if isinstance(error, ImportError) else "Fix that line"
-        raise InputError(f"{path} failed to import: {described(error)}. {fix}.") from error
-    factory: Callable[..., Any] | None = getattr(module, attribute, None)
-    if not callable(factory):
-        defined = [
-            name
-            for name, value in vars(module).items()
-            if getattr(value, "__module__", None) == module_name and callable(value)
-        ]
-        raise unknown(f"factory in {path.name},", attribute, defined)
     return factory
 
 

@@ -69,7 +69,7 @@ class Table:
             has_greedy=hasattr(self._env, "greedy"),
             breakdown=tuple(metadata.get("breakdown", ())),
             starts=metadata.get("starts"),
-            step_cost=float(metadata.get("step_cost", (6 + len(self.view.moves)) / 30)),
+            step_cost=float(metadata.get("step_cost", _usual_cost(len(self.view.moves)))),
             shows_all=bool(metadata.get("shows_all")),
             version=str(metadata.get("version", 1)),
         )
@@ -192,6 +192,11 @@ class Table:
 
     def _fault(self, problem: str) -> GameError:
         return GameError(f"The game {self.spec.name} is malformed: {problem}")
+
+
+def _usual_cost(moves: int) -> float:
+    """A step costs what describing its moves does, and six more. With 24 moves that is 1."""
+    return (6 + moves) / 30
 
 
 def replays(episode: Episode) -> bool:

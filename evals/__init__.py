@@ -1,5 +1,6 @@
 """The whole jobs, such as evolving and evaluating, and their results."""
 
+from ..graphs.config import EvolveConfig
 from .ablation import Ablation, ablate
 from .checking import Checkup, check
 from .comparison import Comparison, compare
@@ -18,6 +19,7 @@ __all__ = [
     "EvalConfig",
     "Evaluation",
     "Evolution",
+    "EvolveConfig",
     "Forecast",
     "Result",
     "Suite",

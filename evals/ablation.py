@@ -10,8 +10,8 @@ from pathlib import Path
 from typing import Any
 
 from ..graphs.arena import Arena
-from ..graphs.history import bank_at
 from ..graphs.jobs import Player
+from ..graphs.lineage import bank_at
 from ..graphs.progress import Progress
 from ..graphs.reports import Run
 from ..graphs.sync import run_sync
@@ -19,8 +19,8 @@ from ..skillbank.skill import Bank
 from ..traces.errors import InputError
 from ..traces.records import Usage
 from ..traces.storage import save
+from .arenas import opened
 from .config import EvalConfig, completed
-from .evaluation import opened
 from .measuring import MODEL_EPISODES, controls, free_episodes, measure
 from .results import Difference, Result, difference
 from .sheets import write_sheets

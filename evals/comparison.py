@@ -8,7 +8,7 @@ from pathlib import Path
 from statistics import fmean
 from typing import TypeAlias
 
-from ..graphs.reports import Manifest
+from ..graphs.manifest import Manifest
 from ..traces.errors import InputError
 from ..traces.folder import RunFolder
 from ..traces.statistics import Estimate, crossed_gap, estimate, paired, paired_gap, unpaired_gap
@@ -37,8 +37,8 @@ class Contrast:
     """
 
     game: str
-    first: float
-    second: float
+    first_mean: float
+    second_mean: float
     difference: float
     ci95: tuple[float | None, float | None]
     across: str
@@ -58,6 +58,7 @@ class Comparison:
 @dataclass(frozen=True, slots=True)
 class _Saved:
     results: tuple[Result, ...]
+    rounds: tuple[object, ...] = ()
 
 
 def compare(first: Folder | Sequence[Folder], second: Folder | Sequence[Folder]) -> Comparison:
@@ -120,8 +121,8 @@ def _contrast(first: dict[Path, Result], second: dict[Path, Result]) -> Contrast
     differences = _differences(one, other, _TREATMENTS + _LEARNED)
     return Contrast(
         game=one.game,
-        first=fmean(_means(ours)),
-        second=fmean(_means(theirs)),
+        first_mean=fmean(_means(ours)),
+        second_mean=fmean(_means(theirs)),
         difference=found.mean,
         ci95=(found.low, found.high),
         across="seeds" if len(ours) == 1 else "runs",
@@ -167,10 +168,13 @@ def _results(path: Path) -> dict[str, Result]:
         raise InputError(
             f"{path} has no results. Name the folder of an eval or run that has finished."
         )
-    command, results = load(folder.manifest, Manifest).command, load(folder.results, _Saved).results
+    manifest, saved = load(folder.manifest, Manifest), load(folder.results, _Saved)
+    command, results = manifest.command, saved.results
     if command == "ablate":
         raise InputError(f"{path} is an ablation, which has many agents. Name an eval or a run.")
     if command == "evolve":
+        if len(saved.rounds) <= manifest.games[0]["rounds"]:
+            raise InputError(f"{path} has gone on since it was tested. Resume it to its end.")
         named = {result.agent: result for result in results}
         results = (named.get(AFTER) or named["follower"],)
     return {result.game: result for result in results}

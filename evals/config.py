@@ -6,13 +6,13 @@ from pathlib import Path
 from pydantic import Field
 
 from ..envs.table import first_table
-from ..graphs.agents import COSPLAY, PLAIN, short_name
+from ..graphs.agent_loading import COSPLAY, PLAIN, short_name
 from ..graphs.config import Settings
 from ..graphs.inheritance import heritable, is_same, require_addresses
 from ..graphs.presets import preset_for
 from ..graphs.reports import Run
-from ..graphs.settling import settled
-from ..llm.chat import name_of
+from ..graphs.resolving import resolved
+from ..llm.langchain_model import name_of
 from ..llm.names import NO_MODEL, weights_of
 from ..skillbank.files import read_bank
 from ..skillbank.skill import Bank
@@ -22,13 +22,13 @@ from ..traces.records import BANK_ROLES, Role
 _INHERITED = ("options", "facts", "embedder", "embedder_base_url")
 _INHERITED_WITH_MODEL = (
     *("model", "base_url", "key_variable", "vllm", "prices"),
-    *("preset", "style", "guard", "thinking", "temperature", "max_tokens", "prompt_tokens"),
+    *("preset", "style", "guard", "thinking", "temperature", "max_tokens", "max_prompt_tokens"),
 )
 _BANKLESS = ("random", "first", "greedy", "react", "voyager")
 
 
 class EvalConfig(Settings):
-    """Everything that `evaluate` can be told. docs/configuration.md describes each setting."""
+    """Everything that `evaluate` can be told. See docs/reference/configuration.md."""
 
     from_run: Path | None = None
     episodes: int | None = Field(None, ge=1, le=100_000)
@@ -65,7 +65,7 @@ def completed(configs: Sequence[EvalConfig]) -> list[EvalConfig]:
     """The settled configs, each with the settings of its run, checked against its game."""
     if not configs or len({config.game for config in configs}) < len(configs):
         raise InputError("Name at least one game, and each only once.")
-    return [settled(_completed(config)) for config in configs]
+    return [resolved(_completed(config)) for config in configs]
 
 
 def is_for(run: Run, game: str) -> bool:

@@ -2,36 +2,26 @@
 
 import asyncio
 import os
-from collections.abc import AsyncIterator, Sequence
-from contextlib import AsyncExitStack, asynccontextmanager, closing
 from dataclasses import dataclass, field, replace
-from functools import partial
 from pathlib import Path
-from typing import Literal
 
-from ..graphs.agents import COSPLAY, PLAIN, short_name
+from ..graphs.agent_loading import short_name
 from ..graphs.arena import Arena
-from ..graphs.cast import casting, ledger_for, loading
-from ..graphs.cluster import executor_for
 from ..graphs.executor import each
-from ..graphs.inheritance import MAY_CHANGE
 from ..graphs.jobs import Player
-from ..graphs.progress import Progress, Strand
-from ..graphs.reports import Manifest, Run, record_manifest
+from ..graphs.progress import Progress
+from ..graphs.reports import Run
 from ..graphs.sync import run_sync
 from ..skillbank.skill import Bank
-from ..skillbank.store import SkillStore
 from ..traces.errors import InputError
-from ..traces.folder import RunFolder
 from ..traces.records import BANK_ROLES, Usage
 from ..traces.storage import save
+from .arenas import opened
 from .config import EvalConfig, completed
 from .measuring import MODEL_EPISODES, controls, free_episodes, measure, practised
 from .results import Result
 from .sheets import write_sheets
 from .suites import Suite
-
-_MAY_CHANGE = (*MAY_CHANGE, "episodes", "from_run")
 
 
 @dataclass(frozen=True, slots=True)
@@ -73,38 +63,6 @@ async def aevaluate(
         save(folder.results, evaluation := Evaluation(folder.path, tuple(results), usage, skipped))
         write_sheets(folder, [row for result in results for row in (*result.baselines, result)])
         return evaluation
-
-
-@asynccontextmanager
-async def opened(
-    configs: Sequence[EvalConfig],
-    command: Literal["eval", "ablate"],
-    out: str | os.PathLike[str] | None,
-    progress: Progress,
-) -> AsyncIterator[list[Arena[EvalConfig]]]:
-    """An arena for each game. They share their folder, models, budget and concurrency."""
-    banks, ledger = [config.skills() for config in configs], ledger_for(configs[0])
-    async with AsyncExitStack() as stack:
-        loader = await stack.enter_async_context(loading(configs, progress))
-        executor = stack.enter_context(closing(executor_for(configs, progress)))
-        arenas = []
-        for settings, bank in zip(configs, banks, strict=True):
-            cast, store, embedder = await casting(settings, loader.model, ledger), None, None
-            recalls = settings.agent not in PLAIN and (bank.skills or command == "ablate")
-            if (recalls and cast.agent) or settings.agent not in (COSPLAY, "react", *PLAIN):
-                embedder = loader.embedder(settings.embedder, settings.embedder_base_url, ledger)
-                store = stack.enter_context(closing(SkillStore(embedder)))
-            arenas.append(partial(Arena, settings, cast, store=store, embedder=embedder))
-        folder = RunFolder(Path(out)) if out else RunFolder.fresh(command)
-        stack.enter_context(folder.claimed())
-        games = [settings.model_dump(mode="json") for settings in configs]
-        record_manifest(folder, Manifest(command, games), _MAY_CHANGE)
-        stack.enter_context(ledger.kept_in(folder.usage))
-        progress.started(folder.path)
-        if len(configs) > 1:
-            progress.stage(f"Testing on {len(configs)} games")
-            progress = Strand(progress)
-        yield [arena(folder, progress, executor) for arena in arenas]
 
 
 async def _result(arena: Arena[EvalConfig]) -> Result:

@@ -11,8 +11,8 @@ from ..graphs.config import EvolveConfig
 from ..graphs.jobs import Player
 from ..graphs.progress import Progress
 from ..graphs.reports import RoundReport, Run
-from ..graphs.rounds import RoundsGraph
-from ..graphs.running import open_run, play_rounds
+from ..graphs.round_state import RoundsGraph
+from ..graphs.run_loop import open_run, play_rounds
 from ..graphs.sync import run_sync
 from ..skillbank.skill import Bank
 from ..traces.records import Usage
@@ -71,7 +71,7 @@ async def aevolve(
     progress: Progress | None = None,
 ) -> Evolution:
     """`evolve`, for asynchronous callers."""
-    async with open_run(config, out, progress or Progress()) as arena:
+    async with open_run(config, out, progress=progress) as arena:
         await play_rounds(arena, graph, on_interrupt)
         run, results = Run(arena.folder.path), {}
         for agent, player in _line_up(arena, run).items():

@@ -21,16 +21,17 @@ from ..graphs.cast import casting, ledger_for
 from ..graphs.config import EvolveConfig, Settings
 from ..graphs.executor import Executor
 from ..graphs.jobs import Player
-from ..graphs.logs import SELECTION_SHARE
 from ..graphs.progress import Progress
-from ..graphs.running import resumed
-from ..graphs.settling import settled
+from ..graphs.resolving import resolved
+from ..graphs.run_loop import resumed
 from ..graphs.skill_bank import AGENT_GATE_EPISODES
 from ..graphs.sync import run_sync
+from ..graphs.training_data import SELECTION_SHARE
 from ..llm.choices import answer_line
 from ..llm.embedders import LEXICAL, load_embedder
-from ..llm.ledger import FEWEST_CHARACTERS, USUAL_CHARACTERS, Ledger
+from ..llm.ledger import Ledger
 from ..llm.loading import Source
+from ..llm.metered import FEWEST_CHARACTERS, USUAL_CHARACTERS
 from ..llm.model import Model, Reply, Request
 from ..skillbank.files import read_bank
 from ..skillbank.skill import Bank
@@ -40,6 +41,7 @@ from ..traces.records import BANK_ROLES, Usage
 from ..traces.seeds import seeds_for
 from .config import EvalConfig, completed
 from .measuring import MODEL_EPISODES, controls
+from .suites import Suite
 
 REPLY_TOKENS = 200
 REHEARSALS, SAMPLED_LENGTHS = 2, 8
@@ -113,10 +115,15 @@ class _StandIn:
 
 
 def forecast(
-    *configs: EvolveConfig | EvalConfig, out: str | os.PathLike[str] | None = None
+    *configs: EvolveConfig | EvalConfig | Suite, out: str | os.PathLike[str] | None = None
 ) -> Forecast:
     """What `evolve` or `evaluate` would spend from the start. A run in `out` lends its settings."""
-    return run_sync(_forecast(configs, RunFolder(Path(out)) if out else None))
+    suites = [each for each in configs if isinstance(each, Suite)]
+    single = [each for each in configs if not isinstance(each, Suite)]
+    listed = [*single, *(config for suite in suites for config in suite.configs)]
+    found = run_sync(_forecast(listed, RunFolder(Path(out)) if out else None))
+    skipped = [f"{game} is left out. {why}" for s in suites for game, why in s.skipped.items()]
+    return replace(found, assumptions=(*found.assumptions, *skipped))
 
 
 async def _forecast(
@@ -128,7 +135,7 @@ async def _forecast(
     expenses, assumptions = list[Expense](), []
     for config in configs:
         if isinstance(config, EvolveConfig):
-            settings: Settings = settled(
+            settings: Settings = resolved(
                 resumed(config, out, Progress()) if out and out.manifest.exists() else config
             )
             bank = read_bank(config.bank) if config.bank else Bank()
@@ -197,7 +204,7 @@ def _evolving(arena: Arena[Any], seen: _Rehearsal) -> Iterator[_Item]:
             "mining", seen.call(name), own * (role != "segment"), own * passes * DOUBTS_ASKED
         )
         if role == "contract" and settings.part(role).style == "full":
-            whole = settings.prompt_tokens * FEWEST_CHARACTERS // USUAL_CHARACTERS
+            whole = settings.max_prompt_tokens * FEWEST_CHARACTERS // USUAL_CHARACTERS
             yield _Item("mining", Usage(role, name, 1, whole, 2 * REPLY_TOKENS), 0, 2 * own)
     yield from seen.play("gate", (min(own, 1) * gate[0], own * gate[1]))
     if settings.bases:
@@ -207,7 +214,9 @@ def _evolving(arena: Arena[Any], seen: _Rehearsal) -> Iterator[_Item]:
             "groups", seen.call(settings.part("action").name), samples * groups, samples * most
         )
     yield from seen.play("validation", ((settings.rounds + 1) * settings.validation_episodes,) * 2)
-    rows, tests = 2 + bool(settings.bases) + (settings.guard == "on"), settings.test_episodes
+    # Before and after. Training adds two rows, and a third if the guard must be taken off.
+    rows = 2 + bool(settings.bases) * (2 + (settings.guard == "on"))
+    tests = settings.test_episodes
     yield from seen.play("test", (2 * tests, rows * tests))
     yield from seen.play("test", ((len(controls(arena)) + 1) * tests,) * 2, seat=None)
 

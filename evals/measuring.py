@@ -6,15 +6,18 @@ from dataclasses import astuple, dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from ..envs.registry import edition
-from ..graphs.agents import edition_of, short_name
+from ..envs.user_files import edition
+from ..graphs.agent_loading import short_name
 from ..graphs.arena import Arena
+from ..graphs.diagnostics import check_facts
+from ..graphs.fingerprints import edition_of
 from ..graphs.jobs import Job, Player
 from ..traces.errors import InputError
 from ..traces.seeds import derive, seeds_for
 from ..traces.storage import load, save
 from .config import EvalConfig
-from .results import Result, versions
+from .reporting import result_of, versions
+from .results import Result
 
 FREE_EPISODES = 200
 MODEL_EPISODES = 16
@@ -39,8 +42,9 @@ async def measure(
     seeds = seeds_for("test", arena.settings.seed)[:episodes]
     outcomes = await arena.play(batch, player, seeds, others)
     if arena.settings.bank and agent == short_name(arena.settings.agent):
-        arena.check_facts(player.bank, arena.episodes(batch, seeds[:MODEL_EPISODES]))
-    return replace(Result.of(arena, agent, player, others, outcomes), batch=batch)
+        played = arena.episodes(batch, seeds[:MODEL_EPISODES])
+        check_facts(player.bank, arena.game.name, played, arena.progress)
+    return result_of(arena, agent, player, others, outcomes, batch)
 
 
 async def practised(arena: Arena[EvalConfig], player: Player) -> Player:

@@ -8,15 +8,16 @@ from dataclasses import asdict, fields
 from typing import TypeAlias
 
 from ..traces.folder import RunFolder
-from ..traces.storage import write_whole
+from ..traces.records import in_words, spelled
+from ..traces.storage import FORMAT, write_whole
 from .results import Difference, Result, Versions
 
 Row: TypeAlias = dict[str, str | float | None]
 
 COLUMNS = (
-    *("game", "agent", "part", "mean", "low", "high", "n", "failed", "unreadable", "tokens"),
-    *("seconds", "model_share", "model", "guard", "style", "facts", "opponent", "arm", "source"),
-    *(f"{field.name}_version" for field in fields(Versions)),
+    *("game", "agent", "part", "mean", "low", "high", "n", "failed", "invalid_replies", "tokens"),
+    *("seconds", "model_share", "model", "guard", "style", "facts", "options", "opponent", "arm"),
+    *("in_sample", "source", *(f"version_of_{field.name}" for field in fields(Versions)), "format"),
 )
 _IN_MARKDOWN = COLUMNS[: COLUMNS.index("style")]
 
@@ -33,7 +34,9 @@ def write_sheets(
 def _csv(rows: Sequence[Row]) -> str:
     sheet = csv.DictWriter(text := io.StringIO(), COLUMNS)
     sheet.writeheader()
-    sheet.writerows({key: _inert(cell) for key, cell in row.items()} for row in rows)
+    sheet.writerows(
+        {key: _inert(cell) for key, cell in row.items()} | {"format": FORMAT} for row in rows
+    )
     return text.getvalue()
 
 
@@ -41,7 +44,7 @@ def _markdown(rows: Sequence[Row], results: Sequence[Result]) -> str:
     cells = [[_escaped(row.get(column)) for column in _IN_MARKDOWN] for row in rows]
     lines = [_IN_MARKDOWN, ["---"] * len(_IN_MARKDOWN), *cells]
     last = {result.game: result for result in results}.values()
-    notes = [f"- {_escaped(' '.join([f'{r.game}.', *r.conditions()]))}" for r in last]
+    notes = [f"- {_escaped(' '.join([f'{r.game}.', *r.conditions]))}" for r in last]
     return "\n".join([*(f"| {' | '.join(line)} |" for line in lines), "", *notes, ""])
 
 
@@ -53,17 +56,19 @@ def _rows(results: Sequence[Result]) -> Iterator[Row]:
             "guard": {True: "on", False: "off", None: None}[result.guard],
             "style": result.style,
             "facts": result.facts,
+            "options": in_words(result.options),
             "opponent": result.opponent,
+            "in_sample": spelled(result.in_sample),
             "arm": ", ".join(result.arm),
             "source": "measured",
         }
-        versions = {f"{name}_version": value for name, value in asdict(result.versions).items()}
+        versions = {f"version_of_{name}": value for name, value in asdict(result.versions).items()}
         yield {
             **names | setting | versions,
             **dict(zip(("mean", "low", "high"), (result.mean, *result.ci95), strict=True)),
             "n": result.episodes,
             "failed": result.failed,
-            "unreadable": result.invalid_replies,
+            "invalid_replies": result.invalid_replies,
             "tokens": result.tokens,
             "seconds": result.seconds,
             "model_share": result.model_share,

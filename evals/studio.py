@@ -7,11 +7,11 @@ from pydantic import TypeAdapter
 
 from ..graphs.coevolution import coevolution_graph
 from ..graphs.config import EvolveConfig
-from ..graphs.extras import approve_changes
+from ..graphs.optional_nodes import approve_changes
 from ..graphs.reports import RoundReport, Run
 from ..graphs.rewiring import with_node
-from ..graphs.rounds import RoundsGraph
-from ..graphs.running import open_run
+from ..graphs.round_state import RoundsGraph
+from ..graphs.run_loop import open_run
 from .config import EvalConfig
 from .evaluation import Evaluation, aevaluate
 

@@ -7,7 +7,7 @@ from importlib.resources import files
 from typing import Any
 
 from ..envs.table import first_table
-from ..graphs.presets import merged
+from ..graphs.layering import overridden
 from ..traces.errors import InputError, NotInstalledError, unknown
 from .config import EvalConfig
 
@@ -37,7 +37,7 @@ def suite(definition: str | Mapping[str, Any], **settings: Any) -> Suite:
     configs, skipped = [], {}
     for entry in games:
         own = entry if isinstance(entry, Mapping) else {"game": entry}
-        config = EvalConfig.read(merged(merged(shared, own), settings))
+        config = EvalConfig.read(overridden(overridden(shared, own), settings))
         try:
             configs.append(_seated(config, everywhere=own.keys().isdisjoint(_OPPONENTS)))
         except NotInstalledError as error:
@@ -45,7 +45,7 @@ def suite(definition: str | Mapping[str, Any], **settings: Any) -> Suite:
     return Suite(tuple(configs), skipped)
 
 
-_OPPONENTS = ("opponent", "opponent_base_url", "seats")
+_OPPONENTS = ("opponent", "seats")
 
 
 def _seated(config: EvalConfig, *, everywhere: bool) -> EvalConfig:

@@ -12,8 +12,8 @@ from pydantic import ValidationError
 
 from ..graphs.progress import Progress
 from ..graphs.reports import Run
-from ..graphs.schooling import LOOK_EVERY, train_courses
 from ..graphs.sync import run_sync
+from ..graphs.training import LOOK_EVERY, train_courses
 from ..llm.loading import require_torch
 from ..traces.errors import InputError, unknown
 from ..traces.folder import RunFolder, locked
@@ -26,7 +26,7 @@ from ..training.plan import AdapterReport, Course, Training
 class Trained:
     """The folder that has the new adapters, and their reports by round."""
 
-    out: Path
+    run: Path
     rounds: dict[int, list[AdapterReport]]
 
 
@@ -50,7 +50,7 @@ def train(
         return run_sync(job.in_place(follow))
     if follow:
         raise InputError(
-            "--follow is for a run made with --train-elsewhere. Leave it or --out out."
+            "--follow is for a run made with --train-elsewhere, and takes no --out. Leave it out."
         )
     return run_sync(job.again(Path(out) if out else None))
 

@@ -3,19 +3,23 @@
 from .coevolution import coevolution_graph
 from .config import EvolveConfig
 from .episode import episode_graph
-from .extras import approve_changes, rewarding
-from .offline import mine
+from .offline_mining import Mined, mine
+from .optional_nodes import approve_changes, rewarding
 from .progress import Progress
-from .reports import Run
+from .reports import RoundReport, Run
 from .rewiring import with_node
-from .running import open_run
+from .round_state import RoundState
+from .run_loop import open_run
 from .skill_bank import skill_bank_graph
-from .tasks import Learned, alearn_skills, learn_skills
+from .tool_agents import LearnedSkills, alearn_skills, learn_skills
 
 __all__ = [
     "EvolveConfig",
-    "Learned",
+    "LearnedSkills",
+    "Mined",
     "Progress",
+    "RoundReport",
+    "RoundState",
     "Run",
     "alearn_skills",
     "approve_changes",

@@ -7,13 +7,15 @@ from typing import TypeAlias
 
 from ..agents.voice import Voice, Voices
 from ..llm.callbacks import Observed
-from ..llm.ledger import Ledger, Metered
+from ..llm.ledger import Ledger
 from ..llm.loading import Loader, Source
+from ..llm.metered import Metered
 from ..llm.model import Model
+from ..traces.errors import InputError
 from ..traces.records import DECISION_ROLES, Usage
 from .config import EvolveConfig, Settings
 from .progress import Progress
-from .settling import account_of, parts_of, seated, style_of
+from .resolving import account_of, parts_of, seated, style_of
 
 Hire: TypeAlias = Callable[[Source], Awaitable[Model]]
 
@@ -32,8 +34,13 @@ class Cast:
     ledger: Ledger
 
 
-def ledger_for(settings: Settings) -> Ledger:
-    return Ledger(settings.prices, settings.budget_tokens, settings.budget_cost)
+def ledger_for(*configs: Settings) -> Ledger:
+    """One for games that are played together."""
+    budgets = {(config.budget_tokens, config.budget_cost) for config in configs}
+    if len(budgets) > 1:
+        raise InputError("The games of an eval share one budget. Give them all the same.")
+    prices = {model: price for config in configs for model, price in config.prices.items()}
+    return Ledger(prices, *budgets.pop())
 
 
 @asynccontextmanager
@@ -62,7 +69,7 @@ async def casting(settings: Settings, hire: Hire, ledger: Ledger) -> Cast:
             part.style or style_of(part),
             settings.temperature,
             part.max_tokens,
-            settings.prompt_tokens,
+            settings.max_prompt_tokens,
             part.thinking,
         )
     agent = {role: voices[role] for role in settings.cast_roles if role in voices}

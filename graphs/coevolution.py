@@ -14,15 +14,16 @@ from langgraph.graph import END, START, StateGraph
 from langgraph.pregel import Pregel
 
 from ..skillbank.skill import Bank
+from ..traces.folder import validation_batch
 from ..traces.seeds import seeds_for
 from ..traces.statistics import estimate, estimate_score, paired
 from ..traces.storage import load, save
 from ..training.plan import AdapterReport
 from .arena import Arena
+from .diagnostics import check_facts
 from .jobs import scores_of
-from .logs import demonstrate, log_bank_groups, log_bank_lessons, sample_groups
 from .reports import BankReport, RoundReport, latest_first
-from .rounds import (
+from .round_state import (
     Context,
     RoundsGraph,
     RoundState,
@@ -31,8 +32,9 @@ from .rounds import (
     leader_of,
     play_within_budget,
 )
-from .schooling import train
 from .skill_bank import MiningState, skill_bank_graph
+from .training import train
+from .training_data import demonstrate, log_bank_groups, log_bank_lessons, sample_groups
 from .workshop import Workshop
 
 # Lenient next to the gate's: undoing a harmless round costs less than keeping a harmful one.
@@ -46,15 +48,17 @@ def coevolution_graph(
     """`skill_bank` is a changed `skill_bank_graph()`, to run inside `skill_bank_agent`."""
     miner = (skill_bank or skill_bank_graph()).compile(checkpointer=False)
     graph = StateGraph(RoundState, context_schema=Arena)
-    graph.add_node(decision_agent).add_node(
-        "skill_bank_agent", partial(skill_bank_agent, miner=miner)
-    )
-    graph.add_edge("decision_agent", "skill_bank_agent")
+    graph.add_node(resume)
+    graph.add_node(decision_agent)
+    graph.add_node("skill_bank_agent", partial(skill_bank_agent, miner=miner))
+    graph.add_node(demonstrate)
     graph.add_sequence([sample_groups, train, swap_adapters, validate])
-    graph.add_node(resume).add_node(demonstrate).add_edge(START, "resume")
+
+    graph.add_edge(START, "resume")
     graph.add_conditional_edges(
         "resume", _what_is_due, {"round 0": "validate", "a round": "decision_agent", "none": END}
     )
+    graph.add_edge("decision_agent", "skill_bank_agent")
     graph.add_conditional_edges(
         "skill_bank_agent",
         _what_trains,
@@ -82,7 +86,7 @@ async def decision_agent(state: RoundState, runtime: Context) -> RoundState:
     arena.progress.stage(f"Round {round}: playing", len(seeds))
     return {
         "round": round,
-        "states": {batch: await play_within_budget(arena, batch, player, seeds)},
+        "episodes": {batch: await play_within_budget(arena, batch, player, seeds)},
     }
 
 
@@ -96,7 +100,7 @@ async def skill_bank_agent(
     leader, taught = leader_of(state, round, arena), is_taught(round, arena)
     voices = arena.cast.teacher if taught else arena.voices(leader)
     workshop = Workshop(arena, round, leader, voices, past)
-    played = {batch: arena.episodes(batch, seeds) for batch, seeds in state["states"].items()}
+    played = {batch: arena.episodes(batch, seeds) for batch, seeds in state["episodes"].items()}
     mined: dict[str, Any] = {"bank": leader.bank, "evidence": played}
     arm = arena.settings.arm
     with arena.ledger.journaling(folder.journal(round)):
@@ -112,8 +116,8 @@ async def skill_bank_agent(
     save(folder.bank(round), Bank(version=round, skills=mined["bank"].skills))
     save(folder.report(round, "bank"), workshop.report())
     folder.report(round, "training").unlink(missing_ok=True)  # It would be of other logs.
-    states = {batch: [e.seed for e in episodes] for batch, episodes in mined["evidence"].items()}
-    return {"bank": round, "states": states}
+    seeds = {batch: [e.seed for e in episodes] for batch, episodes in mined["evidence"].items()}
+    return {"bank": round, "episodes": seeds}
 
 
 async def swap_adapters(state: RoundState, runtime: Context) -> RoundState:
@@ -129,11 +133,12 @@ async def validate(state: RoundState, runtime: Context) -> RoundState:
     seeds = seeds_for("validate", settings.seed)[: settings.validation_episodes]
     arena.progress.stage(f"Round {round}: validating", len(seeds))
     player = agent_of(state, arena)
-    with arena.ledger.reserving(0 if round else settings.mining.reserve):
-        scores = scores_of(await arena.play(f"{round:03}-validate", player, seeds))
+    with arena.ledger.reserving(0 if round else settings.mining.budget_reserve):
+        scores = scores_of(await arena.play(validation_batch(round), player, seeds))
 
     if round == 0:
-        arena.check_facts(player.bank, arena.episodes("000-validate", seeds))
+        episodes = arena.episodes(validation_batch(0), seeds)
+        check_facts(player.bank, arena.game.name, episodes, arena.progress)
 
     change, kept = None, True
     if earlier := next((report for report in latest_first(folder, round) if report.kept), None):
@@ -145,7 +150,8 @@ async def validate(state: RoundState, runtime: Context) -> RoundState:
     score, scale = estimate_score(list(scores.values())), state.get("reward_scale")
     report = RoundReport(round, score, scores, change, kept, bank, adapters, reward_scale=scale)
     if round:
-        report = replace(report, trials=load(folder.report(round, "bank"), BankReport).trials)
+        trials = load(folder.report(round, "bank"), BankReport).trials
+        report = replace(report, trials=tuple(trial.ruling for trial in trials))
     if round and await _what_trains(state, runtime) != "nothing":
         training = load(folder.report(round, "training"), list[AdapterReport])
         report = replace(report, training=tuple(training))
@@ -154,7 +160,7 @@ async def validate(state: RoundState, runtime: Context) -> RoundState:
     if arena.store:
         await arena.store.publish(load(folder.bank(bank), Bank))
     arena.progress.round_finished(report)
-    return {"bank": bank, "adapters": adapters, "states": {}}
+    return {"bank": bank, "adapters": adapters, "episodes": {}}
 
 
 async def _what_is_due(

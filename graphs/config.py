@@ -16,12 +16,22 @@ from ..llm.names import DEFAULT_MODEL, NO_MODEL, weights_of
 from ..llm.providers import placed
 from ..llm.server import Serving
 from ..traces.errors import InputError, unknown
-from ..traces.records import BANK_ROLES, DECISION_ROLES, ROLES, TRAINED_ROLES, Facts, GameSpec, Role
+from ..traces.records import (
+    BANK_ROLES,
+    DECISION_ROLES,
+    ROLES,
+    TRAINED_ROLES,
+    FactLevel,
+    Facts,
+    GameSpec,
+    Role,
+)
 from ..traces.storage import explain
 from ..training.plan import Training
-from .agents import COSPLAY, DEFAULTS, AgentName, agent_name
-from .parts import ModelName, Part, Strict, Urls, Variable, folded
-from .presets import Preset, merged, preset_for
+from .agent_loading import COSPLAY, DEFAULTS, AgentName, agent_name
+from .layering import merged
+from .model_settings import ModelName, Part, Strict, Urls, Variable, folded
+from .presets import Preset, preset_for
 
 FOLLOWER = "follower"
 
@@ -40,7 +50,7 @@ class Mining(Strict):
     gate_episodes: int | None = Field(None, ge=2, le=100_000, description="Seeds of a trial.")
     agent_trials: int = Field(2, ge=0, description="The most trials a round that a model plays.")
     replay: int = Field(24, ge=0, description="Episodes in the replay buffer.")
-    reserve: float = Field(0.3, ge=0, lt=1, description="Share of a budget kept from play.")
+    budget_reserve: float = Field(0.3, ge=0, lt=1, description="Share of a budget kept from play.")
 
 
 class Settings(Strict):
@@ -50,7 +60,7 @@ class Settings(Strict):
 
     game: str
     options: Facts = {}
-    facts: Literal["paper", "full"] = "full"
+    facts: FactLevel = "full"
     agent: AgentName = COSPLAY
     preset: Preset | None = None
     guard: Literal["on", "off"] = "off"
@@ -67,11 +77,10 @@ class Settings(Strict):
     thinking: bool | None = None
     temperature: float = Field(0.3, ge=0)
     max_tokens: int = Field(2048, ge=1)
-    prompt_tokens: int = Field(8000, ge=100)
+    max_prompt_tokens: int = Field(8000, ge=100)
     timeout: float = Field(300, gt=0)
     roles: dict[Role, Part] = {}
     opponent: Part | None = None
-    opponent_base_url: Urls | None = None
     seats: dict[str, Part] = {}
     embedder: str = MINILM
     embedder_base_url: Urls | None = None
@@ -80,6 +89,24 @@ class Settings(Strict):
     prices: dict[str, tuple[_Rate, _Rate]] = {}
     budget_tokens: int | None = Field(None, ge=1)
     budget_cost: float | None = Field(None, gt=0)
+
+    def __init__(self, /, **values: Any) -> None:
+        """Gives one clear error for the first thing wrong."""
+        try:
+            super().__init__(**values)
+        except ValidationError as error:
+            problem = error.errors()[0]
+            if problem["type"] != "extra_forbidden":
+                raise InputError(explain(error).removeprefix("game: ")) from None
+            *tables, key = map(str, problem["loc"])
+            table = type(self).model_fields[tables[0]].annotation if tables else type(self)
+            known = getattr(table, "model_fields", Part.model_fields)
+            raise unknown("setting", key, known) from None
+
+    @classmethod
+    def read(cls, values: Mapping[str, Any]) -> Self:
+        """From settings whose types are not known until they are checked."""
+        return cls(**values)
 
     @field_validator("game", mode="before")
     @classmethod
@@ -100,21 +127,6 @@ class Settings(Strict):
     @classmethod
     def _on_or_off(cls, value: object) -> object:
         return ("on" if value else "off") if isinstance(value, bool) else value
-
-    @classmethod
-    def read(cls, values: Mapping[str, Any]) -> Self:
-        """Validate what a user wrote, with one clear error for the first thing wrong."""
-        try:
-            return cls.model_validate(values)
-        except ValidationError as error:
-            problem = error.errors()[0]
-            if problem["type"] != "extra_forbidden":
-                raise InputError(explain(error).removeprefix("game: ")) from None
-            *tables, key = map(str, problem["loc"])
-            table = cls.model_fields[tables[0]].annotation if tables else cls
-            raise unknown(
-                "setting", key, getattr(table, "model_fields", Part.model_fields)
-            ) from None
 
     @property
     def spec(self) -> GameSpec:
@@ -178,7 +190,7 @@ class Settings(Strict):
 
 
 class EvolveConfig(Settings):
-    """Everything that `evolve` can be told. docs/configuration.md describes each setting."""
+    """Everything that `evolve` can be told. See docs/reference/configuration.md."""
 
     built_in_roles = ROLES
 

@@ -14,13 +14,14 @@ from typing import Any, Protocol, TypeVar
 
 import loky
 
+from ..agents.seat import Agent
 from ..llm.ledger import Ledger
 from ..traces.errors import RunStoppedError
 from ..traces.folder import journal_beside
 from ..traces.records import Episode
 from .config import Settings
-from .jobs import Job, Outcome, keep, saved
-from .playing import play_plain
+from .jobs import Job, Outcome, Player, keep, saved
+from .play_job import play_graph, play_plain
 
 T = TypeVar("T")
 
@@ -37,7 +38,7 @@ class Host(Protocol):
     @property
     def ledger(self) -> Ledger: ...
 
-    async def play_here(self, job: Job) -> Episode: ...
+    def agent_of(self, player: Player, seat: str) -> Agent: ...
 
 
 class Executor:
@@ -79,7 +80,7 @@ class Executor:
 
     async def _play_graph(self, job: Job, host: Host) -> Episode:
         with host.ledger.journaling(job.path and journal_beside(job.path)):
-            return await host.play_here(job)
+            return await play_graph(job, host.agent_of)
 
     async def _play_plain(self, jobs: Sequence[Job]) -> list[Outcome]:
         if self._workers == 1:

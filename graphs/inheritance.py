@@ -12,9 +12,9 @@ from pathlib import Path
 from typing import Any
 
 from ..traces.errors import InputError
-from .agents import COSPLAY
+from .agent_loading import COSPLAY
 from .config import Settings
-from .presets import flattened
+from .layering import flattened
 
 ADDRESSES = ("*base_url", "*key_variable")
 MAY_CHANGE = (
@@ -26,7 +26,9 @@ _WITHHELD = (
     *(*ADDRESSES, "agent", "bank", "executor", "qdrant_url", "track"),
     *("vllm.python", "vllm.arguments"),
 )
-_LOCATED = re.compile(r"(hf:|vllm:)?((?:[A-Za-z]:)?[/\\].*[/\\]([^/\\]+?))(:\w+)?")
+_LOCATED = re.compile(
+    r"(?P<prefix>hf:|vllm:)?(?P<path>(?:[A-Za-z]:)?[/\\].*[/\\](?P<name>[^/\\]+?))(?P<factory>:\w+)?"
+)
 
 
 def is_same(was: object, now: object) -> bool:
@@ -34,8 +36,10 @@ def is_same(was: object, now: object) -> bool:
     old, new = (_LOCATED.fullmatch(str(value)) for value in (was, now))
     if was == now or not old or not new:
         return was == now
-    copied = all(Path(each[2]).is_file() for each in (old, new)) and filecmp.cmp(old[2], new[2])
-    return old.group(1, 3, 4) == new.group(1, 3, 4) and (copied or not Path(old[2]).exists())
+    there, here = Path(old["path"]), Path(new["path"])
+    copied = there.is_file() and here.is_file() and filecmp.cmp(there, here)
+    namesakes = all(old[part] == new[part] for part in ("prefix", "name", "factory"))
+    return namesakes and (copied or not there.exists())
 
 
 def matches(key: str, patterns: Iterable[str]) -> bool:

@@ -1,12 +1,13 @@
 """How a run tells whoever is watching what it is doing."""
 
+import logging
 from pathlib import Path
 
 from .reports import RoundReport
 
 
 class Progress:
-    """Ignores everything. Override what you want to hear about."""
+    """Logs warnings, and ignores the rest. Override what you want to hear about."""
 
     def started(self, run: Path) -> None:
         """Work is being saved in this folder, from which it can be resumed."""
@@ -25,6 +26,7 @@ class Progress:
 
     def warn(self, message: str) -> None:
         """Something is amiss, but the run goes on."""
+        logging.getLogger("cosplay").warning(message)
 
 
 class Strand(Progress):

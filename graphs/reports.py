@@ -1,39 +1,22 @@
 """What each round leaves in the run folder, and a finished or running run read back from it."""
 
 import os
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
-from itertools import count, zip_longest
+from itertools import count
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Any
 
-from pydantic import Field
-
-from ..skillbank.gate import Trial
+from ..skillbank.gate import Ruling, Trial
 from ..skillbank.skill import Bank
-from ..traces.errors import DamagedError, InputError
+from ..traces.errors import InputError
 from ..traces.folder import RunFolder
 from ..traces.records import Call, Role, Usage
 from ..traces.replay import Kept
 from ..traces.statistics import Estimate
-from ..traces.storage import load, save
+from ..traces.storage import load
 from ..training.plan import AdapterReport
-from .inheritance import is_same, matches
-from .presets import flattened
-
-_OPEN_TABLES = ("options", "roles", "seats", "opponent", "teacher")
-
-
-@dataclass(frozen=True, slots=True)
-class Manifest:
-    """The resolved settings of each game that the folder is about.
-
-    `edition` is a digest of the game's file as an `evolve` last found it.
-    """
-
-    command: Literal["evolve", "eval", "ablate"]
-    games: Annotated[list[dict[str, Any]], Field(min_length=1)]
-    edition: str | None = None
+from .manifest import read_manifest
 
 
 @dataclass(frozen=True, slots=True)
@@ -76,13 +59,16 @@ class RoundReport:
     kept: bool
     bank: int
     adapters: dict[Role, int] = field(default_factory=dict)
-    trials: tuple[Trial, ...] = ()
+    trials: tuple[Ruling, ...] = ()
     training: tuple[AdapterReport, ...] = ()
     reward_scale: float | None = None
 
 
 class Run:
     """The folder of a co-evolution run. Reading it takes no lock and executes nothing."""
+
+    path: Path
+    settings: Mapping[str, Any]
 
     def __init__(self, path: str | os.PathLike[str]) -> None:
         self.path = Path(path)
@@ -92,7 +78,7 @@ class Run:
         manifest = read_manifest(self._folder)
         if manifest.command != "evolve":
             raise InputError(f"{path} is an eval. Name a folder that `cosplay evolve` made.")
-        self.settings: Mapping[str, Any] = manifest.games[0]
+        self.settings = manifest.games[0]
 
     @property
     def rounds(self) -> list[RoundReport]:
@@ -121,37 +107,3 @@ def latest_first(folder: RunFolder, before: int | None = None) -> Iterator[Round
     if before is None:
         before = next(n for n in count() if not folder.report(n, "round").exists())
     return (load(folder.report(n, "round"), RoundReport) for n in reversed(range(before)))
-
-
-def read_manifest(folder: RunFolder) -> Manifest:
-    try:
-        return load(folder.manifest, Manifest)
-    except DamagedError:
-        raise InputError(
-            f"{folder.manifest} is damaged, or is another program's. "
-            "Restore it from a copy, or name another folder."
-        ) from None
-
-
-def check_manifest(folder: RunFolder, manifest: Manifest, may_change: Collection[str]) -> None:
-    """Refuse a folder that was begun with other settings, which would spoil it."""
-    if not folder.manifest.exists():
-        return
-    old = read_manifest(folder)
-    if old.command != manifest.command:
-        raise InputError(f"{folder.path} was made by `{old.command}`. Name another folder.")
-    for was, now in zip_longest(old.games, manifest.games, fillvalue=dict[str, Any]()):
-        before, after = flattened(was), flattened(now)
-        # A setting that is newer than the run had its default then, but a new entry is a change.
-        added = [key for key in after if key.partition(".")[0] in _OPEN_TABLES]
-        for key in dict.fromkeys([*before, *added]):
-            if not matches(key, may_change) and not is_same(before.get(key), after.get(key)):
-                raise InputError(
-                    f"{folder.path} was begun with {key} = {before.get(key)!r}, not "
-                    f"{after.get(key)!r}. Resume it with the same settings, or name another folder."
-                )
-
-
-def record_manifest(folder: RunFolder, manifest: Manifest, may_change: Collection[str]) -> None:
-    check_manifest(folder, manifest, may_change)
-    save(folder.manifest, manifest)

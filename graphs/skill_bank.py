@@ -15,10 +15,14 @@ from langgraph.runtime import Runtime
 
 from ..agents import author, quizzes
 from ..llm.model import ModelError
-from ..skillbank import cuts, edits, gate, mining, pool, rescues, segments, sequences
+from ..skillbank import (
+    cuts,
+    gate,
+    proposals,
+    segments,
+)
 from ..skillbank.boundaries import boundaries
 from ..skillbank.contracts import Instances
-from ..skillbank.credit import Experience
 from ..skillbank.edits import Edit
 from ..skillbank.memory import steady_facts
 from ..skillbank.segments import Batches, Boundaries, Stretch
@@ -144,7 +148,7 @@ async def write_skills(state: MiningState, runtime: Context) -> MiningState:
         )
     if voice is None:
         return {"written": []}
-    failed = [trial.change for trial in shop.rulings(bank) if trial.gain.mean <= 0]
+    failed = [str(trial.edit) for trial in shop.trials_of(bank) if trial.gain.mean <= 0]
     try:
         written, calls = await author.write_skills(
             voice, curator.brief, episodes, failed, curator.seed
@@ -221,38 +225,27 @@ async def confirm(state: MiningState, runtime: Context) -> MiningState:
     runners_up = [other for other in state["finalists"] if other != edit] if edit.written else []
     if any(not other.written for other in runners_up):
         runners_up = [other for other in runners_up if not other.written]
-    return spent | {"finalists": runners_up, "aim": aim} if runners_up else spent
+    return (spent | {"finalists": runners_up, "aim": aim}) if runners_up else spent
 
 
 def _additions(state: MiningState, shop: Workshop) -> list[Edit]:
-    settings, bank, tried = shop.arena.settings, state["bank"], shop.ruled_out(state["bank"])
+    settings, bank = shop.arena.settings, state["bank"]
     if len(bank.skills) >= MAX_SKILLS:
         return []
     episodes = _flat(state["current"])
     length = max(fmean(len(episode.steps) for episode in episodes), 1)
     room = int(shop.budget(SCREENING_STEPS) / (EPISODES_PER_CANDIDATE * length))
     limit = min(max(room, FEWEST_CANDIDATES), settings.mining.candidates)
-    experience = Experience.of(episodes)
-    if settings.discovery == "vae":
-        from ..skillbank import vae
-
-        seed = shop.seeds("train", state["attempt"])[0]
-        found = vae.propose(bank, experience, limit, seed=seed, tried=tried)
-    else:
-        # What pays rarely needs all the episodes that there are, whichever bank played them.
-        every = Experience.of(_flat({**state["evidence"], **state["current"]}))
-        more = [sequences.propose(bank, every), pool.propose(bank, state["stretches"])]
-        found = mining.propose(
-            bank, experience, limit, tried=tried, per=settings.bank_per, more=more
-        )
-
-    def eligible(proposed: list[Edit]) -> list[Edit]:
-        if settings.bank_per:
-            proposed = edits.kept_apart(proposed, settings.bank_per, experience.states)
-        return [edit for edit in proposed if edit.bank.conduct() not in tried]
-
-    adopted = [edits.adopt(bank, skill) for skill in state["written"]]
-    return eligible(found)[:limit] + eligible([*rescues.propose(bank, episodes), *adopted])
+    every = _flat({**state["evidence"], **state["current"]})
+    return proposals.additions(
+        bank,
+        proposals.Material(episodes, every, state["stretches"], state["written"]),
+        limit,
+        tried=shop.ruled_out(bank),
+        per=settings.bank_per,
+        discovery=settings.discovery,
+        seed=shop.seeds("train", state["attempt"])[0],
+    )
 
 
 def _needs_agent(edit: Edit, shop: Workshop) -> bool:
@@ -275,7 +268,7 @@ async def _try(edit: Edit, state: MiningState, shop: Workshop) -> gate.Trial | N
         count = shop.afford(CONFIRMING_STEPS, 2 * state["steps_per_episode"])
     seeds = seeds[: settings.gate_episodes or count]
     shop.announce("at the gate", 2 * len(seeds))
-    earlier = [trial for trial in shop.rulings(bank) if trial.new == edit.bank.conduct()]
+    earlier = [trial for trial in shop.trials_of(bank) if trial.new == edit.bank.conduct()]
     undecided = earlier[-1].differences if earlier and earlier[-1].verdict == "undecided" else ()
     trial = await gate.confirm(
         bank,

@@ -1,21 +1,20 @@
 """The skill-bank agent's context for one round: its budgets, its memory, and its means of play."""
 
-from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from random import Random
 from typing import TypeVar
 
-from ..agents.bank_prompts import Brief
+from ..agents.bank_prompts import Briefing
 from ..agents.curator import Curator
 from ..agents.quizzes import Quiz
 from ..agents.voice import Voices
+from ..skillbank import precedents
 from ..skillbank.gate import Tally, Trial
 from ..skillbank.skill import Bank
 from ..traces.records import Call, Episode, Role
 from ..traces.replay import Kept, refill
 from ..traces.seeds import Purpose, derive, seeds_for
-from ..traces.statistics import estimate
 from .arena import Arena
 from .config import EvolveConfig, Mining
 from .jobs import Job, Outcome, Player, scores_of
@@ -25,7 +24,6 @@ T = TypeVar("T")
 
 FEWEST_SEEDS, MOST_SEEDS = 12, 1_000
 REUSED_EXPLORATIONS = 3
-MOST_LOOKS, WORTH_ANOTHER_LOOK = 4, 0.8
 
 
 @dataclass
@@ -64,10 +62,10 @@ class Workshop:
     def announce(self, doing: str, total: int | None = None) -> None:
         self.arena.progress.stage(f"Round {self.round}: {doing}", total)
 
-    def brief(self, role: Role, bank: Bank) -> Brief:
+    def brief(self, role: Role, bank: Bank) -> Briefing:
         settings = self.arena.settings
-        return Brief(
-            settings.part(role).style or "full", self.arena.game, bank, settings.prompt_tokens
+        return Briefing(
+            settings.part(role).style or "full", self.arena.game, bank, settings.max_prompt_tokens
         )
 
     def curator(self, role: Role, bank: Bank, attempt: int | None) -> Curator:
@@ -76,7 +74,7 @@ class Workshop:
         return Curator(voice, self.brief(role, bank), seed, self.calls, warn)
 
     def quiz(
-        self, role: Role, bank: Bank, ask: Callable[[Brief, T, Random], Iterable[Quiz]], about: T
+        self, role: Role, bank: Bank, ask: Callable[[Briefing, T, Random], Iterable[Quiz]], about: T
     ) -> None:
         """Keep some questions to train on, if this role is trained."""
         settings = self.arena.settings
@@ -116,7 +114,7 @@ class Workshop:
         latest = [done for done in every if done.conduct == conduct][-REUSED_EXPLORATIONS - 1 :]
         return [(done.batch, done.first_seed + n) for done in latest for n in range(done.count)]
 
-    def rulings(self, bank: Bank) -> list[Trial]:
+    def trials_of(self, bank: Bank) -> list[Trial]:
         """Every trial of a change to this bank, oldest first."""
         conduct = bank.conduct()
         trials = [*(trial for report in self.past for trial in report.trials), *self.trials]
@@ -124,27 +122,17 @@ class Workshop:
 
     def ruled_out(self, bank: Bank) -> set[str]:
         """The conducts not to propose: rejected, dropped, tried this round or tried too often."""
-        conduct, rulings = bank.conduct(), self.rulings(bank)
+        conduct = bank.conduct()
         dropped = [*(pair for report in self.past for pair in report.dropped), *self.dropped]
-        looks = Counter(trial.new for trial in rulings)
         return {
             conduct,
             *(new for old, new in dropped if old == conduct),
-            *(t.new for t in rulings if t.verdict == "rejected" or t in self.trials),
-            *(new for new, count in looks.items() if count >= MOST_LOOKS),
+            *(trial.new for trial in self.trials if trial.old == conduct),
+            *precedents.exhausted(self.trials_of(bank)),
         }
 
     def pending(self, bank: Bank) -> Trial | None:
-        """The undecided addition that most deserves more evidence, if any leans the right way."""
-        rulings, barred = self.rulings(bank), self.ruled_out(bank)
-        hopeful = [
-            trial
-            for trial in {trial.new: trial for trial in rulings}.values()
-            if trial.verdict == "undecided"
-            and trial.new not in barred
-            and estimate(trial.differences, WORTH_ANOTHER_LOOK).above(0)
-        ]
-        return max(hopeful, key=lambda trial: trial.gain.mean, default=None)
+        return precedents.most_hopeful(self.trials_of(bank), self.ruled_out(bank))
 
     async def follow(self, banks: Sequence[Bank], seeds: Sequence[int]) -> list[Tally]:
         """The follower plays against bots, which costs nothing. Only the outcomes are kept."""

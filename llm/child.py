@@ -61,7 +61,9 @@ def _visible(gpus: Sequence[int]) -> dict[str, str]:
     if not gpus:
         return {}
     names = [str(gpu) for gpu in gpus]
-    if seen := os.environ.get("CUDA_VISIBLE_DEVICES"):
+    if (seen := os.environ.get("CUDA_VISIBLE_DEVICES")) == "":
+        return {}  # Every GPU is hidden, and stays so.
+    if seen:
         if max(gpus) > seen.count(","):
             raise InputError(
                 f"There is no GPU {max(gpus)} in CUDA_VISIBLE_DEVICES={seen}. Count them from 0."

@@ -14,8 +14,10 @@ MAX_REPLY = 500_000
 
 _GAP = r"\W{0,40}"  # Without a bound, a reply of punctuation would take quadratic time.
 _ANSWER_LINE = re.compile(
-    rf"(?:^|[.!]\s){_GAP}(?:final )?answer{_GAP}?:{_GAP}(?:move |option )?"
-    rf"([0-9]{{1,4}})\b(?!{_GAP}(?:or\b|/))",
+    rf"(?:^|[.!]\s){_GAP}(?:final )?answer{_GAP}?:"
+    rf"(?!{_GAP}\n1[.)][^\n]{{0,400}}\n+2[.)])"  # A numbered list follows, and no answer.
+    rf"{_GAP}(?:move |option )?(?<!-)([0-9]{{1,4}})\b"
+    rf"(?!{_GAP}(?:or\b|/)|\.[0-9]|(?:, ?| and )[0-9]{{1,4}}\W{{0,4}}$)",  # Two are not one.
     re.IGNORECASE | re.MULTILINE,
 )
 _BARE_NUMBER = re.compile(r"[\s*`]*([0-9]{1,4})[\s*`.]*")

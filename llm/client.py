@@ -44,7 +44,7 @@ _OPTIONAL = re.compile(
 )
 _CAPS = frozenset({"max_tokens", "max_completion_tokens"})
 _SETUP = (Cause.MODEL, Cause.URL, Cause.UNREACHABLE, Cause.REJECTED)
-_DOUBTFUL = (Cause.PASSING, Cause.SLOW)
+_DOUBTFUL = (Cause.TRANSIENT, Cause.SLOW)
 
 log = logging.getLogger(__name__)
 

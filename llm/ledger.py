@@ -1,8 +1,7 @@
 """Counts every role's tokens and cost, and holds a run to its budget.
 
 A call starts only if its prompt and a reply at the token cap would fit, and an episode only if the
-dearest one so far would. A reply that has been paid for goes in a journal, until the work that
-needed it is saved.
+dearest one so far would.
 """
 
 import asyncio
@@ -11,30 +10,19 @@ import time
 from collections.abc import AsyncIterator, Collection, Iterator, Mapping
 from contextlib import asynccontextmanager, contextmanager
 from contextvars import ContextVar
-from dataclasses import dataclass, replace
-from functools import partial
+from dataclasses import replace
 from pathlib import Path
 from typing import TypeAlias
 
-from ..traces.errors import RunStoppedError
+from ..traces.errors import BudgetSpentError
 from ..traces.journal import Entry, Journal
 from ..traces.records import Usage
 from ..traces.storage import load, save
-from .model import Model, Reply, Request
 
 Price: TypeAlias = tuple[float, float]
 """For a million prompt tokens, and for a million reply tokens."""
 
-# Prose runs to about four characters a token, and boards and digits to two.
-FEWEST_CHARACTERS, USUAL_CHARACTERS = 2, 3
 SAVE_EVERY = 1.0
-_FRAMING = 400  # Characters that a chat template and a schema may add.
-
-
-class BudgetSpentError(RunStoppedError):
-    def __init__(self, message: str, usage: tuple[Usage, ...]) -> None:
-        super().__init__(message)
-        self.usage = usage
 
 
 class Ledger:
@@ -78,8 +66,10 @@ class Ledger:
         totals = load(path, list[Usage]) if path.exists() else []
         journal = Journal(path.with_suffix(".jsonl"))
         self._path, self._unsaved = path, journal.entry()
-        totals += iter(partial(journal.recall, self._unsaved, Usage), None)
-        for usage in {(u.role, u.model): u for u in sorted(totals, key=lambda u: u.calls)}.values():
+        while later := journal.recall(self._unsaved, Usage):
+            totals.append(later)
+        latest = {(u.role, u.model): u for u in sorted(totals, key=lambda u: u.calls)}
+        for usage in latest.values():
             self._add(usage)
         try:
             yield
@@ -202,54 +192,11 @@ class Ledger:
         )
 
 
-@dataclass(frozen=True, slots=True)
-class Metered:
-    """A model whose calls go on a role's account, once."""
-
-    model: Model
-    ledger: Ledger
-    account: Usage
-
-    async def complete(self, request: Request) -> list[Reply]:
-        if (journal := self.ledger.journal) is None:
-            return await self._paid(request)
-        adapter = request.adapter and request.adapter.name  # The run's folder may have moved.
-        entry = journal.entry(self.account.role, adapter, replace(request, adapter=None))
-        if replies := journal.recall(entry, list[Reply]):
-            return replies
-        replies = await self._paid(request)
-        kept = replies if request.keeps_tokens else [replace(r, tokens=None) for r in replies]
-        entry.write(kept, list[Reply])
-        return replies
-
-    async def _paid(self, request: Request) -> list[Reply]:
-        prompt = request.prompt
-        characters = sum(map(len, [prompt.system, prompt.user, *(request.choices or ())]))
-        most = replace(
-            self.account,
-            prompt_tokens=request.samples * (characters + _FRAMING) // FEWEST_CHARACTERS,
-            reply_tokens=request.samples * request.max_tokens,
-        )
-        async with self.ledger.allowing(most):
-            replies = await self.model.complete(request)
-            for reply in replies:
-                self.ledger.record(
-                    replace(
-                        self.account,
-                        calls=1,
-                        prompt_tokens=reply.prompt_tokens or characters // USUAL_CHARACTERS,
-                        reply_tokens=reply.reply_tokens or len(reply.text) // USUAL_CHARACTERS,
-                        estimated=int(not reply.prompt_tokens),
-                    )
-                )
-        return replies
-
-
 def added(first: Usage, second: Usage) -> Usage:
     return replace(
         first,
         calls=first.calls + second.calls,
         prompt_tokens=first.prompt_tokens + second.prompt_tokens,
         reply_tokens=first.reply_tokens + second.reply_tokens,
-        estimated=first.estimated + second.estimated,
+        estimated_calls=first.estimated_calls + second.estimated_calls,
     )

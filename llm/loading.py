@@ -10,11 +10,12 @@ from langchain_core.language_models import BaseChatModel
 
 from ..traces.errors import InputError, missing_extra
 from ..traces.records import Usage
-from .chat import PREFIX, Chat
 from .client import Client
 from .embedders import Embedder, cached, load_embedder
 from .endpoint import Endpoint
-from .ledger import FEWEST_CHARACTERS, Ledger
+from .langchain_model import PREFIX, Chat
+from .ledger import Ledger
+from .metered import FEWEST_CHARACTERS
 from .model import Model
 from .names import EMBEDDED, VLLM, prefix_of, weights_of
 from .providers import connect, is_remote_embedder

@@ -8,7 +8,7 @@ from random import Random
 from ..traces.records import Prompt
 from . import choices
 from .endpoint import Endpoint
-from .ledger import FEWEST_CHARACTERS
+from .metered import FEWEST_CHARACTERS
 from .model import Model, ModelError, Reply, Request, Trainable
 
 QUESTION = Prompt(
@@ -86,6 +86,6 @@ async def _context(model: Model, request: Request, prompt_tokens: int) -> Findin
     if not all(counts):
         return Finding(subject, "accepted, but whether it was cut cannot be told")
     if counts[2] - counts[1] <= 0.75 * (counts[1] - counts[0]):
-        fix = "lengthen the context (in Ollama, OLLAMA_CONTEXT_LENGTH), or lower prompt_tokens"
+        fix = "lengthen the context (in Ollama, OLLAMA_CONTEXT_LENGTH), or lower max_prompt_tokens"
         return Finding(subject, f"silently cut to {counts[2]} tokens: {fix}", False)
     return Finding(subject, f"read whole, as {counts[2]} tokens", True)

@@ -25,7 +25,7 @@ class Cause(Enum):
     OVERFLOW = "says that the prompt overflows the model's context"
     REJECTED = "rejected the request"
     SLOW = "did not answer in time"
-    PASSING = "is busy or failing"
+    TRANSIENT = "is busy or failing"
 
 
 @dataclass(frozen=True, slots=True)
@@ -41,10 +41,11 @@ class Fault:
     def is_outage(self) -> bool:
         """Whether any other prompt would have fared the same."""
         return self.cause in (Cause.UNREACHABLE, Cause.URL, Cause.MODEL) or (
-            self.cause is Cause.PASSING and self.status in (429, 502, 503)
+            self.cause is Cause.TRANSIENT and self.status in _BUSY
         )
 
 
+_BUSY = (429, 502, 503)
 # Servers disagree on the status for these causes, so their words are the better guide.
 _WORDS = {
     Cause.CREDIT: r"insufficient_quota|credit balance",
@@ -79,16 +80,16 @@ def replies(body: Any) -> list[Reply] | Fault:
             case {"error": error} if error:
                 return fault(_status(error), error)
             case {"finish_reason": "error" | "abort"}:
-                return Fault(Cause.PASSING, "generation was interrupted")
+                return Fault(Cause.TRANSIENT, "generation was interrupted")
             case {"message": dict()}:
                 found.append(_reply(body, choice))
-    return found or Fault(Cause.PASSING, "the response held no message")
+    return found or Fault(Cause.TRANSIENT, "the response held no message")
 
 
 def unexpected(body: Any) -> Fault:
     """The fault in a successful response that is not what was asked for."""
     if isinstance(body, str) and body.lstrip()[:1] in ("", "{", "["):
-        return Fault(Cause.PASSING, "the response was cut off")
+        return Fault(Cause.TRANSIENT, "the response was cut off")
     return Fault(Cause.URL, _words(body))
 
 
@@ -139,7 +140,9 @@ def _cause(status: int, words: str) -> Cause:
     if status == 402:
         return Cause.CREDIT
     for cause, pattern in _WORDS.items():
-        if re.search(pattern, words, re.IGNORECASE):
+        # A rate limit may speak of tokens, and a proxy in trouble of a model that it cannot find.
+        busy = status in _BUSY and cause in (Cause.OVERFLOW, Cause.MODEL)
+        if not busy and re.search(pattern, words, re.IGNORECASE):
             return cause
     if status == 401:
         return Cause.KEY
@@ -148,7 +151,7 @@ def _cause(status: int, words: str) -> Cause:
     if status < 400 or status in (404, 405, 501):
         return Cause.URL
     if status >= 500 or status in (408, 409, 429):
-        return Cause.PASSING
+        return Cause.TRANSIENT
     return Cause.REJECTED
 
 

@@ -34,10 +34,14 @@ class Serving(BaseModel):
 
     gpus: tuple[int, ...] = Field((0,), description="To serve on; none for a CPU build.")
     tensor_parallel: int = Field(1, ge=1, description="GPUs in each replica.")
-    context: int | None = Field(None, ge=64, description="Tokens in a prompt and its reply.")
-    memory: float = Field(0.85, gt=0, le=1, description="The share of a GPU that it may take.")
+    context_tokens: int | None = Field(None, ge=64, description="Tokens in a prompt and its reply.")
+    memory_share: float = Field(
+        0.85, gt=0, le=1, description="The share of a GPU that it may take."
+    )
     sleep: bool | None = Field(None, description="Whether it makes way for the trainer.")
-    startup: float = Field(1800, gt=0, description="Seconds to download and load the model.")
+    startup_timeout: float = Field(
+        1800, gt=0, description="Seconds to download and load the model."
+    )
     python: str | None = Field(None, exclude=True)
     arguments: tuple[str, ...] = Field((), exclude=True)
 
@@ -72,8 +76,8 @@ class Server:
             *("--max-loras", str(len(TRAINED_ROLES))),
             *("--max-cpu-loras", str(4 * len(TRAINED_ROLES))),
             *("--max-lora-rank", str(next((size for size in _RANKS if size >= rank), rank))),
-            *(("--max-model-len", str(serving.context)) if serving.context else ()),
-            *(("--gpu-memory-utilization", str(serving.memory)) if gpus else ()),
+            *(("--max-model-len", str(serving.context_tokens)) if serving.context_tokens else ()),
+            *(("--gpu-memory-utilization", str(serving.memory_share)) if gpus else ()),
             *("--tensor-parallel-size", str(serving.tensor_parallel)),
             *(("--enable-sleep-mode",) if sleeps and gpus else ()),
             *serving.arguments,
@@ -89,12 +93,14 @@ class Server:
         variables |= {"GLOO_SOCKET_IFNAME": "lo", "VLLM_SERVER_DEV_MODE": str(int(self.sleeps))}
         path = self._child.log if self._child else _new_log()
         self._child = child = Child(self._command, self._gpus, path, variables)
-        deadline = time.monotonic() + self._serving.startup
+        deadline = time.monotonic() + self._serving.startup_timeout
         while not await self._is_healthy():
             if not child.running:
                 raise self._failure(f"did not start ({child.last_words()})")
             if time.monotonic() > deadline:
-                raise self._failure(f"was not up after `startup` = {self._serving.startup:g} s")
+                raise self._failure(
+                    f"was not up after `startup_timeout` = {self._serving.startup_timeout:g} s"
+                )
             await asyncio.sleep(5 * POLL)
 
     async def tend(self) -> None:

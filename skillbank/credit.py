@@ -39,7 +39,8 @@ class Experience:
         steps = [step for episode in episodes for step in episode.steps]
         lasting = lasting_facts(episodes)
         states = [
-            step.view.facts | {name: v for name, v in step.view.memory.items() if name in lasting}
+            step.view.facts
+            | {name: v for name, v in step.view.remembered.items() if name in lasting}
             for step in steps
         ]
         clock = np.array([n for episode in episodes for n in range(len(episode.steps))], np.int64)

@@ -16,6 +16,7 @@ SPAN = 4
 
 Conditions: TypeAlias = Sequence[MoveCondition]
 Kind: TypeAlias = Literal["materialize", "refine", "split", "simplify", "merge", "retire"]
+CUTS: tuple[Kind, ...] = ("simplify", "merge", "retire")
 
 
 @dataclass(frozen=True, slots=True)
@@ -23,7 +24,8 @@ class Edit:
     """A proposed change to one skill, with the bank that it leads to.
 
     `support` is the strength of the evidence in the traces, in standard errors beyond luck. A
-    `dormant` skill applied nowhere in them.
+    `dormant` skill applied nowhere in them. A `written` one brings a model's new prose, which the
+    follower cannot read and so cannot judge.
     """
 
     kind: Kind
@@ -31,17 +33,11 @@ class Edit:
     bank: Bank
     support: float = 0.0
     dormant: bool = False
+    written: bool = False
 
     @property
     def shrinks(self) -> bool:
-        return self.kind in ("simplify", "merge", "retire")
-
-    @property
-    def written(self) -> bool:
-        """Whether it brings new prose, which the follower cannot read and so cannot judge."""
-        return (
-            self.skill.origin == "model" and self.skill.evidence.gain is None and not self.shrinks
-        )
+        return self.kind in CUTS
 
     def credited(self, gain: Estimate) -> Bank:
         """The resulting bank, with the measured gain recorded on the skill."""
@@ -83,11 +79,11 @@ def adopt(bank: Bank, skill: Skill) -> Edit:
     for old in bank.skills:
         if old.name == skill.name:
             skill = skill.model_copy(update=_descent(old))
-            return Edit("refine", skill, _swapped(bank, old, skill))
+            return Edit("refine", skill, _swapped(bank, old, skill), written=True)
     skills = list(bank.skills)
     general = (index for index, old in enumerate(skills) if not old.requires)
     skills.insert(0 if skill.requires else next(general, len(skills)), skill)
-    return Edit("materialize", skill, Bank(skills=tuple(skills)))
+    return Edit("materialize", skill, Bank(skills=tuple(skills)), written=True)
 
 
 def split(
@@ -178,7 +174,8 @@ def _revise(
         for say, move, step in zip(says, moves, old.plan, strict=True)
     )
     if kind == "refine":  # Its contract was about other play, and must be learned again.
-        changes |= {"ensures": (), "evidence": Evidence(gain=old.evidence.gain)}
+        promised = old.ensures if old.origin == "person" else ()  # Theirs is only measured again.
+        changes |= {"ensures": promised, "evidence": Evidence(gain=old.evidence.gain)}
     skill = old.model_copy(update=changes)
     return Edit(kind, skill, _swapped(bank, old, skill), support)
 

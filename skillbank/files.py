@@ -18,6 +18,7 @@ from pydantic_core import ErrorDetails
 
 from ..traces.errors import InputError, unknown
 from ..traces.statistics import Estimate
+from ..traces.storage import write_whole
 from .skill import Bank, Citation, Evidence, PlanStep, Skill
 
 FORMAT = 1
@@ -66,14 +67,13 @@ def write_bank(bank: Bank, path: str | os.PathLike[str]) -> None:
             read_bank(path)
         except InputError:
             raise InputError(f"{path} exists and is not a bank. Name another file.") from None
+        if path.suffix == ".json":
+            raise InputError(f"{path} may be a run's own record of a bank. Name a .yaml file.")
     document = {"format": FORMAT, **bank.model_dump(mode="json", exclude_defaults=True)}
     document.setdefault("skills", [])
     text = yaml.dump(document, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=100)
     text = text.replace("\N{NO-BREAK SPACE}", r"\_")  # Reading takes a bare one for a space.
-    path.parent.mkdir(parents=True, exist_ok=True)
-    draft = path.with_name(f".{path.name}.{os.getpid()}.part")
-    draft.write_text(_HEADER + text, encoding="utf-8")
-    draft.replace(path)
+    write_whole(path, (_HEADER + text).encode())
 
 
 def is_learned(path: str | os.PathLike[str]) -> bool:

@@ -12,8 +12,8 @@ from statistics import fmean, median, pstdev
 from typing import Literal, TypeAlias
 
 from ..traces.statistics import Estimate, estimate, paired
-from .edits import Edit
-from .skill import Bank
+from .edits import Edit, Kind
+from .skill import Bank, Skill
 
 FIRST_HEAT = 6
 MAX_SCREENED = 768
@@ -57,8 +57,23 @@ class Screened:
 
 
 @dataclass(frozen=True, slots=True)
+class Ruling:
+    """The gate's verdict on a `change` to a skill, and the gain in score that it measured.
+
+    The gain's interval is at the gate's confidence. `margin` is the score that a cut may cost.
+    """
+
+    change: str
+    kind: Kind
+    skill: Skill
+    verdict: Verdict
+    gain: Estimate
+    margin: float
+
+
+@dataclass(frozen=True, slots=True)
 class Trial:
-    """The gate's ruling on a change to the bank whose conduct is `old`."""
+    """A ruling on a change to the bank whose conduct is `old`, with all that a later look needs."""
 
     edit: Edit
     old: str
@@ -68,12 +83,13 @@ class Trial:
     differences: tuple[float, ...]
 
     @property
-    def change(self) -> str:
-        return str(self.edit)
-
-    @property
     def new(self) -> str:
         return self.edit.bank.conduct()
+
+    @property
+    def ruling(self) -> Ruling:
+        edit = self.edit
+        return Ruling(str(edit), edit.kind, edit.skill, self.verdict, self.gain, self.margin)
 
 
 async def screen(
@@ -169,10 +185,10 @@ async def confirm(
             continue
         differences = (*earlier, *fresh)
         slack = margin * _scale(list(old.values()), seen)
-        verdict, sure = (
-            "rejected" if _fails_more(old, new) else _verdict(edit, differences, risk, slack, swing)
-            for risk in (1 - confidence, (1 - confidence) * EARLY_RISK)
-        )
+        verdict = _verdict(edit, differences, 1 - confidence, slack, swing)
+        sure = _verdict(edit, differences, (1 - confidence) * EARLY_RISK, slack, swing)
+        if _fails_more(old, new):
+            verdict = sure = "rejected"
         gain = estimate(differences, confidence)
         trial = Trial(edit, bank.conduct(), verdict, gain, slack, differences)
         if sure == "accepted" or (sure == "rejected" and gain.mean < 0):

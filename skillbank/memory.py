@@ -19,7 +19,7 @@ def remember(previous: View | None, facts: Facts) -> Facts:
     """The memory to go with these facts, given the seat's view on its previous turn."""
     memory = {FIRST + name: value for name, value in facts.items()}
     if previous:
-        memory |= previous.memory
+        memory |= previous.remembered
         for name, value in previous.facts.items():
             if facts.get(name) != value:
                 memory[EARLIER + name] = value
@@ -41,7 +41,7 @@ def lasting_facts(episodes: Sequence[Episode]) -> set[str]:
     """The remembered facts worth mining: earlier values of steady facts, and telling first ones."""
     firsts: dict[str, set[Fact]] = {}
     for episode in episodes:
-        for name, value in episode.steps[-1].view.memory.items() if episode.steps else ():
+        for name, value in episode.steps[-1].view.remembered.items() if episode.steps else ():
             if name.startswith(FIRST):
                 firsts.setdefault(name, set()).add(value)
     telling = {name for name, values in firsts.items() if 1 < len(values) <= FEW_VALUES}

@@ -18,7 +18,7 @@ from .conditions import Comparison, Extreme, MoveCondition
 from .credit import Experience, Floats, luck, z_scores
 from .edits import Edit
 from .guard import fitting
-from .situations import Evidence, Situation, situations
+from .situations import Contrasts, Situation, situations
 from .skill import MAX_SKILLS, Bank
 from .vocabulary import columns, holding, is_numeric, sharpened, state_conditions, thresholds
 
@@ -58,6 +58,7 @@ def propose(
     fresh = [[e for e in family if e.bank.conduct() not in tried] for family in families]
     fresh = [sorted(family, key=lambda edit: -edit.support) for family in fresh]
     likely = [iter(fresh[0]), *((e for e in family if e.support >= 0) for family in fresh[1:])]
+    # Extensions pay most often, so their iterator is listed twice, which gives it two turns.
     turns = chain.from_iterable(zip_longest(*likely, likely[0]))
     rest = chain.from_iterable(zip_longest(*fresh))
     distinct: dict[str, Edit] = {}
@@ -114,7 +115,7 @@ def _special_cases(bank: Bank, situation: Situation) -> Iterator[Edit]:
                 yield edits.split(bank, situation.skill, tests, move, support)
 
 
-def _niches(evidence: Evidence) -> Iterator[tuple[list[Comparison], MoveCondition, float]]:
+def _niches(evidence: Contrasts) -> Iterator[tuple[list[Comparison], MoveCondition, float]]:
     """Where a condition helps and nowhere else: by each state fact, and by the best pair."""
     states, conditions, effects = evidence
     tests = state_conditions(states)
@@ -196,7 +197,7 @@ def _inserted(new: MoveCondition, plan: Sequence[MoveCondition], place: int) -> 
     return [*plan[:place], *_led_by(new, plan[place:])]
 
 
-def _promising(evidence: Evidence) -> Iterator[tuple[MoveCondition, float]]:
+def _promising(evidence: Contrasts) -> Iterator[tuple[MoveCondition, float]]:
     """For each fact, its better extreme, and after those any test with more support still."""
     _, conditions, effects = evidence
     support = z_scores(effects, np.ones((len(effects), 1)))[0]

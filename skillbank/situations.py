@@ -16,7 +16,7 @@ from .vocabulary import fits, move_conditions, sharpened
 MIN_STEPS = 10
 
 
-class Evidence(NamedTuple):
+class Contrasts(NamedTuple):
     """`effects` is by step, condition and advantage estimate; `states` is by step."""
 
     states: list[Facts]
@@ -37,7 +37,7 @@ class Situation:
         return self.skill.plan[0].move if self.skill else ()
 
     @cached_property
-    def front(self) -> Evidence:
+    def front(self) -> Contrasts:
         """A condition in front chooses among all moves, so is judged where the plan did not."""
         pools = [
             list(range(count)) if step.choice.by == "random" or len(fit) == count else []
@@ -47,7 +47,7 @@ class Situation:
         return self._weigh(pools, known=self.plan)
 
     @cached_property
-    def back(self) -> Evidence:
+    def back(self) -> Contrasts:
         """A condition behind chooses among the moves that fit the plan, so is judged on those."""
         return self._weigh(self._fitting)
 
@@ -55,14 +55,14 @@ class Situation:
     def _fitting(self) -> list[list[int]]:
         return [fitting(self.plan, step.view) for step in self.experience.steps]
 
-    def _weigh(self, pools: list[list[int]], known: tuple[MoveCondition, ...] = ()) -> Evidence:
+    def _weigh(self, pools: list[list[int]], known: tuple[MoveCondition, ...] = ()) -> Contrasts:
         rows = [
             row
             for row, step in enumerate(self.experience.steps)
             if len(pools[row]) > 1 and step.choice.move in pools[row]
         ]
         if len(rows) < MIN_STEPS:
-            return Evidence([], [], np.zeros((0, 0, 1)))
+            return Contrasts([], [], np.zeros((0, 0, 1)))
         used, pools = self.experience.only(rows), [pools[row] for row in rows]
         views = [step.view for step in used.steps]
         sizes = np.array([len(pool) for pool in pools])
@@ -91,7 +91,7 @@ class Situation:
             credit = credit - explained @ np.linalg.lstsq(explained, credit)[0]
             # Nor does a condition get credit where the plan's own moves all meet it.
             excess *= np.add.reduceat((planned == 1) * (1 - fit), starts) > 0
-        return Evidence(used.states, conditions, excess[:, :, None] * credit[:, None])
+        return Contrasts(used.states, conditions, excess[:, :, None] * credit[:, None])
 
 
 def situations(bank: Bank, experience: Experience, per: str | None) -> list[Situation]:

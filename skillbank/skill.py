@@ -195,6 +195,6 @@ class Bank(Record):
         return sha256(self.model_dump_json().encode()).hexdigest()[:16]
 
     def conduct(self) -> str:
-        """A digest that is equal for banks that guide alike, whatever has been measured of them."""
+        """A digest of how the bank guides. It leaves out contracts, which are learned in play."""
         rules = {"skills": {"__all__": {"summary", "requires", "plan", "abort"}}}
         return sha256(self.model_dump_json(include=rules).encode()).hexdigest()[:16]

@@ -74,7 +74,7 @@ class MockVllm(MockEndpoint):
 
     def _sampled(self, body, forced):
         from cosplay.llm.model import Request
-        from cosplay.traces import Prompt
+        from cosplay.traces.records import Prompt
 
         system, user = ["", *(message["content"] for message in body["messages"])][-2:]
         request = Request(

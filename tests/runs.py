@@ -3,6 +3,7 @@
 import re
 
 from cosplay.graphs import Progress
+from cosplay.graphs.reports import BankReport
 from cosplay.traces.records import Episode
 from cosplay.traces.storage import load
 
@@ -58,4 +59,5 @@ def obedient(body):
 
 
 def trials(evolution):
-    return [trial for report in evolution.rounds for trial in report.trials]
+    reports = sorted(evolution.run.glob("rounds/*/bank.json"))
+    return [trial for path in reports for trial in load(path, BankReport).trials]

@@ -7,6 +7,7 @@ import re
 from hashlib import sha256
 from importlib import import_module
 from pathlib import Path
+from typing import get_args, get_type_hints
 
 from pydantic import BaseModel
 from typer.main import get_command
@@ -14,19 +15,18 @@ from typer.main import get_command
 from cosplay import graphs
 from cosplay.agents import prompts
 from cosplay.cli.app import app
+from cosplay.evals.evolution import AFTER, BANKLESS, BEFORE, TRAINED, UNTRAINED
+from cosplay.evals.sheets import COLUMNS
 
 ROOT = Path(__file__).parents[1]
 PACKAGES = ("agents", "envs", "evals", "graphs", "skillbank", "traces")
-SEAT_INTERNALS = {
-    "agent",
-    "_match",
-    "_chosen",
-    "segments",
-    "calls",
-    "ask",
-    "checked",
-    "commit",
-    "voice",
+# The built-in nodes need these, and programs must not.
+INTERNAL = {
+    "Seat": {"agent", "segments", "calls", "ask", "checked", "commit", "voice"},
+    "DecisionState": {"pursuit", "intention_step", "rethink"},
+    "Traits": {"has_greedy", "breakdown", "starts", "step_cost", "shows_all", "version"},
+    "View": {"dry_spell"},
+    "Group": {"rescored"},
 }
 
 
@@ -39,33 +39,57 @@ def signature(function):
 
 
 def members(kind):
+    """Each with its type. Of a pydantic model, only the fields are public."""
     if issubclass(kind, BaseModel):
-        yield from kind.model_fields
+        yield from ((name, field.annotation) for name, field in kind.model_fields.items())
         return
-    if dataclasses.is_dataclass(kind):
-        yield from (field.name for field in dataclasses.fields(kind))
-    elif issubclass(kind, dict):
-        yield from kind.__annotations__
+    hints = get_type_hints(kind)
+    yield from ((name, hint) for name, hint in hints.items() if name != "metadata")
     for name, member in vars(kind).items():
         if isinstance(member, property):
-            yield name
-        elif inspect.isfunction(member) and (
-            name[0] != "_" or (name == "__init__" and not dataclasses.is_dataclass(kind))
-        ):
-            yield name + signature(member)
+            yield name, get_type_hints(member.fget).get("return")
+        elif inspect.isfunction(member) and not (name[0] == "_" and dataclasses.is_dataclass(kind)):
+            yield name + signature(member), get_type_hints(member).get("return")
+
+
+def records_in(hint):
+    ours = inspect.isclass(hint) and hint.__module__.startswith("cosplay.")
+    if ours and (dataclasses.is_dataclass(hint) or issubclass(hint, BaseModel)):
+        yield hint
+    for argument in get_args(hint):
+        yield from records_in(argument)
+
+
+def described(kind, seen):
+    """The class, then every record that its members lead to."""
+    if kind in seen:
+        return
+    seen.add(kind)
+    hidden = INTERNAL.get(kind.__name__, ())
+    public = [
+        (name, hint)
+        for name, hint in members(kind)
+        if name.partition("(")[0] not in hidden and not re.match(r"_(?!_init__)", name)
+    ]
+    yield from (f"{kind.__name__}.{name}" for name, _ in public)
+    for _, hint in public:
+        for record in records_in(hint):
+            if record.__module__ != "cosplay.skillbank.conditions":  # Public as text alone.
+                yield from described(record, seen)
 
 
 def surface():
+    seen = set()
     for package in PACKAGES:
         module = import_module(f"cosplay.{package}")
         for name in module.__all__:
             thing, path = getattr(module, name), f"{package}.{name}"
             if inspect.isclass(thing):
-                hidden = SEAT_INTERNALS if name == "Seat" else ()
-                shown = [m for m in members(thing) if m.partition("(")[0] not in hidden]
-                yield from [path, *(f"{path}.{member}" for member in shown)]
+                yield from [path, *described(thing, seen)]
             else:
                 yield path + signature(thing)
+    yield f"columns of results.csv: {' '.join(COLUMNS)}"
+    yield f"rows of evolve: {', '.join([BEFORE, AFTER, UNTRAINED, TRAINED, BANKLESS])}"
     for build in (graphs.episode_graph, graphs.skill_bank_graph, graphs.coevolution_graph):
         yield f"nodes of {build.__name__}: {' '.join(sorted(build().nodes))}"
     for name, command in get_command(app).commands.items():

@@ -18,7 +18,7 @@ from cosplay.evals import EvalConfig, evaluate
 from cosplay.graphs import EvolveConfig
 from cosplay.graphs.config import Mining
 from cosplay.graphs.presets import PRESETS
-from cosplay.graphs.settling import settled
+from cosplay.graphs.resolving import resolved
 from cosplay.llm.server import Serving
 from cosplay.skillbank import read_bank
 from cosplay.training.plan import Training
@@ -92,12 +92,12 @@ def test_config_examples_are_valid(text):
         assert chosen(settings | {"suite": name}, ()).configs
         return
     config = EvolveConfig.read(settings | {"train": False})
-    assert settled(config).given().keys() >= tomllib.loads(text).keys()
+    assert resolved(config).given().keys() >= tomllib.loads(text).keys()
 
 
 @pytest.mark.parametrize(
     ("page", "tables"),
-    [("configuration", [EvolveConfig, EvalConfig, Mining, Training]), ("gpu", [Serving])],
+    [("reference/configuration", [EvolveConfig, EvalConfig, Mining, Training]), ("gpu", [Serving])],
 )
 def test_every_setting_is_described(page, tables):
     text = (ROOT / f"docs/{page}.md").read_text("utf-8")
@@ -107,5 +107,9 @@ def test_every_setting_is_described(page, tables):
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
-    targets = re.findall(r"\]\(([^)#:]+)(?:#[^)]*)?\)", page.read_text("utf-8"))
-    assert [target for target in targets if not (page.parent / target).exists()] == []
+    for file, anchor in re.findall(r"\]\(([^)#:]*)(?:#([^)]*))?\)", page.read_text("utf-8")):
+        target = page.parent / file if file else page
+        assert target.exists()
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", target.read_text("utf-8"), re.MULTILINE)
+            assert anchor in [re.sub(r"[^\w -]", "", h.lower()).replace(" ", "-") for h in headings]

@@ -74,7 +74,7 @@ def store():
     measuring.FREE_EPISODES = 2
     sizes = {"episodes": 2, "validation_episodes": 2, "test_episodes": 2, "teacher_episodes": 5}
     mining = {"effort": 0.01, "changes": 1, "gate_episodes": 8}
-    training = {"groups": 5, "rank": 1, "lessons": 10, "horizon": 0}
+    training = {"groups": 5, "rank": 1, "max_lessons": 10, "horizon": 0}
     config = EvolveConfig(**SETTINGS, **sizes, teacher="follower", mining=mining, training=training)
     write_bank(evolve(config.over({"rounds": 2}), "run").bank, "bank.yaml")
     evaluate(EvalConfig(**SETTINGS, from_run="run", episodes=2), out="eval")

@@ -6,6 +6,8 @@ from difflib import get_close_matches
 from pathlib import Path
 from traceback import walk_tb
 
+from .records import Usage
+
 
 class CosplayError(Exception):
     """Something failed that the user can act on. Commands print it and exit with status 1."""
@@ -23,6 +25,16 @@ class RunStoppedError(CosplayError):
     """No episode can go on, through no fault of its own. The run stops, and can be resumed."""
 
 
+class BudgetSpentError(RunStoppedError):
+    """Nothing more fits the budget. `usage` is what has been spent."""
+
+    usage: tuple[Usage, ...]
+
+    def __init__(self, message: str, usage: tuple[Usage, ...]) -> None:
+        super().__init__(message)
+        self.usage = usage
+
+
 class DamagedError(InputError):
     """A stored file is torn, or is not one of ours."""
 
@@ -35,10 +47,10 @@ def unknown(kind: str, name: str, known: Iterable[str]) -> InputError:
     return InputError(f"Unknown {kind} {name!r}.{hint} Choose from: {', '.join(names)}.")
 
 
-def missing_extra(feature: str, extra: str) -> InputError:
-    """The error for a feature whose optional dependencies are not installed."""
+def missing_extra(feature: str, extra: str, terms: str = "") -> InputError:
+    """The error for a feature whose optional dependencies, under any `terms`, are not installed."""
     return NotInstalledError(
-        f"{feature} needs the `{extra}` extra. "
+        f"{feature} needs the `{extra}` extra{terms and f', {terms}'}. "
         f"Install 'cosplay-agents[{extra}]' from where you got cosplay. "
         f"In a checkout, that is: pip install '.[{extra}]'"
     )

@@ -98,6 +98,10 @@ class RunFolder:
             yield
 
 
+def validation_batch(round: int) -> str:
+    return f"{round:03}-validate"
+
+
 def journal_beside(episode: Path) -> Path:
     return episode.with_suffix("").with_suffix(".jsonl")
 

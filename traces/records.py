@@ -1,10 +1,15 @@
 """The frozen records that every folder shares. All of them go to JSON and back unchanged."""
 
+from __future__ import annotations
+
 from dataclasses import dataclass, field
 from typing import Literal, TypeAlias
 
 Fact: TypeAlias = bool | int | float | str
 Facts: TypeAlias = dict[str, Fact]
+FactLevel: TypeAlias = Literal["paper", "full"]
+"""Which move facts a game states: those that the paper's agents saw, or all that are certain."""
+
 Action: TypeAlias = int | str
 
 Role: TypeAlias = str
@@ -39,7 +44,7 @@ class GameSpec:
     """All that another process needs to build the same game."""
 
     name: str
-    facts: Literal["paper", "full"] = "full"
+    facts: FactLevel = "full"
     options: Facts = field(default_factory=dict)
 
 
@@ -66,13 +71,13 @@ class View:
     facts: Facts
     moves: tuple[Move, ...]
     speech: bool = False
-    memory: Facts = field(default_factory=dict)
+    remembered: Facts = field(default_factory=dict)
     dry_spell: int = 0
 
     @property
     def known(self) -> Facts:
         """Everything that a precondition may speak of."""
-        return self.facts | self.memory
+        return self.facts | self.remembered
 
     def __str__(self) -> str:
         return f"{self.text}\nFacts: {in_words(self.facts)}".strip() if self.facts else self.text
@@ -224,7 +229,7 @@ class Lesson:
 class Usage:
     """What a role has asked of a model. `cost` is None without a price.
 
-    `estimated` counts the calls whose tokens the server did not report.
+    `estimated_calls` counts the calls whose tokens the server did not report.
     """
 
     role: str
@@ -232,5 +237,5 @@ class Usage:
     calls: int = 0
     prompt_tokens: int = 0
     reply_tokens: int = 0
-    estimated: int = 0
+    estimated_calls: int = 0
     cost: float | None = None

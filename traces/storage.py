@@ -16,6 +16,7 @@ from .errors import DamagedError, InputError, RunStoppedError
 
 FORMAT = 1
 MAX_BYTES = 2**30
+_CHUNK = 2**20
 
 T = TypeVar("T")
 
@@ -52,10 +53,12 @@ def decoded(content: bytes, kind: type[T], path: Path) -> T:
         version, data = stored["format"], stored["data"]
     except (ValueError, KeyError, TypeError, RecursionError) as error:
         raise _damaged(path, error) from None
-    if version != FORMAT:
+    if isinstance(version, int) and version > FORMAT:
         raise InputError(
             f"{path} has format {version!r:.40} and this cosplay reads {FORMAT}. Upgrade cosplay."
         )
+    if version != FORMAT:
+        raise _damaged(path, f"there is no format {version!r:.40}")
     try:
         record: T = _adapter(kind).validate_python(data)
     except ValidationError as error:
@@ -96,16 +99,16 @@ def unwritable(path: Path | str, cause: object) -> RunStoppedError:
     return RunStoppedError(f"Cannot write {path}: {cause}. Check the disk's space and permissions.")
 
 
-def _chunks(read: Callable[[int], bytes], path: Path, size: int = 2**20) -> Iterator[bytes]:
+def _chunks(read: Callable[[int], bytes], path: Path) -> Iterator[bytes]:
     """A small compressed file can hold a huge one."""
-    for _ in range(MAX_BYTES // size + 1):
-        if not (chunk := read(size)):
+    for _ in range(MAX_BYTES // _CHUNK + 1):
+        if not (chunk := read(_CHUNK)):
             return
         yield chunk
     raise InputError(f"{path} holds over {MAX_BYTES:,} bytes, which no record does. Remove it.")
 
 
-def _damaged(path: Path, error: Exception) -> DamagedError:
+def _damaged(path: Path, error: object) -> DamagedError:
     return DamagedError(f"{path} is unreadable ({error}). Restore it from a copy.")
 
 

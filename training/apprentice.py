@@ -18,6 +18,7 @@ from ..traces.storage import unwritable
 from . import team
 from .plan import Course
 
+# As in the paper, which leaves out `down_proj`.
 PROJECTIONS = [f"{part}_proj" for part in ("q", "k", "v", "o", "qkv", "gate", "up", "gate_up")]
 LONG_PROMPT = 2048
 
@@ -34,7 +35,7 @@ class Apprentice:
         """What both trainers are told, when the longest example has so many tokens."""
         # The one spelling that every supported version of transformers accepts.
         warnings.filterwarnings("ignore", "`gradient_checkpointing` is deprecated")
-        device, checkpointing = self.model.device.type, self.course.settings.checkpointing
+        device, checkpointing = self.model.device.type, self.course.settings.gradient_checkpointing
         if checkpointing is None:
             checkpointing = device == "cuda" or longest > LONG_PROMPT
         return {

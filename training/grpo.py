@@ -14,9 +14,10 @@ from trl.trainer.grpo_trainer import GRPOTrainer
 from ..traces.records import Answer, Group, Tokens
 from . import ranking, team
 from .apprentice import Apprentice
-from .plan import AdapterReport, Course, triage
+from .plan import AdapterReport, Course
 from .scoring import PASS_TOKENS, expected_reward, likelihoods, token_log_probs
 from .timetable import Timetable
+from .triage import triage
 
 _SAMPLING_MASK = 5  # Its place in the tuple that GRPOTrainer._generate returns.
 _BLANK = Answer("", Tokens((0,), (0,), ((0,),)), 0.0)
@@ -129,7 +130,11 @@ class LoggedGroupTrainer(GRPOTrainer):
 
 
 class DistinctGroupTrainer(LoggedGroupTrainer):
-    """For groups of distinct answers, with the advantages of `ranking`."""
+    """For groups of distinct answers, with the advantages of `ranking`.
+
+    TRL scores a batch, then calls `_compute_loss`, which makes the forward pass before it reads
+    the advantages. `_batch` is held between those two, so that the pass can reweight them.
+    """
 
     def __init__(self, apprentice: Apprentice, groups: Sequence[Group]) -> None:
         super().__init__(apprentice, [ranking.parted(group) for group in groups])
@@ -146,7 +151,6 @@ class DistinctGroupTrainer(LoggedGroupTrainer):
 
     def _get_per_token_logps_and_entropies(self, *arguments: Any, **more: Any) -> Any:
         scored = super()._get_per_token_logps_and_entropies(*arguments, **more)
-        # The loss reads its advantages only after this pass, so weighting them costs no other.
         if batch := self._batch:
             log_probs, self._batch = scored[0].detach().sum(dim=1), None
             batch["advantages"] = ranking.advantages(

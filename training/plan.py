@@ -1,6 +1,5 @@
 """What a training step is asked to do and what it reports. Needs no torch."""
 
-from collections import Counter
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal, Self, TypeAlias
@@ -8,12 +7,9 @@ from typing import Literal, Self, TypeAlias
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from ..traces.errors import InputError
-from ..traces.records import BANK_ROLES, Group, Lesson, Role
-from ..traces.storage import load
+from ..traces.records import Role
 
 Method: TypeAlias = Literal["grpo", "sft"]
-
-WAITING = "waiting for more"
 
 
 class Training(BaseModel):
@@ -25,7 +21,7 @@ class Training(BaseModel):
     group_size: int = Field(4, ge=2, description="Answers in a group.")
     fewest_groups: int = Field(16, ge=1, description="That any other adapter waits for.")
     whole_episodes: bool = Field(False, description="Group episodes, even if copies would do.")
-    following: float = Field(0.1, ge=0, description="Reward for keeping to the bank.")
+    following_reward: float = Field(0.1, ge=0, description="Reward for keeping to the bank.")
     horizon: int = Field(8, ge=0, description="Follower moves after an answer; 0 for none.")
     futures: int = Field(2, ge=1, description="Reseeded futures that the answers share.")
 
@@ -35,14 +31,16 @@ class Training(BaseModel):
     clip: float | None = Field(None, gt=0, lt=1, description="Of the ratio to those weights.")
     epochs: int = Field(1, ge=1)
 
-    lessons: int | None = Field(None, ge=1, description="The most that an adapter is taught.")
+    max_lessons: int | None = Field(None, ge=1, description="The most that an adapter is taught.")
     sft_learning_rate: float = Field(2e-4, gt=0)
     sft_batch: int = Field(16, ge=1)
     sft_epochs: int = Field(3, ge=1)
 
     rank: int = Field(16, ge=1, description="LoRA rank. Alpha is twice this.")
     bf16: bool | None = Field(None, description="By default, on a GPU that has it.")
-    checkpointing: bool | None = Field(None, description="By default, on a GPU or a long prompt.")
+    gradient_checkpointing: bool | None = Field(
+        None, description="By default, on a GPU or a long prompt."
+    )
     gpus: tuple[int, ...] = Field((0,), description="A process trains on each.")
 
     @model_validator(mode="after")
@@ -76,8 +74,8 @@ class AdapterReport:
     """One adapter's round, counted in groups or lessons.
 
     `before` and `after` are on those held out: the expected reward for GRPO, and a lesson's mean
-    log-probability per token for SFT. `peak_bytes` is the most that one process held, on its GPU
-    if it had one.
+    log-probability per token for SFT. `peak_bytes` is the most that one process held: on its GPU
+    for this adapter, or else in memory since it began. The keys of `skipped` are for display.
     """
 
     role: Role
@@ -89,39 +87,3 @@ class AdapterReport:
     published: bool = False
     method: Method = "grpo"
     peak_bytes: int | None = field(default=None, compare=False)
-
-
-def triage(course: Course) -> tuple[list[Group], list[Group], AdapterReport]:
-    """The groups to train on, those to measure with, and a report that counts the others."""
-    groups = [group for source in course.sources for group in load(source, list[Group])]
-    settings = course.settings
-    reasons = [_unfit(group, course.start.name if course.start else None) for group in groups]
-    usable = [group for group, reason in zip(groups, reasons, strict=True) if reason is None]
-    held_out = [g for g, reason in zip(groups, reasons, strict=True) if reason == "held out"]
-    skipped = Counter(filter(None, reasons))
-    if course.role in ("selection", *BANK_ROLES) and len(usable) < settings.fewest_groups:
-        skipped[WAITING], usable = len(usable), []
-    # TRL drops a last partial batch without a word, so drop it here, where it is counted.
-    if len(usable) > settings.groups_per_step and (spare := len(usable) % settings.groups_per_step):
-        skipped["partial batch"], usable = spare, usable[:-spare]
-    return usable, held_out, AdapterReport(course.role, len(groups), len(usable), dict(+skipped))
-
-
-def sort_lessons(course: Course) -> tuple[list[Lesson], list[Lesson], AdapterReport]:
-    """As `triage`, for SFT."""
-    lessons = [lesson for source in course.sources for lesson in load(source, list[Lesson])]
-    usable, held_out = ([x for x in lessons if x.held_out is wanted] for wanted in (False, True))
-    skipped = {"held out": len(held_out)} if held_out else {}
-    report = AdapterReport(course.role, len(lessons), len(usable), skipped, method="sft")
-    return usable, held_out, report
-
-
-def _unfit(group: Group, version: str | None) -> str | None:
-    rewards = [answer.reward for answer in group.answers]
-    if not rewards:
-        return "no reply"
-    if group.adapter != version:
-        return "stale"
-    if max(rewards) - min(rewards) < 1e-9:
-        return "tied"
-    return "held out" if group.held_out else None

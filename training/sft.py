@@ -15,9 +15,10 @@ from ..llm.template import Template
 from ..traces.records import Tokens
 from . import team
 from .apprentice import Apprentice
-from .plan import AdapterReport, Course, sort_lessons
+from .plan import AdapterReport, Course
 from .scoring import PASS_TOKENS, token_log_probs
 from .timetable import Timetable
+from .triage import sort_lessons
 
 MOST_MEASURED = 128
 _UNTAUGHT = -100

@@ -16,7 +16,8 @@ from tempfile import TemporaryDirectory
 from ..llm.child import POLL, Child
 from ..traces.errors import InputError, RunStoppedError
 from ..traces.storage import load, save
-from .plan import AdapterReport, Course, sort_lessons, triage
+from .plan import AdapterReport, Course
+from .triage import sort_lessons, triage
 
 STEPS = 100
 """Each course reports so many units of progress."""
@@ -52,7 +53,7 @@ async def train_in_children(
             raise RunStoppedError(
                 f"The trainer crashed ({cause}). Its groups are saved. Read {log}, "
                 "and run the command again. If memory ran out, free the GPU, or begin a new run "
-                "with a prompt_tokens and max_tokens that pass `cosplay check --train`."
+                "with a max_prompt_tokens and max_tokens that pass `cosplay check --train`."
             )
         log.unlink()
         return load(desk / "reports.json", list[AdapterReport])
@@ -101,11 +102,19 @@ def _train(course: Course, advance: Callable[[int], None]) -> AdapterReport:
         before, done = done, min(done + share, 1)
         advance(round(done * STEPS) - round(before * STEPS))
 
+    _forget_peak()
     report = (sft.train if course.method == "sft" else grpo.train)(course, progress)
     progress(1)
     gc.collect()  # A trainer refers to itself, and so keeps its model.
     peak = max(team.gathered(_peak_bytes() or 0))
     return replace(report, peak_bytes=peak or None) if report.used else report
+
+
+def _forget_peak() -> None:
+    import torch
+
+    if torch.cuda.is_available():
+        torch.cuda.reset_peak_memory_stats()
 
 
 def _peak_bytes() -> int | None:

@@ -5,8 +5,9 @@ from contextlib import suppress
 
 from ..skillbank.skill import Bank
 from ..traces.errors import InputError
+from ..traces.folder import validation_batch
 from .folder import Address, Folder
-from .summary import Summary, validation_batch
+from .summary import Summary
 
 MOST_EPISODES = 40
 FEATURED_SEEDS = 3

@@ -4,22 +4,22 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal, TypeAlias
 
-from ..graphs.history import Dossier, bank_at, dossier
+from ..graphs.lineage import Dossier, bank_at, dossier
 from ..graphs.reports import BankReport, RoundReport, Run
-from ..skillbank.edits import Kind
-from ..skillbank.gate import Trial, Verdict
+from ..skillbank.edits import CUTS, Kind
+from ..skillbank.gate import Ruling, Verdict
 from ..skillbank.skill import Skill
+from ..traces.folder import validation_batch
 from ..traces.statistics import Estimate
 from .axes import figure
 from .folder import Folder
-from .summary import validation_batch
 from .uses import Census, census
 
 Outcome: TypeAlias = Verdict | Literal["rolled back"]
 
 
 @dataclass(frozen=True, slots=True)
-class Ruling:
+class Entry:
     round: int
     kind: Kind
     skill: Skill
@@ -35,7 +35,7 @@ class Shelf:
     version: int
     dossiers: list[Dossier]
     census: Census
-    rulings: list[Ruling]
+    rulings: list[Entry]
     dropped: int
 
 
@@ -58,28 +58,28 @@ def shelf(folder: Folder, version: int) -> Shelf:
         version,
         [dossier(bank, skill.name, run) for skill in bank.skills],
         census(folder, validation_batch(version)),
-        [_ruling(report, trial) for report in reports for trial in report.trials],
+        [_entry(report, trial) for report in reports for trial in report.trials],
         sum(len(folder.read(path, BankReport).dropped) for path in mined if path.exists()),
     )
 
 
-def _ruling(report: RoundReport, trial: Trial) -> Ruling:
+def _entry(report: RoundReport, trial: Ruling) -> Entry:
     verdict: Outcome = trial.verdict
     reason = _reason(trial)
     if verdict == "accepted" and not report.kept:
         verdict, reason = "rolled back", f"{reason} But the agent then did worse in validation."
-    return Ruling(report.round, trial.edit.kind, trial.edit.skill, verdict, trial.gain, reason)
+    return Entry(report.round, trial.kind, trial.skill, verdict, trial.gain, reason)
 
 
-def _reason(trial: Trial) -> str:
-    gain, margin, cut = trial.gain, figure(trial.margin), trial.edit.shrinks
+def _reason(trial: Ruling) -> str:
+    gain, margin, cut = trial.gain, figure(trial.margin), trial.kind in CUTS
     if trial.verdict == "accepted":
         return f"It is simpler, and costs at most {margin}." if cut else "It raised the score."
     if trial.verdict == "undecided":
         if gain.above(-trial.margin if cut else 0):
             return "It looks good, but these few seeds could hide a rare large loss."
         return f"It may cost more than {margin}." if cut else "Its gain could still be luck."
-    if not cut and not any(trial.differences):
+    if not cut and not (gain.mean or gain.low or gain.high):
         return "It changed no score."
     if cut and gain.below(-trial.margin):
         return f"It costs more than the {margin} that a cut may."

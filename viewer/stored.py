@@ -68,15 +68,11 @@ class Result:
     model_share: float
     model: str | None
     guard: bool | None
-    style: str | None
-    facts: str
-    opponent: str | None
     in_sample: bool
     batch: str = ""
-    arm: tuple[str, ...] = ()
     quoted: tuple[Quoted, ...] = ()
     breakdown: dict[str, dict[str, Estimate]] = field(default_factory=dict)
-    departures: tuple[str, ...] = ()
+    conditions: tuple[str, ...] = ()
     baselines: tuple["Result", ...] = ()
 
 

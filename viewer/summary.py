@@ -12,6 +12,7 @@ from typing import TypeVar
 from ..envs.registry import short_name
 from ..skillbank.skill import Bank
 from ..traces.errors import InputError
+from ..traces.folder import validation_batch
 from ..traces.records import Usage
 from .folder import Folder
 from .stored import Results, Round, Settings
@@ -97,10 +98,6 @@ def summarise(folder: Folder) -> Summary:
         featured=_featured(rounds, tests, [batch.name for batch in batches]),
         problems=list(dict.fromkeys(problems)),
     )
-
-
-def validation_batch(round: int) -> str:
-    return f"{round:03}-validate"
 
 
 def _batches(folder: Folder, rounds: Sequence[Round], tests: Results | None) -> Iterator[Batch]:

@@ -77,7 +77,7 @@ def test_messages_and_scores_are_enough_and_a_failed_task_is_never_scored():
 
     learned = learn_skills(flaky, range(120), rounds=2)
     assert all(researcher(task, learned.bank)[1] for task in range(200, 240))
-    assert 0 < learned.failed < learned.runs / 10
+    assert 0 < learned.failed < learned.attempts / 10
     assert "query" not in learned.bank.model_dump_json()
 
 

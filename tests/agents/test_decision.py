@@ -15,9 +15,9 @@ from cosplay.agents.seat import Agent
 from cosplay.agents.voice import Voice
 from cosplay.graphs.episode import episode_graph
 from cosplay.graphs.jobs import Job, Player
-from cosplay.graphs.playing import play_graph
+from cosplay.graphs.play_job import play_graph
 from cosplay.llm.embedders import load_embedder
-from cosplay.llm.ledger import FEWEST_CHARACTERS
+from cosplay.llm.metered import FEWEST_CHARACTERS
 from cosplay.llm.model import Reply
 from cosplay.skillbank import PlanStep, Skill
 from cosplay.skillbank.skill import MAX_PLAN_STEPS, MAX_PROSE, MAX_SKILLS
@@ -38,7 +38,7 @@ def play():
     def run(name, reply, *skills, guard=False, seed=0, budget=8000, others="random", **options):
         job = Job(GameSpec(name, options=options), seed, Player("cosplay"), Player(others))
         with closing(SkillStore(load_embedder("lexical"))) as store:
-            voice = Voice(Script(reply), "full", prompt_tokens=budget)
+            voice = Voice(Script(reply), "full", max_prompt_tokens=budget)
             agent = Agent(
                 episode_graph().compile(),
                 dict.fromkeys(DECISION_ROLES, voice),

@@ -5,7 +5,8 @@ import sys
 
 import pytest
 
-from cosplay.graphs.reports import Manifest, RoundReport
+from cosplay.graphs.manifest import Manifest
+from cosplay.graphs.reports import RoundReport
 from cosplay.skillbank import Bank, PlanStep, Skill, edits
 from cosplay.skillbank.conditions import parse
 from cosplay.skillbank.files import read_bank, write_bank
@@ -41,7 +42,7 @@ def make_run(path, batch="001-play"):
     for number, changes in enumerate([[], [made, refined], [retired], [split, again]]):
         skills = cite(changes[-1].bank, batch).skills if changes else ()
         save(folder.bank(number), Bank(version=number, skills=skills))
-        kept, trials = number != 2, tuple(map(accepted, changes))
+        kept, trials = number != 2, tuple(accepted(edit).ruling for edit in changes)
         report = RoundReport(number, GAIN, {}, None, kept, number if kept else 1, trials=trials)
         save(folder.report(number, "round"), report)
     moves = tuple(Move(index, f"drop at {index}", {}) for index in range(4))

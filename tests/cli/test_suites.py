@@ -1,9 +1,12 @@
 import json
+from importlib.metadata import version
 from pathlib import Path
 
 import pytest
 from doors import GAME
 from lessons import game
+
+from cosplay.cli.suites import chosen
 
 CONFIG = f"""
 model = "none"
@@ -58,3 +61,18 @@ def test_evolve_then_a_suite_then_compare_and_ablate(cosplay):
 def test_wrong_input_gets_one_message(cosplay, arguments, says):
     assert says in cosplay(*arguments, status=2).err
     assert not Path("runs").exists()
+
+
+@pytest.mark.parametrize("in_suite", ["model", "base_url"])
+def test_a_providers_model_is_never_sent_to_the_url_of_another(in_suite):
+    lab, hosted = {"model": "lab", "base_url": "http://127.0.0.1:9/v1"}, {"model": "anthropic:x"}
+    file, own = (lab, hosted) if in_suite == "model" else (hosted, lab)
+    settings = file | {"suite": "mine", "suites": {"mine": own | {"games": [GAME]}}}
+    [config] = chosen(settings, flagged=() if in_suite == "model" else ["model"]).configs
+    assert (config.model, config.base_url) == ("anthropic:x", None)
+
+
+def test_evolve_passes_over_a_files_suite_and_its_json_names_a_format(cosplay):
+    Path("c.toml").write_text(f'suite = "quick"\n{CONFIG}')
+    assert json.loads(cosplay("evolve", GAME, "--config", "c.toml", "--json").out)["format"] == 1
+    assert cosplay("--version").out == f"cosplay {version('cosplay-agents')}\n"

@@ -13,8 +13,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from pettingzoo.test import api_test, seed_test
 
-from cosplay.envs.avalon import CAST, SEATS, Avalon
-from cosplay.envs.avalon_history import EVIL_ROLES, TEAMS
+from cosplay.envs.games.avalon.game import CAST, SEATS, Avalon
+from cosplay.envs.games.avalon.history import EVIL_ROLES, TEAMS
 from cosplay.envs.speech import MAX_CHARACTERS, MAX_MESSAGES
 from cosplay.envs.table import Table
 from cosplay.traces.errors import InputError
@@ -69,7 +69,7 @@ def test_it_follows_pettingzoo(talk):
 def test_an_episode_is_the_same_under_any_hash_seed():
     program = """
 from random import Random
-from cosplay.envs.avalon import Avalon
+from cosplay.envs.games.avalon.game import Avalon
 for seed in range(10):
     env, rng = Avalon(), Random(seed)
     env.reset(seed=seed)

@@ -5,8 +5,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.random import default_rng
 
-from cosplay.envs.candy_board import by_colour, legal_swaps, make_playable
-from cosplay.envs.candy_crush import CandyCrush
+from cosplay.envs.games.candy_crush.board import by_colour, legal_swaps, make_playable
+from cosplay.envs.games.candy_crush.game import CandyCrush
 
 SWAPS = [((r, c), (r + 1, c)) for r in range(7) for c in range(8)]
 SWAPS += [((r, c), (r, c + 1)) for r in range(8) for c in range(7)]

@@ -10,8 +10,8 @@ from random import Random
 import pytest
 from pettingzoo.test import api_test, seed_test
 
-from cosplay.envs.diplomacy import PHASES, Diplomacy
-from cosplay.envs.diplomacy_board import POWERS, distances, province
+from cosplay.envs.games.diplomacy.board import POWERS, distances, province
+from cosplay.envs.games.diplomacy.game import PHASES, Diplomacy
 from cosplay.envs.speech import MAX_CHARACTERS, MAX_MESSAGES
 from cosplay.envs.table import Table
 from cosplay.traces.errors import InputError
@@ -79,7 +79,7 @@ def test_it_follows_pettingzoo(negotiation):
 def test_an_episode_is_the_same_under_any_hash_seed():
     program = """
 from random import Random
-from cosplay.envs.diplomacy import Diplomacy
+from cosplay.envs.games.diplomacy.game import Diplomacy
 for seed in range(3):
     env, rng = Diplomacy(negotiation=True), Random(seed)
     env.reset(seed=seed)

@@ -10,9 +10,9 @@ from random import Random
 import pytest
 from pettingzoo.test import api_test, seed_test
 
-from cosplay.envs import mario
-from cosplay.envs.mario import FAR, STARTS, Mario
-from cosplay.envs.mario_emulator import ROM_VARIABLE, Console, console, find_rom
+from cosplay.envs.games.mario import game
+from cosplay.envs.games.mario.emulator import ROM_VARIABLE, Console, console, find_rom
+from cosplay.envs.games.mario.game import FAR, STARTS, Mario
 from cosplay.envs.table import Table
 from cosplay.traces.errors import InputError
 from cosplay.traces.records import GameSpec, Turn
@@ -52,7 +52,7 @@ def test_it_follows_pettingzoo():
 
 def test_an_episode_is_the_same_in_any_process():
     program = """
-from cosplay.envs.mario import Mario
+from cosplay.envs.games.mario.game import Mario
 env = Mario()
 env.reset(seed=0)
 for jump in (6, 6, 6):
@@ -104,7 +104,7 @@ def test_the_flag_ends_the_game():
 
 
 def test_it_ends_when_the_moves_run_out(monkeypatch):
-    monkeypatch.setattr(mario, "STEPS", 2)
+    monkeypatch.setattr(game, "STEPS", 2)
     assert infos_along([6, 6])[-1]["score"] == 315
 
 

@@ -5,8 +5,8 @@ import pytest
 
 from cosplay.agents.baselines import baseline
 from cosplay.agents.match import Match
-from cosplay.envs import diplomacy_adjudicator
-from cosplay.envs.diplomacy_atlas import atlas
+from cosplay.envs.games.diplomacy import adjudicator
+from cosplay.envs.games.diplomacy.atlas import atlas
 from cosplay.envs.pictures import UndrawableError, pictures
 from cosplay.envs.shapes import Box, Label
 from cosplay.envs.table import Table
@@ -96,7 +96,7 @@ def test_a_game_that_is_a_file_is_never_run(tmp_path):
 
 
 def test_a_missing_extra_is_named(monkeypatch):
-    monkeypatch.setattr(diplomacy_adjudicator, "find_spec", lambda name: None)
+    monkeypatch.setattr(adjudicator, "find_spec", lambda name: None)
     with pytest.raises(UndrawableError, match="needs the `diplomacy` extra"):
         pictures(Episode(GameSpec("diplomacy"), 0, "france", 3))
 

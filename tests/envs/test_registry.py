@@ -3,14 +3,14 @@ import sys
 import pytest
 
 from cosplay.envs.catalogue import catalogue
+from cosplay.envs.games.tetris.game import Tetris
 from cosplay.envs.registry import canonical, game_names, make
 from cosplay.envs.table import first_table
-from cosplay.envs.tetris import Tetris
 from cosplay.traces.errors import InputError
 from cosplay.traces.records import GameSpec
 
 SOURCE = """
-from cosplay.envs.tetris import Tetris
+from cosplay.envs.games.tetris.game import Tetris
 
 def make(size=1):
     env = Tetris()

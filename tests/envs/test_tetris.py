@@ -5,8 +5,8 @@ from random import Random
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from cosplay.envs.tetris import RULES, Tetris
-from cosplay.envs.tetris_board import SHAPES, placements
+from cosplay.envs.games.tetris.board import SHAPES, placements
+from cosplay.envs.games.tetris.game import RULES, Tetris
 
 
 def cells_of(columns, x=0, y=0):

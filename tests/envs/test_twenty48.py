@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from cosplay.envs.twenty48 import Twenty48, slide
+from cosplay.envs.games.twenty48.game import Twenty48, slide
 
 BLANK = ((0, 0, 0, 0),) * 3
 

@@ -1,4 +1,6 @@
 import re
+import shutil
+from pathlib import Path
 from statistics import fmean
 
 import pytest
@@ -6,7 +8,7 @@ from doors import GAME, TURNS, quick
 from mock_endpoint import MockEndpoint
 from runs import Interruption, Listener, calls, episodes, first_option, obedient
 
-from cosplay.evals import EvalConfig, evaluate, evolve
+from cosplay.evals import EvalConfig, compare, evaluate, evolve
 from cosplay.graphs import EvolveConfig
 from cosplay.traces.errors import CosplayError, InputError
 
@@ -108,3 +110,40 @@ def test_runs_and_evals_are_not_mixed_up(evolution, tmp_path):
         result_of(tmp_path, agent="first")
     with pytest.raises(InputError, match="is an eval"):
         result_of(tmp_path / "other", from_run=tmp_path)
+
+
+def test_a_game_that_is_edited_between_two_evals_is_loaded_again(tmp_path):
+    source, file = Path(GAME.rpartition(":")[0]).read_text(), tmp_path / "edited.py"
+    means = []
+    for reward in (1, 2):
+        file.write_text(source.replace('{"player": reward}', f'{{"player": {reward}}}'))
+        means.append(result_of(tmp_path / "run", game=f"{file}:Doors", agent="random").mean)
+    assert means == [TURNS, 2 * TURNS]
+
+
+def test_a_config_made_in_python_gives_the_commands_own_errors():
+    with pytest.raises(InputError, match="Did you mean 'episodes'"):
+        EvalConfig(game=GAME, episods=3)
+
+
+def test_warnings_are_logged_when_nobody_listens(tmp_path, caplog):
+    result_of(tmp_path, agent="random", options={"broken": 3})
+    assert "2 of 6 episodes failed" in caplog.text
+
+
+def test_a_run_that_has_gone_on_since_its_test_is_not_compared(evolution, tmp_path):
+    run = shutil.copytree(evolution.run, tmp_path / "run")
+    with pytest.raises(Interruption):
+        evolve(EvolveConfig.read(quick(rounds=2)), run, progress=Listener("Round 2"))
+    with pytest.raises(InputError, match="has gone on since it was tested"):
+        compare(evolution.run, run)
+
+
+def test_a_score_is_in_sample_only_with_the_options_that_were_learned(tmp_path):
+    source, file = Path(GAME.rpartition(":")[0]).read_text(), tmp_path / "few.py"
+    file.write_text(source.replace('"name": "doors"', '"name": "doors", "starts": 3'))
+    run = evolve(EvolveConfig.read(quick(game=f"{file}:Doors")), tmp_path / "run").run
+    tested = {"game": f"{file}:Doors", "agent": "follower", "from_run": run}
+    other = result_of(tmp_path / "other", options={"noisy": True}, **tested)
+    assert (result_of(tmp_path / "same", **tested).in_sample, other.in_sample) == (True, False)
+    assert other.conditions == ("Facts: full.", "Options: noisy true.")

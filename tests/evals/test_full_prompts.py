@@ -12,7 +12,7 @@ from runs import Listener, asked, calls, episodes
 from cosplay.envs.table import first_table
 from cosplay.evals import EvalConfig, evaluate
 from cosplay.graphs import EvolveConfig, Run
-from cosplay.graphs.running import open_run, play_rounds
+from cosplay.graphs.run_loop import open_run, play_rounds
 
 
 def reader(body):
@@ -43,7 +43,7 @@ def rounds(config, out):
     """Without the final test, whose baselines would take most of the time."""
 
     async def play():
-        async with open_run(config, out, Listener()) as arena:
+        async with open_run(config, out, progress=Listener()) as arena:
             await play_rounds(arena)
 
     asyncio.run(play())

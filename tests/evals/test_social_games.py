@@ -20,7 +20,7 @@ def play(out, server, progress=None, **settings):
 
 
 def rival(server):
-    return {"opponent": "rival", "opponent_base_url": server.url}
+    return {"opponent": f"rival@{server.url}"}
 
 
 def test_seats_and_roles_rotate(tmp_path):

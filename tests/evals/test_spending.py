@@ -9,9 +9,10 @@ from mock_endpoint import MockEndpoint, Raw, completion
 from runs import Listener, calls, episodes
 from tensorboardX.proto.event_pb2 import Event
 
-from cosplay.evals import EvalConfig, evaluate, evolve, forecast
+from cosplay.evals import EvalConfig, Suite, evaluate, evolve, forecast
 from cosplay.graphs import EvolveConfig, Run
-from cosplay.llm.ledger import BudgetSpentError
+from cosplay.traces import InputError
+from cosplay.traces.errors import BudgetSpentError
 
 MODEL = scripted(heaps_player(), verdict="size is highest (")
 
@@ -65,7 +66,10 @@ def test_a_budget_is_never_overrun_and_raising_it_resumes(
         return tokens(usage) if budget == "budget_tokens" else sum(each.cost for each in usage)
 
     whole = measure(unlimited[0].usage)
-    limit = {budget: type(whole)(share * whole), "mining": {**quick()["mining"], "reserve": 0}}
+    limit = {
+        budget: type(whole)(share * whole),
+        "mining": {**quick()["mining"], "budget_reserve": 0},
+    }
     for _ in range(2):
         with pytest.raises(BudgetSpentError, match=f"raise --{budget.replace('_', '-')}"):
             evolve(config(**limit), tmp_path)
@@ -82,7 +86,7 @@ def test_play_leaves_a_share_for_mining_and_the_gate(config, tmp_path):
         episodes=40,
         concurrency=40,
         budget_tokens=100_000,
-        mining={**quick()["mining"], "reserve": 0.6},
+        mining={**quick()["mining"], "budget_reserve": 0.6},
     )
     with pytest.raises(BudgetSpentError, match="60% is kept for mining and the gate"):
         evolve(greedy, tmp_path, progress=(listener := Listener()))
@@ -139,3 +143,13 @@ def test_metrics_reach_tensorboard_and_wandb(config, tmp_path, monkeypatch):
     assert means == {report.round: report.validation.mean for report in evolution.rounds}
     [log] = evolution.run.glob("wandb/offline-run-*/*.wandb")
     assert all(name in log.read_bytes() for name in (b"validation/mean", b"cost/action"))
+
+
+def test_games_that_are_evaluated_together_share_their_prices_and_one_budget(server, tmp_path):
+    usual = {"base_url": server.url, "episodes": 1, "concurrency": 1}
+    doors = EvalConfig(game=GAME, model="a", prices={"a": (1, 1)}, **usual)
+    heaps = EvalConfig(game=game("Heaps"), model="b", prices={"b": (2, 2)}, **usual)
+    assert all(usage.cost for usage in evaluate(doors, heaps, out=tmp_path / "run").usage)
+    with pytest.raises(InputError, match="share one budget"):
+        evaluate(doors, heaps.over({"budget_tokens": 10**6}), out=tmp_path / "other")
+    assert forecast(Suite((doors,), {"mario": "No ROM."})).assumptions[-1].endswith("No ROM.")

@@ -45,7 +45,8 @@ def test_the_papers_rows_are_not_shown_beside_fuller_facts(tmp_path):
     assert not evaluate(config, out=tmp_path).results[0].quoted
 
 
-def test_a_preset_that_is_named_counts_for_more_than_the_runs_settings(tmp_path):
+def test_a_preset_that_is_named_counts_for_more_than_the_runs_settings(tmp_path, monkeypatch):
+    monkeypatch.setattr("cosplay.evals.measuring.FREE_EPISODES", 2)
     light = quick(game="2048", mining={"effort": 0.01}, guard="on")
     run = evolve(EvolveConfig.read(light), tmp_path / "run").run
     config = EvalConfig(game="2048", agent="follower", from_run=run, episodes=2, concurrency=1)
@@ -60,7 +61,7 @@ def test_results_are_also_csv_and_markdown(paper):
         rows = list(csv.DictReader(file))
     tetris = {row["agent"]: row for row in rows if row["game"] == "tetris"}
     assert float(tetris["first"]["mean"]) == paper.results[1].mean
-    assert (tetris["first"]["game_version"], tetris["COS-PLAY (the paper's)"]["source"]) == (
+    assert (tetris["first"]["version_of_game"], tetris["COS-PLAY (the paper's)"]["source"]) == (
         "1",
         "quoted",
     )
@@ -82,7 +83,7 @@ def test_a_name_stays_text(paper, tmp_path):
 
 
 def test_a_missing_extra_skips_its_game_with_a_notice(tmp_path, monkeypatch):
-    monkeypatch.setattr("cosplay.envs.mario_emulator.find_spec", lambda name: None)
+    monkeypatch.setattr("cosplay.envs.games.mario.emulator.find_spec", lambda name: None)
     listed = suite({"games": ["mario", GAME]}, agent="random", episodes=2, concurrency=1)
     evaluation = evaluate(listed, out=tmp_path, progress=(listener := Listener()))
     assert ([r.game for r in evaluation.results], list(evaluation.skipped)) == (
@@ -173,7 +174,7 @@ def test_without_a_bank_nothing_is_mined_and_a_frozen_one_is_the_first(tmp_path)
     assert not episodes(frozen.run, "003-explore*")
     assert not none.bank.skills
     assert not episodes(none.run, "*explore*")
-    assert "Training arm: frozen-bank." in frozen.results[-1].conditions()
+    assert "Training arm: frozen-bank." in frozen.results[-1].conditions
 
 
 def test_with_sft_only_the_adapters_stay_the_teachers(tiny_model, tmp_path):

@@ -13,7 +13,7 @@ from runs import Listener, asked, first_option
 from cosplay.evals import EvalConfig, evaluate, evolve
 from cosplay.graphs import EvolveConfig
 from cosplay.graphs.inheritance import heritable
-from cosplay.graphs.settling import settled
+from cosplay.graphs.resolving import resolved
 from cosplay.traces import CosplayError, InputError
 
 KEY = "sk-0123456789abcdef"
@@ -81,7 +81,7 @@ def test_a_model_can_curate_while_the_follower_plays(tmp_path):
 
 
 def test_a_capable_role_beside_a_small_model_gets_full_prompts_and_is_not_trained(tiny_model):
-    settings = settled(heaps(model=f"hf:{tiny_model}", roles={"contract": "ollama:big"}))
+    settings = resolved(heaps(model=f"hf:{tiny_model}", roles={"contract": "ollama:big"}))
     assert (settings.part("action").style, settings.part("contract").style) == ("brief", "full")
     assert list(settings.bases) == ["action", "selection", "segment", "curator"]
 
@@ -133,7 +133,9 @@ def test_any_langchain_chat_model_can_play(tmp_path):
     evolution = evolve(heaps(model=Parrot(), roles={"curator": Parrot(model_name="owl")}), tmp_path)
     assert (evolution.results[-1].model, evolution.results[-1].mean) == ("langchain:parrot", 8)
     assert {usage.model for usage in evolution.usage} == {"langchain:parrot", "langchain:owl"}
-    assert all(usage.estimated == usage.calls and usage.prompt_tokens for usage in evolution.usage)
+    assert all(
+        usage.estimated_calls == usage.calls and usage.prompt_tokens for usage in evolution.usage
+    )
     assert KEY.encode() not in everything_in(tmp_path)
     with pytest.raises(InputError, match="Pass it again"):
         evolve(EvolveConfig(game=game("Heaps"), rounds=2), tmp_path)
@@ -170,7 +172,7 @@ def test_a_langchain_models_failure_is_never_scored_and_holds_no_key(tmp_path, s
 )
 def test_a_cast_that_cannot_work_is_refused(settings, says):
     with pytest.raises(InputError, match=says) as caught:
-        settled(EvolveConfig.read(quick(**settings)))
+        resolved(EvolveConfig.read(quick(**settings)))
     assert KEY not in str(caught.value)
 
 
@@ -186,7 +188,7 @@ def test_a_cast_that_cannot_work_is_refused(settings, says):
     ],
 )
 def test_the_paper_preset_has_the_papers_settings_for_each_game(name, row):
-    settings = settled(EvolveConfig(game=name, preset="paper", train=False))
+    settings = resolved(EvolveConfig(game=name, preset="paper", train=False))
     plan = settings.training
     assert (
         settings.rounds,

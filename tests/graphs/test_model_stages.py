@@ -67,7 +67,9 @@ def test_the_curators_verdict_decides_what_reaches_the_gate(tmp_path):
 
     def next_choice(evolution):
         model = scripted(heaps_player(), verdict="size is highest (")
-        return [trial.change for trial in trials(run(evolution.run, model, guard="on", rounds=2))]
+        return [
+            str(trial.edit) for trial in trials(run(evolution.run, model, guard="on", rounds=2))
+        ]
 
     assert "materialize: size is highest" in next_choice(deferred)
     assert "materialize: size is highest" not in next_choice(vetoed)

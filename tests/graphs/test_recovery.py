@@ -85,7 +85,7 @@ def test_killed_22_times_a_run_on_an_endpoint_ends_the_same(server, tmp_path):
 
 
 def test_killed_28_times_a_run_that_trains_ends_with_the_same_weights(tiny_model, tmp_path):
-    plan = {"groups": 8, "rank": 2, "horizon": 0, "lessons": 10, "fewest_groups": 1}
+    plan = {"groups": 8, "rank": 2, "horizon": 0, "max_lessons": 10, "fewest_groups": 1}
     taught = {"teacher": "follower", "teacher_episodes": 5, "validation_episodes": 2}
     settings = quick(model=f"hf:{tiny_model}", rounds=2, episodes=2, training=plan, **taught)
     with hunted(settings, tmp_path, 28) as process:

@@ -86,7 +86,7 @@ def test_check_takes_a_worst_case_step_and_swaps_it_in(qwen, tiny_qwen, tmp_path
     monkeypatch.chdir(tmp_path)
     server = qwen[1]
     server.events.clear()
-    more = {"base_url": server.url, "prompt_tokens": 300, "vllm": {"sleep": True}}
+    more = {"base_url": server.url, "max_prompt_tokens": 300, "vllm": {"sleep": True}}
     checkup = check(EvolveConfig.read(paper(f"vllm:{tiny_qwen}", **more)), train=True)
     found = {finding.subject: finding for finding in checkup.training}
     assert found["a GRPO step"].says == "4 replies of 12 tokens to 300 of prompt"
@@ -103,7 +103,7 @@ def test_check_fails_on_a_server_that_ignores_its_adapters(tiny_model, tmp_path,
 
     monkeypatch.chdir(tmp_path)
     with Deaf(str(tiny_model), weights=True) as server:
-        small = {"base_url": server.url, "prompt_tokens": 100, "max_tokens": 4}
+        small = {"base_url": server.url, "max_prompt_tokens": 100, "max_tokens": 4}
         checkup = check(EvolveConfig.read(quick(model=f"vllm:{tiny_model}", **small)), train=True)
     assert [finding.subject for finding in checkup.training if finding.ok is False] == ["the swap"]
 

@@ -10,10 +10,10 @@ from cosplay.agents.author import read_skills
 from cosplay.agents.voice import read_option
 from cosplay.agents.wording import Question
 from cosplay.llm import responses
-from cosplay.llm.choices import MAX_REPLY
+from cosplay.llm.choices import MAX_REPLY, number_in
 from cosplay.llm.endpoint import understood
 from cosplay.llm.model import Reply, Request
-from cosplay.traces import Prompt
+from cosplay.traces.records import Prompt
 from cosplay.traces.storage import encoded
 
 PIECES = (
@@ -77,3 +77,27 @@ def test_the_longest_degenerate_reply_is_still_read(piece):
 def test_a_longer_one_counts_as_cut_off():
     text = "ANSWER: 1\n" + "x" * MAX_REPLY + "\nANSWER: 2"
     assert [*options_in(text)] == [None, None]
+
+
+@pytest.mark.parametrize(
+    ("text", "number"),
+    [
+        ("Answer:\n1. left loses\n2. right wins, so I go right", None),
+        ("ANSWER: -1", None),
+        ("ANSWER: 2.5", None),
+        ("ANSWER: 3 and 4", None),
+        ("ANSWER: 1, 2", None),
+        ("**Answer:**\n2", 2),
+        ("ANSWER: 1. left", 1),
+        ("ANSWER: 2, 3 lines go", 2),
+    ],
+)
+def test_only_one_whole_number_is_an_answer(text, number):
+    assert number_in(text) == number
+
+
+@pytest.mark.parametrize(
+    ("status", "words"), [(429, "input token count per minute"), (503, "model m not found")]
+)
+def test_a_busy_server_is_tried_again_whatever_it_says(status, words):
+    assert responses.fault(status, words).cause is responses.Cause.TRANSIENT

@@ -18,7 +18,8 @@ from cosplay.graphs import EvolveConfig
 from cosplay.llm.endpoint import Endpoint
 from cosplay.llm.model import Request
 from cosplay.llm.providers import connect
-from cosplay.traces import InputError, Prompt
+from cosplay.traces import InputError
+from cosplay.traces.records import Prompt
 
 pytestmark = pytest.mark.server
 
@@ -61,7 +62,7 @@ def test_an_eval_with_full_prompts(ollama, tmp_path):
     assert (result.episodes, result.failed, result.style) == (2, 0, "full")
     assert result.model_share == 1  # Only the schema gets a legal answer out of this model.
     [action] = [usage for usage in evaluation.usage if usage.role == "action"]
-    assert (action.estimated, action.calls) == (0, 10 + result.invalid_replies)
+    assert (action.estimated_calls, action.calls) == (0, 10 + result.invalid_replies)
 
 
 @pytest.mark.parametrize("agent", ["react", "voyager"])

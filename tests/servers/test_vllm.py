@@ -12,7 +12,7 @@ from runs import Listener, calls, episodes
 
 from cosplay.evals import check, evolve
 from cosplay.graphs import EvolveConfig, Run
-from cosplay.graphs.running import open_run, play_rounds
+from cosplay.graphs.run_loop import open_run, play_rounds
 from cosplay.llm.weights import load_weights
 from cosplay.traces.records import Group
 from cosplay.traces.storage import load
@@ -67,13 +67,13 @@ def test_two_rounds_swap_in_what_was_trained_and_survive_the_servers_death(tmp_p
     training = {"groups": 15, "learning_rate": 3e-4, "horizon": 1}
     settings = quick(model=f"vllm:{MODEL}", style="brief", rounds=2, concurrency=4)
     settings |= {"mining": settings["mining"] | {"gate_episodes": 4, "agent_trials": 1}}
-    vllm = serving("float32", context=2048)
+    vllm = serving("float32", context_tokens=2048)
     config = EvolveConfig.read(settings | {"training": training, "vllm": vllm})
     run, assassin = tmp_path / "run", Assassin()
     versions = [None, run / "adapters/action-001", run / "adapters/action-002"]
 
     async def play_then_score():
-        async with open_run(config, run, assassin) as arena:
+        async with open_run(config, run, progress=assassin) as arena:
             await play_rounds(arena)
             groups = load(run / "groups/action-002.json.gz", list[Group])
             replies = [answer.tokens for group in groups[:3] for answer in group.answers]
@@ -108,8 +108,8 @@ def test_the_papers_preset_runs_on_a_tiny_qwen3(tiny_qwen, tmp_path):
 
 
 def test_check_trains_and_swaps():
-    settings = quick(model=f"vllm:{MODEL}", style="brief", prompt_tokens=400)
-    config = EvolveConfig.read(settings | {"vllm": serving("float32", context=2048)})
+    settings = quick(model=f"vllm:{MODEL}", style="brief", max_prompt_tokens=400)
+    config = EvolveConfig.read(settings | {"vllm": serving("float32", context_tokens=2048)})
     checkup = check(config, train=True)
     print(*checkup.training, sep="\n")
     assert checkup.ok

@@ -143,3 +143,11 @@ def test_only_a_bank_is_replaced(read, tmp_path):
     with pytest.raises(InputError, match="not a bank"):
         write_bank(Bank(), notes)
     assert notes.read_text() == "mine: true"
+
+
+def test_a_runs_own_record_of_a_bank_is_never_written_over(tmp_path, read):
+    save(record := tmp_path / "001.json", bank := read(FLAT))
+    before = record.read_bytes()
+    with pytest.raises(InputError, match=r"Name a \.yaml file"):
+        write_bank(bank, record)
+    assert record.read_bytes() == before

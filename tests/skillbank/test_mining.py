@@ -5,7 +5,8 @@ import numpy as np
 from doors import GAME
 from play import bank, followed, skill, view
 
-from cosplay.skillbank import mining
+from cosplay.skillbank import edits, mining
+from cosplay.skillbank.conditions import parse
 from cosplay.skillbank.credit import TRUST, Experience, z_scores
 from cosplay.skillbank.follower import Follower
 from cosplay.skillbank.guard import fitting
@@ -45,3 +46,15 @@ def test_the_look_ahead_counts_only_as_far_as_real_returns_bear_it_out():
 
     assert support(nothing, nothing, steady) == TRUST
     assert support(steady, nothing, nothing) == 10
+
+
+def test_a_persons_contract_outlasts_a_change_to_the_plan():
+    old = skill("rich", "coins >= 5", ensures=["left falls"])
+    edit = edits.replan(bank(old), old, [parse("coins is highest")])
+    assert (edit.kind, edit.skill.ensures) == ("refine", old.ensures)
+
+
+def test_only_a_models_new_prose_counts_as_written():
+    brought = skill("rich", "coins >= 5", origin="model")
+    assert edits.adopt(bank(), brought).written
+    assert not edits.replan(bank(brought), brought, [parse("coins is highest")]).written

@@ -5,8 +5,8 @@ import pytest
 from lessons import game
 from play import followed
 
-from cosplay.graphs import offline
-from cosplay.graphs.offline import mine
+from cosplay.graphs import offline_mining
+from cosplay.graphs.offline_mining import mine
 from cosplay.skillbank import Bank
 from cosplay.skillbank.guard import fitting
 from cosplay.skillbank.offline import mine_episodes
@@ -77,7 +77,7 @@ def test_reading_is_bounded_and_spread_over_the_batches(tmp_path, monkeypatch):
     saved(tmp_path, map(episode, range(20, 40)), "test-random-0")
     mined = mine(tmp_path, episodes=6)
     assert (mined.episodes, mined.saw_test_seeds) == (6, True)
-    monkeypatch.setattr(offline, "MAX_STEPS", 60)
+    monkeypatch.setattr(offline_mining, "MAX_STEPS", 60)
     assert mine(tmp_path).steps == 60
 
 

@@ -7,7 +7,7 @@ from random import Random
 import pytest
 from play import bank, episode, followed, planted, skill, view
 
-from cosplay.skillbank import pool
+from cosplay.skillbank import clustering
 from cosplay.skillbank.boundaries import boundaries
 from cosplay.skillbank.conditions import Change, parse
 from cosplay.skillbank.contracts import Instances, with_contract
@@ -77,7 +77,7 @@ def test_boundaries_follow_steady_facts_rewards_and_aims_but_not_restless_facts(
 def test_a_habit_that_no_skill_explains_becomes_a_candidate():
     known = bank(BANK["low"])
     stretches = decoded(known, [moody(seed)[0] for seed in range(30)])
-    leads = {str(edit.skill.plan[0].move[0]) for edit in pool.propose(known, stretches)}
+    leads = {str(edit.skill.plan[0].move[0]) for edit in clustering.propose(known, stretches)}
     assert leads == {"u is highest", "w == mu"}
 
 

@@ -9,8 +9,8 @@ from lessons import game
 from peft import PeftModel
 from play import bank, followed, skill
 
-from cosplay.agents import moments, practice, quizzes
-from cosplay.agents.bank_prompts import Brief
+from cosplay.agents import moments, quizzes, sampling
+from cosplay.agents.bank_prompts import Briefing
 from cosplay.agents.voice import Voice
 from cosplay.envs.table import first_table
 from cosplay.llm.adapters import digest
@@ -44,11 +44,11 @@ def groups(model):
     stretches = segments.segment(BANK, {"play": episodes})
     voice, brief = (
         Voice(model, "brief"),
-        Brief("brief", first_table(GameSpec(HEAPS)).traits, BANK, 999),
+        Briefing("brief", first_table(GameSpec(HEAPS)).traits, BANK, 999),
     )
     moment, scoring = (
         moments.Moment(episodes[0], 1, False),
-        practice.Scoring(BANK, "random", 1, 0, 0, 1),
+        sampling.Scoring(BANK, "random", 1, 0, 0, 1),
     )
     screened = [
         Screened(edits.cover(bank(), (), (parse(f"size is {end}"),), 1), gain, True, False, 8)
@@ -66,8 +66,8 @@ def groups(model):
 
     async def sample():
         return [
-            await practice.action_group(voice, moment, scoring, 4, 0),
-            await practice.selection_group(voice, moment, scoring, 4, 0),
+            await sampling.action_group(voice, moment, scoring, 4, 0),
+            await sampling.selection_group(voice, moment, scoring, 4, 0),
             *[await quiz.group(voice, 4, 0) for quiz in asked],
         ]
 

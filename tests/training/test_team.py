@@ -17,7 +17,7 @@ from hypothesis import strategies as st
 from runs import Listener
 from safetensors.torch import load_file
 
-from cosplay.graphs.schooling import train_courses
+from cosplay.graphs.training import train_courses
 from cosplay.traces import CosplayError, InputError
 from cosplay.traces.records import Answer, Group, Lesson, Prompt, Tokens
 from cosplay.traces.storage import save
@@ -71,7 +71,9 @@ def courses(base, folder, gpus):
 
     def course(name, method, records, start=None, **settings):
         save(source := folder / f"{name}.json", records, list[type(records[0])])
-        plan = Training(gpus=gpus, rank=2, group_size=3, learning_rate=1e-3, **settings)
+        plan = Training(
+            gpus=gpus, fewest_groups=1, rank=2, group_size=3, learning_rate=1e-3, **settings
+        )
         return Course(name, method, str(base), (source,), plan, start, folder / name, seed=1)
 
     lessons = [Lesson("taught", Prompt("", f"Turn {n}"), "up" * n, n > 4) for n in range(8)]
@@ -81,7 +83,7 @@ def courses(base, folder, gpus):
     return [
         course("taught", "sft", lessons, sft_batch=4, sft_epochs=2, sft_learning_rate=1e-3),
         course("even", "grpo", even, folder / "taught", groups_per_step=4, kl=0.1, epochs=2),
-        course("odd", "grpo", odd, groups_per_step=3, epochs=2, checkpointing=True),
+        course("odd", "grpo", odd, groups_per_step=3, epochs=2, gradient_checkpointing=True),
         course("lone", "grpo", [group(14)], groups_per_step=2),
     ]
 

@@ -18,7 +18,8 @@ from cosplay.cli import main
 from cosplay.envs.catalogue import catalogue
 from cosplay.evals import EvalConfig, evaluate, evolve, measuring
 from cosplay.graphs import EvolveConfig
-from cosplay.graphs.reports import BankReport, Manifest, RoundReport
+from cosplay.graphs.manifest import Manifest
+from cosplay.graphs.reports import BankReport, RoundReport
 from cosplay.skillbank import Bank, Skill, edits, write_bank
 from cosplay.skillbank.conditions import parse
 from cosplay.skillbank.gate import Trial
@@ -151,8 +152,9 @@ def storied(tmp_path):
         scores = {seed: score + seed for seed in (-1, 0, 1)}
         training = (AdapterReport("action", 8, 6, {}, number / 4, number / 2),) * bool(number)
         standing = {"kept": number < 3, "bank": min(number, 2), "training": training}
+        rulings = tuple(trial.ruling for trial in trials)
         validation = estimate(list(scores.values()))
-        report = RoundReport(number, validation, scores, None, trials=tuple(trials), **standing)
+        report = RoundReport(number, validation, scores, None, trials=rulings, **standing)
         save(folder.bank(number), Bank(version=number, skills=bank.skills))
         save(folder.report(number, "bank"), BankReport(dropped=(("old", "new"),)))
         save(folder.report(number, "round"), report)

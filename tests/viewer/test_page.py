@@ -65,10 +65,14 @@ def test_a_headline_score_keeps_its_conditions(marked, copied, serve, visit):
 
 
 def test_the_papers_line_is_left_out_where_it_cannot_be_compared(evaluated, marked, serve, visit):
-    for run in (evaluated, marked):
-        page = visit(serve(run).url)
-        expect(page.locator("main")).to_contain_text("Facts: full, beyond the paper's.")
-        expect(page.locator("main")).not_to_contain_text("quoted")
+    page = visit(serve(marked).url)
+    expect(page.locator("main")).to_contain_text("Facts: full.")
+    expect(page.locator("main")).not_to_contain_text("quoted")
+
+    page = visit(serve(evaluated).url)
+    expect(page.locator("main")).to_contain_text("Facts: full, beyond the paper's.")
+    results = load(evaluated / "results.json", Evaluation).results
+    assert {result.game for result in results if result.quoted} <= {"mario"}  # It has no previews.
 
 
 @pytest.mark.parametrize("game", ["2048", "tetris", "candy-crush", "mario", "avalon", "diplomacy"])

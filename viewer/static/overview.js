@@ -94,10 +94,10 @@ function rounds({ rounds, sizes }, run, watch) {
 
 function usage(roles) {
   const models = [...new Set(roles.map(({ model }) => model))];
-  const rows = roles.map(({ role, model, calls, prompt_tokens, reply_tokens, estimated, cost }) => [
+  const rows = roles.map(({ role, model, calls, prompt_tokens, reply_tokens, estimated_calls, cost }) => [
     [role, models.length > 1 && h("small", model)],
     plain(calls),
-    ...[prompt_tokens, reply_tokens].map((tokens) => (estimated ? "~" : "") + plain(tokens)),
+    ...[prompt_tokens, reply_tokens].map((tokens) => (estimated_calls ? "~" : "") + plain(tokens)),
     cost !== null && money(cost),
   ]);
   const columns = [{ left: "Role" }, "Calls", "Prompt", "Reply", "Cost"];

@@ -74,20 +74,8 @@ function scores(game, rows, watch) {
     "",
   ];
   const padded = [...measured, ...quoted].map((row) => columns.map((_, at) => row[at]));
-  const note = conditions(rows.findLast((row) => row.model) ?? last);
+  const note = (rows.findLast((row) => row.model) ?? last).conditions.join(" ");
   return card(`${game} on test seeds`, note, [table(columns, padded), breakdown(last)]);
-}
-
-function conditions({ facts, model, style, opponent, in_sample, arm, departures }) {
-  const notes = [
-    facts === "full" ? "Facts: full, beyond the paper's." : `Facts: ${facts}.`,
-    model && `Model: ${model}, ${style} prompts.`,
-    opponent && `Other seats: ${opponent}.`,
-    in_sample && "This game has few starts, so scores are in-sample.",
-    arm.length && `Training arm: ${arm.join(", ")}.`,
-    departures.length && `Unlike in the paper: ${departures.join("; ")}.`,
-  ];
-  return notes.filter(Boolean).join(" ");
 }
 
 function breakdown({ agent, breakdown }) {

@@ -1,0 +1,1 @@
+"""The commands and their flags. Anything slow to import is imported when a command runs."""

@@ -1,0 +1,1 @@
+"""The built-in games. In each, `game` is the environment and `picture` draws it."""

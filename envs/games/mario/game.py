@@ -1,0 +1,143 @@
+"""Super Mario Bros on an emulator: one level, one life, right always held, seven jumps."""
+
+import re
+from collections.abc import Mapping, Sequence
+
+from ....traces.errors import InputError
+from ....traces.records import FactLevel, Facts
+from ...base import Game, Info, MoveInfo, is_full
+from .emulator import console, find_rom
+from .ram import GROUND_ROW, LIFT, ROWS, SCREEN_WIDTH, TILE, Screen
+
+STEPS = 500
+STARTS = 11
+JUMPS = range(7)
+FAR = SCREEN_WIDTH
+
+RULES = f"""\
+Super Mario Bros, one level with one life. Right is always held, and you choose only how to jump. \
+Jump 0 walks on for one tick, about 7 pixels at full speed. Jumps 1 to 6 hold the button for that \
+many ticks, so a larger one goes higher and further, and the move lasts until Mario has landed \
+and run on for about two ticks. At full speed on flat ground they rise 36, 46, 54, 61, 65 and 68 \
+pixels, land 40, 50, 57, 64, 70 and 77 further on, and end after 56, 70, 77, 84, 84 and 91. \
+Mario dies if he falls into a pit, if time runs out, or if an \
+enemy touches him, unless he lands on one that can be stomped. Pipes and stairs block him. The \
+score is his final x. The game ends on death, at the end of the level, or after {STEPS} moves.
+State facts are in pixels, and a tile is {TILE}: x; height of Mario's feet above the ground; \
+pipe_distance, pit_distance, stairs_distance and enemy_distance, from Mario's front to the next \
+one on screen, or {FAR} if there is none; pipe_height and stairs_height above the ground; \
+pit_width; enemies counts those ahead on screen. Stairs are any stack of blocks higher than \
+Mario's feet.
+Move fact: jump.
+On the map, a character is a tile: M Mario, E enemy, = lift, # ground or block, B brick, \
+? question block, P pipe, o coin, | flagpole."""
+
+
+class Mario(Game):
+    """An action is a jump level. No move has a preview, so both levels of facts are the same."""
+
+    metadata = {
+        "name": "mario",
+        "rules": RULES,
+        "shows_all": True,
+        "render_modes": ["ansi"],
+        "starts": STARTS,
+        "step_cost": 350,
+    }
+
+    def __init__(self, facts: FactLevel = "full", level: str = "1-1", rom: str | None = None):
+        super().__init__(actions=len(JUMPS), features=10)
+        is_full(facts)
+        if not (parts := re.fullmatch(r"([1-8])-([1-4])", str(level))):
+            raise InputError(
+                f"Mario has no level {level!r}. "
+                "Give a world from 1 to 8 and a stage from 1 to 4, as in --option level=1-2."
+            )
+        self._world, self._stage = int(parts[1]), int(parts[2])
+        self._rom = find_rom(None if rom is None else str(rom))
+
+    def begin(self, seed: int) -> None:
+        self._moment = console(self._rom).start(self._world, self._stage, seed % STARTS)
+        self.moves_left = STEPS
+
+    @property
+    def screen(self) -> Screen:
+        return self._moment.screen
+
+    def to_move(self) -> str | None:
+        return "player" if self.moves_left and self.screen.fate == "playing" else None
+
+    def describe(self, seat: str) -> Info:
+        screen = self.screen
+        heading = (
+            f"World {self._world}-{self._stage}. Time: {screen.time}. "
+            f"Moves left: {self.moves_left}."
+        )
+        info: Info = {
+            "text": "\n".join([heading, *_map(screen), *_survey(screen)]),
+            "facts": dict(_measures(screen)),
+            "moves": [_move(jump) for jump in JUMPS] if self.to_move() else [],
+        }
+        if not info["moves"]:
+            info["score"] = screen.x
+        return info
+
+    def advance(self, action: int) -> Mapping[str, float]:
+        before = self.screen.x
+        self._moment = console(self._rom).jump(self._moment.state, action)
+        self.moves_left -= 1
+        return {"player": self.screen.x - before}
+
+    def encode(self, seat: str) -> Sequence[float]:
+        return list(_measures(self.screen).values())
+
+
+def _move(jump: int) -> MoveInfo:
+    facts: Facts = {"jump": jump}
+    return {"action": jump, "text": f"jump {jump}" if jump else "jump 0 (walk)", "facts": facts}
+
+
+def _measures(screen: Screen) -> dict[str, int]:
+    measures = {"x": screen.x, "height": screen.height}
+    for name, dimension, obstacle in (
+        ("pipe", "height", screen.pipe()),
+        ("pit", "width", screen.pit()),
+        ("stairs", "height", screen.stairs()),
+    ):
+        measures[f"{name}_distance"] = screen.gap(obstacle.x) if obstacle else FAR
+        measures[f"{name}_{dimension}"] = obstacle.size if obstacle else 0
+    enemies = screen.enemies()
+    measures["enemy_distance"] = screen.gap(enemies[0].x) if enemies else FAR
+    measures["enemies"] = len(enemies)
+    return measures
+
+
+def _map(screen: Screen) -> list[str]:
+    grid = [list(row) for row in zip(*screen.columns, strict=True)]
+    marks = [("=" if s.name == LIFT else "E", s.x, s.height) for s in screen.sprites]
+    for glyph, x, height in [*marks, ("M", screen.x, screen.height)]:
+        row = GROUND_ROW - 1 - (height + TILE // 2) // TILE
+        column = (x + TILE // 2) // TILE - screen.first_column
+        if 0 <= row < ROWS and 0 <= column < len(screen.columns):
+            grid[row][column] = glyph
+    return ["".join(row) for row in grid]
+
+
+def _survey(screen: Screen) -> list[str]:
+    if screen.fate != "playing":
+        return [f"Mario {'died' if screen.fate == 'dead' else 'finished'} at x = {screen.x}."]
+    lines = [
+        f"{'Big' if screen.big else 'Small'} Mario is at x = {screen.x}, height {screen.height}, "
+        f"with speed {screen.speed / 4:g} (pixels a tick)."
+    ]
+    for name, obstacle, dimension in (
+        ("Pipe", screen.pipe(), "high"),
+        ("Pit", screen.pit(), "wide"),
+        ("Stairs", screen.stairs(), "high"),
+    ):
+        if obstacle:
+            lines.append(f"{name}: {screen.gap(obstacle.x)} ahead, {obstacle.size} {dimension}.")
+    for sprite in screen.sprites:
+        where = f"{screen.gap(sprite.x)} ahead" if sprite.x >= screen.x else "behind"
+        lines.append(f"{sprite.name.capitalize()}: {where}, at height {sprite.height}.")
+    return lines

@@ -1,0 +1,53 @@
+"""Opens the folder of an eval or an ablation, with all that its games need loaded."""
+
+import os
+from collections.abc import AsyncIterator, Sequence
+from contextlib import AsyncExitStack, asynccontextmanager, closing
+from functools import partial
+from pathlib import Path
+from typing import Literal
+
+from ..graphs.agent_loading import COSPLAY, PLAIN
+from ..graphs.arena import Arena
+from ..graphs.cast import casting, ledger_for, loading
+from ..graphs.executors import executor_for
+from ..graphs.inheritance import MAY_CHANGE
+from ..graphs.manifest import Manifest, record_manifest
+from ..graphs.progress import Progress, Strand
+from ..skillbank.store import SkillStore
+from ..traces.folder import RunFolder
+from .config import EvalConfig
+
+_MAY_CHANGE = (*MAY_CHANGE, "episodes", "from_run")
+
+
+@asynccontextmanager
+async def opened(
+    configs: Sequence[EvalConfig],
+    command: Literal["eval", "ablate"],
+    out: str | os.PathLike[str] | None,
+    progress: Progress,
+) -> AsyncIterator[list[Arena[EvalConfig]]]:
+    """An arena for each game. They share their folder, models, budget and concurrency."""
+    banks, ledger = [config.skills() for config in configs], ledger_for(*configs)
+    async with AsyncExitStack() as stack:
+        loader = await stack.enter_async_context(loading(configs, progress))
+        executor = stack.enter_context(closing(executor_for(configs, progress)))
+        arenas = []
+        for settings, bank in zip(configs, banks, strict=True):
+            cast, store, embedder = await casting(settings, loader.model, ledger), None, None
+            recalls = settings.agent not in PLAIN and (bank.skills or command == "ablate")
+            if (recalls and cast.agent) or settings.agent not in (COSPLAY, "react", *PLAIN):
+                embedder = loader.embedder(settings.embedder, settings.embedder_base_url, ledger)
+                store = stack.enter_context(closing(SkillStore(embedder)))
+            arenas.append(partial(Arena, settings, cast, store=store, embedder=embedder))
+        folder = RunFolder(Path(out)) if out else RunFolder.fresh(command)
+        stack.enter_context(folder.claimed())
+        games = [settings.model_dump(mode="json") for settings in configs]
+        record_manifest(folder, Manifest(command, games), _MAY_CHANGE)
+        stack.enter_context(ledger.kept_in(folder.usage))
+        progress.started(folder.path)
+        if len(configs) > 1:
+            progress.stage(f"Testing on {len(configs)} games")
+            progress = Strand(progress)
+        yield [arena(folder, progress, executor) for arena in arenas]

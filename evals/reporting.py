@@ -1,0 +1,131 @@
+"""Makes a result from a batch's outcomes, with the conditions that a reader needs beside it."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from importlib.metadata import version
+from typing import Any
+
+from ..agents import prompts
+from ..envs.user_files import edition
+from ..graphs.agent_loading import COSPLAY
+from ..graphs.arena import Arena
+from ..graphs.config import Settings
+from ..graphs.fingerprints import edition_of
+from ..graphs.jobs import Outcome, Player, scores_of
+from ..graphs.reports import Run
+from ..graphs.resolving import OTHER_SEATS, seated
+from ..llm.adapters import digest
+from ..traces.records import BANK_ROLES, in_words
+from ..traces.seeds import derive
+from ..traces.statistics import Estimate, estimate_score
+from .paper import departures, quoted, tells_more
+from .results import Result, Versions
+
+
+def result_of(
+    arena: Arena[Any],
+    agent: str,
+    player: Player,
+    others: Player,
+    outcomes: Sequence[Outcome],
+    batch: str,
+) -> Result:
+    settings, game, scores = arena.settings, arena.game, scores_of(outcomes)
+    score = estimate_score(list(scores.values()))
+    decisions = sum(outcome.decisions for outcome in outcomes)
+    named = {seat: part.name for seat, part in seated(settings).items()}
+    usual = named.pop(OTHER_SEATS, others.kind)
+    if usual == "self" and others is not player:
+        usual = others.kind
+    opponent = ", ".join([usual, *(f"{seat}: {name}" for seat, name in named.items())])
+    models = {
+        role: settings.part(role).name for role in settings.cast_roles if role not in BANK_ROLES
+    }
+    as_json = settings.model_dump(mode="json")
+    result = Result(
+        game=game.name,
+        agent=agent,
+        episodes=len(scores),
+        failed=len(outcomes) - len(scores),
+        mean=score.mean,
+        ci95=(score.low, score.high),
+        scores=tuple(scores.values()),
+        seeds=tuple(scores),
+        invalid_replies=sum(outcome.invalid_replies for outcome in outcomes),
+        model_share=sum(outcome.model_decisions for outcome in outcomes) / max(decisions, 1),
+        model=models["action"] if player.uses_model else None,
+        guard=player.guard if player.uses_model else None,
+        style=settings.part("action").style if player.uses_model else None,
+        facts=settings.facts,
+        opponent=opponent if len(game.seats) > 1 else None,
+        opponent_invalid_replies=sum(outcome.opponent_invalid_replies for outcome in outcomes),
+        bank_version=player.bank.version if player.kind in ("cosplay", "follower") else None,
+        adapters=tuple(path.name for path in player.adapters.values()),
+        in_sample=game.starts is not None and not _is_transfer(settings),
+        options=settings.options,
+        versions=versions(arena, player),
+        tokens=sum(outcome.tokens for outcome in outcomes),
+        seconds=sum(outcome.seconds for outcome in outcomes),
+        arm=tuple(_arm(settings)) if player.kind in ("cosplay", "follower") else (),
+        quoted=quoted(settings, len(game.seats)),
+        breakdown={fact: _split(outcomes, fact) for fact in game.breakdown},
+        other_models={
+            r: m for r, m in models.items() if player.uses_model and m != models["action"]
+        },
+        departures=tuple(
+            departures(as_json, len(game.seats)) if settings.preset == "paper" else ()
+        ),
+        batch=batch,
+    )
+    return replace(result, conditions=tuple(_conditions(result, settings)))
+
+
+def versions(arena: Arena[Any], player: Player) -> Versions:
+    adapters = sorted((role, digest(path)) for role, path in player.adapters.items())
+    return Versions(
+        edition(arena.settings.game) or arena.game.version,
+        edition_of(arena.settings.agent) if player.kind == "cosplay" else None,
+        prompts.VERSION if player.uses_model else None,
+        player.bank.conduct() if player.bank.skills else None,
+        f"{derive(adapters):08x}" if adapters else None,
+        version("cosplay-agents"),
+    )
+
+
+def _conditions(result: Result, settings: Settings) -> Iterator[str]:
+    yield "Facts: full, beyond the paper's." if tells_more(settings) else f"Facts: {result.facts}."
+    if result.options:
+        yield f"Options: {in_words(result.options)}."
+    if result.model:
+        yield f"Model: {result.model}, {result.style} prompts."
+        yield from (f"For {role}: {model}." for role, model in result.other_models.items())
+    elif result.agent == COSPLAY:
+        yield "There is no model, so the follower played for cosplay."
+    if result.opponent:
+        yield f"Other seats: {result.opponent}."
+    if result.in_sample:
+        yield "This game has few starts, so scores are in-sample for whatever learned on them."
+    if result.arm:
+        yield f"Training arm: {', '.join(result.arm)}."
+    if result.departures:
+        yield f"Unlike in the paper: {'; '.join(result.departures)}."
+
+
+def _is_transfer(settings: Settings) -> bool:
+    """Whether the game has other options, such as its level, than the run learned it with."""
+    run = getattr(settings, "from_run", None)
+    return run is not None and Run(run).settings["options"] != settings.options
+
+
+def _arm(settings: Settings) -> Sequence[str]:
+    if run := getattr(settings, "from_run", None):
+        return tuple(Run(run).settings["arm"])
+    return tuple(getattr(settings, "arm", ()))
+
+
+def _split(outcomes: Sequence[Outcome], fact: str) -> dict[str, Estimate]:
+    scores: dict[str, list[float]] = {}
+    for outcome in outcomes:
+        if outcome.score is not None and fact in outcome.opening:
+            scores.setdefault(str(outcome.opening[fact]), []).append(outcome.score)
+    return {value: estimate_score(scores[value]) for value in sorted(scores)}

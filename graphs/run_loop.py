@@ -1,0 +1,207 @@
+"""Starts or resumes a co-evolution run in its folder."""
+
+import inspect
+import os
+import sys
+from collections.abc import AsyncIterator, Callable
+from contextlib import AsyncExitStack, asynccontextmanager, closing
+from pathlib import Path
+from typing import Any
+
+import aiosqlite
+from langchain_core.runnables import RunnableConfig
+from langgraph.checkpoint.serde.jsonplus import JsonPlusSerializer
+from langgraph.checkpoint.sqlite.aio import AsyncSqliteSaver
+from langgraph.pregel import Pregel
+from langgraph.types import Command
+
+from ..envs.table import first_table
+from ..envs.user_files import edition
+from ..llm.embedders import LEXICAL, MINILM, Embedder, load_embedder
+from ..llm.ledger import Ledger
+from ..llm.loading import Loader
+from ..llm.names import NO_MODEL
+from ..skillbank.files import read_bank
+from ..skillbank.skill import Bank
+from ..skillbank.store import SkillStore
+from ..traces.errors import InputError, RunStoppedError
+from ..traces.folder import RunFolder
+from ..traces.seeds import derive
+from ..traces.storage import load, save, unwritable
+from .arena import Arena
+from .cast import casting, ledger_for, loading
+from .coevolution import coevolution_graph
+from .config import EvolveConfig
+from .executors import executor_for
+from .inheritance import MAY_CHANGE, heritable, require_addresses
+from .manifest import Manifest, check_manifest, read_manifest, record_manifest
+from .progress import Progress
+from .reports import Run, latest_first
+from .resolving import resolved
+from .rewiring import builder_of
+from .round_state import RoundsGraph, RoundState
+from .tracking import metrics, tracking
+
+_MAY_CHANGE = (
+    *MAY_CHANGE,
+    *("rounds", "test_episodes", "qdrant_url", "track", "train_elsewhere", "mining.budget_reserve"),
+    *("training.gpus", "training.gradient_checkpointing"),
+)
+_THREAD = RunnableConfig(configurable={"thread_id": "run"}, recursion_limit=sys.maxsize)
+# Roughly how far through a round each node ends, for the estimate of time remaining.
+_ENDS_AT = {
+    "decision_agent": 0.15,
+    "skill_bank_agent": 0.5,
+    "demonstrate": 0.6,
+    "sample_groups": 0.6,
+    "train": 0.85,
+    "swap_adapters": 0.85,
+}
+
+
+@asynccontextmanager
+async def open_run(
+    config: EvolveConfig,
+    out: str | os.PathLike[str] | None = None,
+    *,
+    progress: Progress | None = None,
+) -> AsyncIterator[Arena[EvolveConfig]]:
+    """The context of `coevolution_graph`. Nothing is written until all that it needs has loaded."""
+    progress = progress or Progress()
+    named = RunFolder(Path(out)) if out else None
+    if named and named.manifest.exists():
+        config = resumed(config, named, progress)
+    brought = read_bank(config.bank) if config.bank else None
+    first, settings = Bank(skills=brought.skills if brought else ()), resolved(config)
+    if brought and named and named.bank(0).exists() and load(named.bank(0), Bank) != first:
+        raise InputError(
+            f"{named.path} was begun with another bank. "
+            "Leave out --bank to resume it, or name another folder."
+        )
+    if named and named.report(settings.rounds + 1, "round").exists():
+        done = Run(named.path).rounds[-1].round
+        raise InputError(f"{named.path} has {done} rounds. Ask for at least that many.")
+    async with AsyncExitStack() as stack:
+        loader = await stack.enter_async_context(loading([settings], progress))
+        embedder = _embedder(settings, loader, ledger := ledger_for(settings), progress)
+        cast = await casting(settings, loader.model, ledger)
+        executor = stack.enter_context(closing(executor_for([settings], progress)))
+        folder = named or RunFolder.fresh(first_table(settings.spec).traits.name)
+        stack.enter_context(folder.claimed())
+        record_manifest(folder, _manifest(settings), _MAY_CHANGE)
+        if not folder.bank(0).exists():
+            save(folder.bank(0), first)
+        stack.enter_context(ledger.kept_in(folder.usage))
+        progress.started(folder.path)
+        store = SkillStore(
+            embedder,
+            settings.qdrant_url or folder.qdrant,
+            owner=f"cosplay-{derive(str(folder.path.resolve()))}",
+            api_key=os.environ.get("QDRANT_API_KEY"),
+        )
+        stack.enter_context(closing(store))
+        await store.publish(Run(folder.path).bank)
+        yield Arena(settings, cast, folder, progress, executor, store, embedder)
+
+
+async def play_rounds(
+    arena: Arena[EvolveConfig],
+    graph: RoundsGraph | None = None,
+    on_interrupt: Callable[[Any], Any] | None = None,
+) -> None:
+    """Run the graph from its checkpoint until the rounds are done."""
+    folder, total = arena.folder, arena.settings.rounds
+    done = next((report.round for report in latest_first(folder)), 0)
+    if done == total:
+        return
+    settings = arena.settings.model_dump(mode="json")
+    async with _checkpoints(folder.checkpoint) as saver:
+        rounds = builder_of(graph or coevolution_graph()).compile(saver)
+        start: Any = None if await _is_under_way(rounds, saver) else RoundState()
+        arena.progress.rounds(done, total)
+        with tracking(arena.settings.track, folder.path, settings) as track:
+            while True:
+                thread = _THREAD | {"metadata": {"nodes": " ".join(rounds.nodes)}}
+                async for update in rounds.astream(start, thread, context=arena):
+                    if "validate" in update:
+                        done = (report := next(latest_first(folder))).round
+                        skills = len(load(folder.bank(report.bank), Bank).skills)
+                        track(done, metrics(report, skills, arena.ledger.usage))
+                    arena.progress.rounds(done + max(_ENDS_AT.get(n, 0) for n in update), total)
+                if not (waiting := (await rounds.aget_state(_THREAD)).interrupts):
+                    return
+                start = Command(
+                    resume={each.id: await _answer(each.value, on_interrupt) for each in waiting}
+                )
+
+
+@asynccontextmanager
+async def _checkpoints(path: Path) -> AsyncIterator[AsyncSqliteSaver]:
+    # No Python object is ever rebuilt from a checkpoint, so somebody else's run executes nothing.
+    serializer = JsonPlusSerializer(allowed_msgpack_modules=None)
+    try:
+        async with aiosqlite.connect(path) as database:
+            yield AsyncSqliteSaver(database, serde=serializer)
+    except aiosqlite.DatabaseError as error:
+        name = getattr(error, "sqlite_errorname", "")
+        if name.startswith(("SQLITE_FULL", "SQLITE_IOERR", "SQLITE_CANTOPEN", "SQLITE_READONLY")):
+            raise unwritable(path, error) from None
+        if name.startswith(("SQLITE_NOTADB", "SQLITE_CORRUPT")):
+            raise InputError(
+                f"{path} is unreadable ({error}). Delete it to resume from the last finished round."
+            ) from None
+        raise
+
+
+async def _is_under_way(rounds: Pregel[Any, Any, Any, Any], saver: AsyncSqliteSaver) -> bool:
+    """Refuses a graph that lacks a node of the one that was stopped, such as an approval."""
+    saved = await saver.aget_tuple(_THREAD)
+    nodes = str(saved.metadata.get("nodes", "")).split() if saved else ()
+    if missing := [node for node in nodes if node not in rounds.nodes]:
+        raise InputError(
+            f"This run's graph had the node {missing[0]!r}. Pass that graph again or, to go on "
+            "without it from the last finished round, delete checkpoint.sqlite."
+        )
+    return bool((await rounds.aget_state(_THREAD)).next)
+
+
+async def _answer(question: object, on_interrupt: Callable[[Any], Any] | None) -> object:
+    if on_interrupt is None:
+        raise RunStoppedError(
+            f"The graph is interrupted with {question}. Resume it with an `on_interrupt` to answer."
+        )
+    answer = on_interrupt(question)
+    return await answer if inspect.isawaitable(answer) else answer
+
+
+def resumed(config: EvolveConfig, folder: RunFolder, progress: Progress) -> EvolveConfig:
+    """The config, with the run's own settings in place of any that were not given."""
+    old = read_manifest(folder)
+    saved = old.games[0] if old.command == "evolve" else {}
+    require_addresses(saved, config, folder.path)
+    config = config.over(heritable(saved))
+    check_manifest(folder, new := _manifest(config), _MAY_CHANGE)
+    if old.edition != new.edition:
+        progress.warn(
+            f"The game's file has changed since {folder.path} last ran, and its rounds so far "
+            "are kept. If the rules or the rewards changed, start in another folder."
+        )
+    return config
+
+
+def _manifest(settings: EvolveConfig) -> Manifest:
+    return Manifest("evolve", [settings.model_dump(mode="json")], edition(settings.game))
+
+
+def _embedder(
+    settings: EvolveConfig, loader: Loader, ledger: Ledger, progress: Progress
+) -> Embedder:
+    progress.stage("Loading the embedder")
+    try:
+        return loader.embedder(settings.embedder, settings.embedder_base_url, ledger)
+    except InputError:
+        if settings.part("action").model != NO_MODEL or settings.embedder != MINILM:
+            raise
+        # The follower never searches the store, so a run without a model can go on offline.
+        progress.warn(f"Cannot download {MINILM}, so skills are indexed by their words.")
+        return load_embedder(LEXICAL)

@@ -1,0 +1,170 @@
+"""Grows a bank for an agent that has tools and tasks, and no game."""
+
+import asyncio
+import inspect
+import math
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextvars import copy_context
+from dataclasses import dataclass, field
+from random import Random
+from typing import Any, Generic, TypeAlias, TypeVar
+
+from langchain_core.messages import convert_to_messages
+
+from ..agents.transcripts import FactsOf, Transcript, episodes, facts_in
+from ..skillbank import gate, mining
+from ..skillbank.credit import Experience
+from ..skillbank.gate import Ruling, Tally, Trial
+from ..skillbank.skill import Bank
+from ..traces.errors import CosplayError, InputError, described
+from .executor import each
+from .progress import Progress
+from .sync import run_sync
+
+T = TypeVar("T")
+Attempt: TypeAlias = tuple[Sequence[Any], float]
+RunTask: TypeAlias = Callable[[T, Bank], Attempt | Awaitable[Attempt]]
+
+FEWEST_TASKS = 16
+PROPOSED, TRIALS, CONFIDENCE = 12, 3, 0.99
+
+
+@dataclass(frozen=True, slots=True)
+class LearnedSkills:
+    """The bank, every ruling on the way to it, and how many attempts were made and failed.
+
+    Of a round's accepted changes, only the one that gained most is in the bank.
+    """
+
+    bank: Bank
+    trials: tuple[Ruling, ...]
+    attempts: int
+    failed: int
+
+
+def learn_skills(
+    run_task: RunTask[T],
+    tasks: Sequence[T],
+    *,
+    facts: FactsOf | None = None,
+    bank: Bank | None = None,
+    rounds: int = 4,
+    concurrency: int = 8,
+    seed: int = 0,
+    progress: Progress | None = None,
+) -> LearnedSkills:
+    """`run_task(task, bank)`, sync or async, returns the agent's messages and their score.
+
+    Half of the tasks are mined. Each round gates up to three changes on the other half.
+    """
+    settings = {"rounds": rounds, "concurrency": concurrency, "seed": seed}
+    return run_sync(
+        alearn_skills(run_task, tasks, facts=facts, bank=bank, progress=progress, **settings)
+    )
+
+
+async def alearn_skills(
+    run_task: RunTask[T],
+    tasks: Sequence[T],
+    *,
+    facts: FactsOf | None = None,
+    bank: Bank | None = None,
+    rounds: int = 4,
+    concurrency: int = 8,
+    seed: int = 0,
+    progress: Progress | None = None,
+) -> LearnedSkills:
+    """`learn_skills`, for asynchronous callers."""
+    if len(tasks) < FEWEST_TASKS or concurrency < 1:
+        raise InputError(f"Give at least {FEWEST_TASKS} tasks, and a concurrency of 1 or more.")
+    runner = _Runner(run_task, tasks, facts, asyncio.Semaphore(concurrency), progress or Progress())
+    order = Random(seed).sample(range(len(tasks)), len(tasks))
+    mined, gated = order[::2], order[1::2]
+    bank, trials, by_bank = bank or Bank(), list[Trial](), dict[str, list[Transcript]]()
+    for round in range(1, rounds + 1):
+        runner.progress.stage(f"Round {round}: running tasks")
+        # An agent that follows advice tries little else, so its earlier attempts are mined too.
+        by_bank[bank.conduct()] = list((await runner.attempts(bank, mined)).values())
+        transcripts = [transcript for some in by_bank.values() for transcript in some]
+        tried = {trial.new for trial in trials if trial.old == bank.conduct()}
+        experience = Experience.of(episodes(transcripts, facts))
+        edits = mining.propose(bank, experience, PROPOSED, tried=tried) if experience.steps else []
+        seen = [transcript.score for transcript in transcripts]
+        found = [
+            await gate.confirm(
+                bank, edit, runner.play, gated, confidence=CONFIDENCE, margin=0, seen=seen
+            )
+            for edit in [edit for edit in edits if not edit.shrinks][:TRIALS]
+        ]
+        if not found:
+            break
+        trials += filter(None, found)
+        if accepted := [trial for trial in found if trial and trial.verdict == "accepted"]:
+            best = max(accepted, key=lambda trial: trial.gain.mean)
+            bank = Bank(version=bank.version + 1, skills=best.edit.credited(best.gain).skills)
+    return LearnedSkills(bank, tuple(trial.ruling for trial in trials), runner.runs, runner.failed)
+
+
+@dataclass
+class _Runner(Generic[T]):
+    """Runs no task twice with one bank."""
+
+    run_task: RunTask[T]
+    tasks: Sequence[T]
+    facts: FactsOf | None
+    slots: asyncio.Semaphore
+    progress: Progress
+    runs: int = 0
+    failed: int = 0
+    done: dict[tuple[str, int], Transcript | str] = field(default_factory=dict)
+
+    async def play(self, banks: Sequence[Bank], numbers: Sequence[int]) -> list[Tally]:
+        played = [await self.attempts(bank, numbers) for bank in banks]
+        return [Tally({n: t.score for n, t in some.items()}, len(some)) for some in played]
+
+    async def attempts(self, bank: Bank, numbers: Sequence[int]) -> dict[int, Transcript]:
+        """Of the tasks that finished."""
+        conduct = bank.conduct()
+
+        async def attempt(number: int) -> Transcript | str:
+            if (conduct, number) not in self.done:
+                self.done[conduct, number] = await self._attempt(self.tasks[number], bank)
+            return self.done[conduct, number]
+
+        results = dict(zip(numbers, await each(self.slots, attempt, numbers), strict=True))
+        finished = {n: result for n, result in results.items() if isinstance(result, Transcript)}
+        if not finished and not self.runs - self.failed:
+            raise CosplayError(f"No task finished: {results[numbers[0]]}. Correct `run_task`.")
+        return finished
+
+    async def _attempt(self, task: T, bank: Bank) -> Transcript | str:
+        self.runs += 1
+        try:
+            result = await _in_a_thread(self.run_task, task, bank)
+            messages, score = await result if inspect.isawaitable(result) else result
+            if isinstance(messages, Mapping | str):
+                raise InputError(
+                    "`run_task` returned no list of messages. Return state['messages']."
+                )
+            if not math.isfinite(score):
+                raise ValueError(f"the score is {score}")
+            facts_in(messages := convert_to_messages(messages), self.facts)
+            return Transcript(messages, float(score), bool(bank.skills))
+        except InputError:
+            raise
+        except Exception as error:  # noqa: BLE001 (a failed task is counted, and never scored)
+            self.failed += 1
+            self.progress.warn(f"A task failed: {described(error)}")
+            return described(error)
+        finally:
+            self.progress.advance()
+
+
+async def _in_a_thread(work: Callable[..., Any], *arguments: object) -> Any:
+    """One of its own, since asyncio's pool has only a few more threads than there are cores."""
+    thread = ThreadPoolExecutor(1)
+    try:
+        return await asyncio.wrap_future(thread.submit(copy_context().run, work, *arguments))
+    finally:
+        thread.shutdown(wait=False)
