@@ -2,18 +2,20 @@
 format: 1
 version: 2
 skills:
-  - name: highest-matched
-    summary: Prefer moves with the highest matched, then the highest row.
+  - name: row-at-least-3
+    summary: Prefer moves with row at least 3, then the highest matched, then the highest row.
     plan:
-      - say: Prefer moves with the highest matched, then the highest row.
-        move: [matched is highest, row is highest]
+      - say: Prefer moves with row at least 3, then the highest matched, then the highest row.
+        move: [row >= 3, matched is highest, row is highest]
         repeat: 4
     origin: statistics
+    version: 2
+    parents: [highest-matched@1]
     evidence:
-      gain: {mean: 194.89655172413794, low: 164.2704522867956, high: 225.52265116148027, n: 29}
+      gain: {mean: 32.76380952380952, low: 25.16509234647272, high: 40.36252670114632, n: 525}
       segments:
-        - {batch: 001-explore-1, seed: 399158835, start: 0, stop: 3}
-        - {batch: 001-explore-1, seed: 399158835, start: 3, stop: 7}
-        - {batch: 001-explore-1, seed: 399158835, start: 13, stop: 16}
-        - {batch: 001-explore-1, seed: 399158835, start: 23, stop: 27}
-        - {batch: 001-explore-1, seed: 399158835, start: 33, stop: 35}
+        - {batch: 001-explore-1, seed: 399158839, start: 14, stop: 17}
+        - {batch: 001-explore-1, seed: 399158839, start: 29, stop: 33}
+        - {batch: 001-explore-1, seed: 399158839, start: 39, stop: 42}
+        - {batch: 001-explore-1, seed: 399158873, start: 0, stop: 3}
+        - {batch: 001-explore-1, seed: 399158873, start: 3, stop: 6}

@@ -1,27 +1,26 @@
 # A cosplay skill bank, highest priority first. Check edits with: cosplay skills FILE
 format: 1
-version: 3
+version: 2
 skills:
-  - name: holes-added-at-most-0
-    summary: Prefer moves with holes added at most 0, then the lowest bumpiness change, then the lowest
-      landing height, then the lowest height after.
+  - name: lines-at-least-1
+    summary: Prefer moves with lines at least 1, then holes added at most 0, then the lowest bumpiness
+      change, then the lowest landing height.
     plan:
-      - say: Prefer moves with holes added at most 0, then the lowest bumpiness change, then the lowest
-          landing height, then the lowest height after.
-        move: [holes_added <= 0, bumpiness_change is lowest, landing_height is lowest, height_after is
-            lowest]
+      - say: Prefer moves with lines at least 1, then holes added at most 0, then the lowest bumpiness
+          change, then the lowest landing height.
+        move: [lines >= 1, holes_added <= 0, bumpiness_change is lowest, landing_height is lowest]
         repeat: 4
     ensures: [holes does not rise]
     origin: statistics
-    version: 4
-    parents: [holes-added-at-most-0@3]
+    version: 6
+    parents: [lines-at-least-1@5]
     evidence:
-      gain: {mean: 120.75, low: 49.1895399472465, high: 192.3104600527535, n: 72}
-      pass_rate: 0.8799102132435466
-      verified_on: 891
+      gain: {mean: 34.16279069767442, low: 0.7189186357886115, high: 67.60666275956022, n: 215}
+      pass_rate: 0.7983870967741935
+      verified_on: 1736
       segments:
-        - {batch: 001-explore-3, seed: 327264836, start: 14, stop: 18}
-        - {batch: 001-explore-3, seed: 327264836, start: 18, stop: 22}
-        - {batch: 001-explore-3, seed: 327264836, start: 28, stop: 32}
-        - {batch: 001-explore-3, seed: 327264836, start: 32, stop: 36}
+        - {batch: 001-explore-3, seed: 327264836, start: 14, stop: 17}
+        - {batch: 001-explore-3, seed: 327264836, start: 17, stop: 21}
+        - {batch: 001-explore-3, seed: 327264836, start: 29, stop: 32}
         - {batch: 001-explore-3, seed: 327264836, start: 43, stop: 46}
+        - {batch: 001-explore-3, seed: 327264836, start: 49, stop: 52}
