@@ -2,15 +2,22 @@ PYTHON ?= python3
 BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 SOURCES := agents cli envs evals graphs llm skillbank traces training viewer
+# Reordered by their number of tests, the slowest files would start last and leave cores idle.
+SPREAD := --numprocesses auto --maxprocesses 4 --dist loadfile --no-loadscope-reorder
 
-.PHONY: run test test-downloads test-servers lint
+.PHONY: run test test-core test-downloads test-servers lint
 
 run: .venv/run-ready
 	$(BIN)/cosplay evolve tetris
 
-# Reordered by their number of tests, the slowest files would start last and leave cores idle.
 test: .venv/test-ready
-	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile --no-loadscope-reorder
+	$(BIN)/pytest $(SPREAD)
+
+# No extras and no pins, as a user would install it. The tests of an extra skip.
+test-core:
+	$(PYTHON) -m venv --clear .venv/core
+	.venv/core/bin/pip install --quiet --editable '.[dev]'
+	.venv/core/bin/pytest $(SPREAD)
 
 test-downloads: .venv/test-ready
 	$(BIN)/pytest -m download

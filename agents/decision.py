@@ -68,10 +68,10 @@ async def what_is_due(
 
 
 async def recall(state: DecisionState, runtime: Runtime[Seat]) -> DecisionState:
-    """Retrieve the best of the skills whose preconditions hold."""
+    """Retrieve the best of the skills whose preconditions hold, unless one is active."""
     seat = runtime.context
     agent, view = seat.agent, seat.view
-    if agent.store is None:
+    if agent.store is None or state.get("pursuit"):
         return {"offered": []}
     query = prompts.retrieval_query(seat.game, view.facts, state.get("intention"))
     uses = Counter(segment.skill for segment in seat.segments)

@@ -9,8 +9,7 @@ from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from cosplay.evals import evolve
-from cosplay.graphs import EvolveConfig
+from cosplay.evals import EvolveConfig, evolve
 
 GAMES = {
     "regimes": ("Regimes", {}),

@@ -14,8 +14,8 @@ from tempfile import TemporaryDirectory
 
 from overhead import bank_for, measure
 
-from cosplay.evals import EvalConfig, evaluate, evolve
-from cosplay.graphs import EvolveConfig, Progress
+from cosplay.evals import EvalConfig, EvolveConfig, evaluate, evolve
+from cosplay.graphs import Progress
 from cosplay.skillbank import write_bank
 
 PLANTED = f"{Path(__file__).with_name('planted.py').resolve()}:Regimes"

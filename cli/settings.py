@@ -27,15 +27,8 @@ _FLAG_NAMES = {
 }
 _AS_WRITTEN = ("options", "prices")
 _FROM_ENVIRONMENT = (
-    *(
-        "model",
-        "base_url",
-        "key_variable",
-        "roles",
-        "teacher",
-        "opponent",
-    ),
-    *("seats", "embedder", "embedder_base_url", "vllm"),
+    *("model", "base_url", "key_variable", "roles", "teacher", "opponent", "seats"),
+    *("embedder", "embedder_base_url", "vllm"),
 )
 
 

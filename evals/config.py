@@ -62,7 +62,7 @@ class EvalConfig(Settings):
 
 
 def completed(configs: Sequence[EvalConfig]) -> list[EvalConfig]:
-    """The settled configs, each with the settings of its run, checked against its game."""
+    """The resolved configs, each with the settings of its run, checked against its game."""
     if not configs or len({config.game for config in configs}) < len(configs):
         raise InputError("Name at least one game, and each only once.")
     return [resolved(_completed(config)) for config in configs]

@@ -6,6 +6,7 @@ from importlib.metadata import version
 from typing import Any
 
 from ..agents import prompts
+from ..envs.table import first_table
 from ..envs.user_files import edition
 from ..graphs.agent_loading import COSPLAY
 from ..graphs.arena import Arena
@@ -15,6 +16,7 @@ from ..graphs.jobs import Outcome, Player, scores_of
 from ..graphs.reports import Run
 from ..graphs.resolving import OTHER_SEATS, seated
 from ..llm.adapters import digest
+from ..traces.errors import CosplayError
 from ..traces.records import BANK_ROLES, in_words
 from ..traces.seeds import derive
 from ..traces.statistics import Estimate, estimate_score
@@ -112,9 +114,14 @@ def _conditions(result: Result, settings: Settings) -> Iterator[str]:
 
 
 def _is_transfer(settings: Settings) -> bool:
-    """Whether the game has other options, such as its level, than the run learned it with."""
-    run = getattr(settings, "from_run", None)
-    return run is not None and Run(run).settings["options"] != settings.options
+    """Whether the options, such as a level, open the game otherwise than the run's did."""
+    if (run := getattr(settings, "from_run", None)) is None:
+        return False
+    learned = replace(settings.spec, options=Run(run).settings["options"])
+    try:
+        return first_table(learned).view != first_table(settings.spec).view
+    except CosplayError:  # The run's options may name a file on another machine.
+        return False
 
 
 def _arm(settings: Settings) -> Sequence[str]:

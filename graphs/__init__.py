@@ -1,7 +1,6 @@
 """The LangGraph wiring, a run's configuration, and who sits in which seat."""
 
 from .coevolution import coevolution_graph
-from .config import EvolveConfig
 from .episode import episode_graph
 from .offline_mining import Mined, mine
 from .optional_nodes import approve_changes, rewarding
@@ -14,7 +13,6 @@ from .skill_bank import skill_bank_graph
 from .tool_agents import LearnedSkills, alearn_skills, learn_skills
 
 __all__ = [
-    "EvolveConfig",
     "LearnedSkills",
     "Mined",
     "Progress",

@@ -108,6 +108,7 @@ class _Ceiling:
             if self._warned:
                 log.warning(
                     "%s seems to cut prompts at %d tokens, and so misses part of the game. Give it "
-                    "a longer context (in Ollama, OLLAMA_CONTEXT_LENGTH), or lower prompt_tokens.",
+                    "a longer context (in Ollama, OLLAMA_CONTEXT_LENGTH), or lower "
+                    "max_prompt_tokens.",
                     *(self._name, self._tokens),
                 )

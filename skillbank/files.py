@@ -62,13 +62,13 @@ def write_bank(bank: Bank, path: str | os.PathLike[str]) -> None:
     path = Path(path)
     if is_learned(path):
         raise InputError(f"{path} names a bank that ships with cosplay. Name a file of your own.")
+    if path.suffix == ".json":  # It may be a run's own record of a bank.
+        raise InputError(f"{path} cannot hold a bank, which is written as YAML. Name a .yaml file.")
     if path.exists():
         try:
             read_bank(path)
         except InputError:
             raise InputError(f"{path} exists and is not a bank. Name another file.") from None
-        if path.suffix == ".json":
-            raise InputError(f"{path} may be a run's own record of a bank. Name a .yaml file.")
     document = {"format": FORMAT, **bank.model_dump(mode="json", exclude_defaults=True)}
     document.setdefault("skills", [])
     text = yaml.dump(document, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=100)

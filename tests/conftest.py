@@ -35,6 +35,7 @@ def online_only_to_download(request, monkeypatch):
 @pytest.fixture(scope="session")
 def tiny_model(tmp_path_factory):
     """The folder of a random Llama that reads bytes. Use it as `hf:FOLDER`."""
+    pytest.importorskip("trl")
     from transformers import LlamaConfig
 
     tokenizer = _tokenizer("<|start|>", "<|end|>", CHAT_TEMPLATE)
@@ -46,6 +47,7 @@ def tiny_model(tmp_path_factory):
 @pytest.fixture(scope="session")
 def tiny_qwen(tmp_path_factory):
     """A random Qwen3, with the real one's thinking template, which TRL ships."""
+    pytest.importorskip("trl")
     from transformers import Qwen3Config
 
     template = files("trl").joinpath("chat_templates/qwen3.jinja").read_text("utf-8")

@@ -16,8 +16,8 @@ from importlib import import_module
 from pathlib import Path
 from random import Random
 
-from cosplay.evals import evolve, measuring
-from cosplay.graphs import EvolveConfig, Progress
+from cosplay.evals import EvolveConfig, evolve, measuring
+from cosplay.graphs import Progress
 
 
 class Assassin(Progress):

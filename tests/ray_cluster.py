@@ -16,8 +16,7 @@ from lessons import game, heaps_player, scripted
 from mock_endpoint import MockEndpoint
 from runs import Listener, episodes
 
-from cosplay.evals import EvalConfig, evaluate, evolve
-from cosplay.graphs import EvolveConfig
+from cosplay.evals import EvalConfig, EvolveConfig, evaluate, evolve
 from cosplay.traces import InputError
 
 SET_FLAGS, UP = 0x8914, 1

@@ -27,6 +27,9 @@ INTERNAL = {
     "Traits": {"has_greedy", "breakdown", "starts", "step_cost", "shows_all", "version"},
     "View": {"dry_spell"},
     "Group": {"rescored"},
+    "RoundState": {"episodes", "reward_scale"},
+    "RoundReport": {"reward_scale"},
+    "Run": {"settings"},
 }
 
 

@@ -14,8 +14,7 @@ from typer.main import get_command
 from cosplay.cli.app import app
 from cosplay.cli.settings import gather
 from cosplay.cli.suites import chosen
-from cosplay.evals import EvalConfig, evaluate
-from cosplay.graphs import EvolveConfig
+from cosplay.evals import EvalConfig, EvolveConfig, evaluate
 from cosplay.graphs.config import Mining
 from cosplay.graphs.presets import PRESETS
 from cosplay.graphs.resolving import resolved

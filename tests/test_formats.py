@@ -11,9 +11,9 @@ from tempfile import gettempdir
 import pytest
 from runs import Interruption, Listener, episodes
 
-from cosplay.evals import EvalConfig, compare, evaluate, evolve, measuring
+from cosplay.evals import EvalConfig, EvolveConfig, compare, evaluate, evolve, measuring
 from cosplay.evals.evolution import Evolution
-from cosplay.graphs import EvolveConfig, Run
+from cosplay.graphs import Run
 from cosplay.graphs.reports import BankReport
 from cosplay.skillbank import read_bank, write_bank
 from cosplay.traces import Group
@@ -66,6 +66,8 @@ def store():
     from conftest import CHAT_TEMPLATE, _model, _tokenizer
     from transformers import LlamaConfig
 
+    if (STORED / f"{FORMAT}.tar.gz").exists():
+        raise SystemExit(f"Format {FORMAT} has its sample, which must stay. Raise FORMAT first.")
     (home := Path(gettempdir(), "sample")).mkdir()
     os.chdir(home)
     shutil.copy(STORED.with_name("doors.py"), "game.py")

@@ -93,10 +93,10 @@ def evolve(
     from ..watch import Watch
 
     with chatter_to_stderr(), Watch() as watch:
-        from ... import evals, graphs
+        from ... import evals
 
-        settings, job = gather(context.params, only_in(evals.EvalConfig, graphs.EvolveConfig))
-        read = graphs.EvolveConfig.read(settings)
+        settings, job = gather(context.params, only_in(evals.EvalConfig, evals.EvolveConfig))
+        read = evals.EvolveConfig.read(settings)
         result = (
             evals.forecast(read, out=job.out)
             if job.dry_run
@@ -127,15 +127,15 @@ def check(
     json: Json = False,
 ) -> None:
     """Probe the models that a run would use, and say what they support."""
-    from ... import evals, graphs
+    from ... import evals
     from ...envs.registry import game_names
     from ..settings import gather
     from ..watch import Watch
 
     settings, job = gather(
-        context.params, ignore={"train", *only_in(evals.EvalConfig, graphs.EvolveConfig)}
+        context.params, ignore={"train", *only_in(evals.EvalConfig, evals.EvolveConfig)}
     )
-    read = graphs.EvolveConfig.read({"game": game_names()[0]} | settings)
+    read = evals.EvolveConfig.read({"game": game_names()[0]} | settings)
     with chatter_to_stderr(), Watch() as watch:
         checkup = evals.check(read, train=train, progress=watch)
     print_result(checkup, job.json)

@@ -81,12 +81,12 @@ def evaluate(
     json: Json = False,
 ) -> None:
     """Score an agent on test seeds."""
-    from ... import evals, graphs
+    from ... import evals
     from ..settings import gather
     from ..suites import chosen
     from ..watch import Watch
 
-    unused = only_in(graphs.EvolveConfig, evals.EvalConfig) - {"games", "suite", "suites"}
+    unused = only_in(evals.EvolveConfig, evals.EvalConfig) - {"games", "suite", "suites"}
     settings, job = gather(context.params, unused)
     with chatter_to_stderr(), Watch() as watch:
         listed = chosen(settings, job.flagged)
@@ -137,11 +137,11 @@ def ablate(
     json: Json = False,
 ) -> None:
     """Take parts away from a run's agent, to see what the bank, training and the model added."""
-    from ... import evals, graphs
+    from ... import evals
     from ..settings import gather
     from ..watch import Watch
 
-    settings, job = gather(context.params, {"run", *only_in(graphs.EvolveConfig, evals.EvalConfig)})
+    settings, job = gather(context.params, {"run", *only_in(evals.EvolveConfig, evals.EvalConfig)})
     with chatter_to_stderr(), Watch() as watch:
         ablation = evals.ablate(run, out=job.out, progress=watch, **settings)
     print_result(ablation, job.json)

@@ -12,7 +12,7 @@ from mock_vllm import MockVllm
 from runs import asked, first_option, obedient
 
 from cosplay.cli.settings import gather
-from cosplay.graphs import EvolveConfig
+from cosplay.evals import EvolveConfig
 
 SMALL = (
     "embedder = 'lexical'\nrounds = 1\nconcurrency = 1\ntest_episodes = 2\n[mining]\neffort = 0.1\n"

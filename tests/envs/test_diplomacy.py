@@ -8,6 +8,9 @@ import sys
 from random import Random
 
 import pytest
+
+pytest.importorskip("diplomacy")
+
 from pettingzoo.test import api_test, seed_test
 
 from cosplay.envs.games.diplomacy.board import POWERS, distances, province

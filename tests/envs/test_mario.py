@@ -8,6 +8,9 @@ from concurrent.futures import ThreadPoolExecutor
 from random import Random
 
 import pytest
+
+pytest.importorskip("cynes")
+
 from pettingzoo.test import api_test, seed_test
 
 from cosplay.envs.games.mario import game

@@ -6,9 +6,8 @@ import pytest
 from doors import GAME, quick
 from lessons import game
 
-from cosplay.evals import EvalConfig, compare, evaluate, evolve
+from cosplay.evals import EvalConfig, EvolveConfig, compare, evaluate, evolve
 from cosplay.evals.comparison import gap
-from cosplay.graphs import EvolveConfig
 from cosplay.traces import InputError
 from cosplay.traces.statistics import estimate_score
 

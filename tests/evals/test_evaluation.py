@@ -8,8 +8,7 @@ from doors import GAME, TURNS, quick
 from mock_endpoint import MockEndpoint
 from runs import Interruption, Listener, calls, episodes, first_option, obedient
 
-from cosplay.evals import EvalConfig, compare, evaluate, evolve
-from cosplay.graphs import EvolveConfig
+from cosplay.evals import EvalConfig, EvolveConfig, compare, evaluate, evolve
 from cosplay.traces.errors import CosplayError, InputError
 
 
@@ -146,4 +145,5 @@ def test_a_score_is_in_sample_only_with_the_options_that_were_learned(tmp_path):
     tested = {"game": f"{file}:Doors", "agent": "follower", "from_run": run}
     other = result_of(tmp_path / "other", options={"noisy": True}, **tested)
     assert (result_of(tmp_path / "same", **tested).in_sample, other.in_sample) == (True, False)
+    assert result_of(tmp_path / "named", options={"noisy": False}, **tested).in_sample
     assert other.conditions == ("Facts: full.", "Options: noisy true.")

@@ -10,8 +10,8 @@ from mock_endpoint import MockEndpoint, completion
 from runs import Listener, asked, calls, episodes
 
 from cosplay.envs.table import first_table
-from cosplay.evals import EvalConfig, evaluate
-from cosplay.graphs import EvolveConfig, Run
+from cosplay.evals import EvalConfig, EvolveConfig, evaluate
+from cosplay.graphs import Run
 from cosplay.graphs.run_loop import open_run, play_rounds
 
 

@@ -7,10 +7,9 @@ from doors import GAME, quick
 from lessons import game, heaps_player, scripted
 from mock_endpoint import MockEndpoint, Raw, completion
 from runs import Listener, calls, episodes
-from tensorboardX.proto.event_pb2 import Event
 
-from cosplay.evals import EvalConfig, Suite, evaluate, evolve, forecast
-from cosplay.graphs import EvolveConfig, Run
+from cosplay.evals import EvalConfig, EvolveConfig, Suite, evaluate, evolve, forecast
+from cosplay.graphs import Run
 from cosplay.traces import InputError
 from cosplay.traces.errors import BudgetSpentError
 
@@ -128,6 +127,8 @@ def test_a_dry_run_needs_no_key_and_counts_the_opponents(monkeypatch):
 
 
 def test_metrics_reach_tensorboard_and_wandb(config, tmp_path, monkeypatch):
+    pytest.importorskip("wandb")
+    Event = pytest.importorskip("tensorboardX.proto.event_pb2").Event
     monkeypatch.setenv("WANDB_MODE", "offline")
     for kind in ("CACHE", "CONFIG", "DATA"):
         monkeypatch.setenv(f"WANDB_{kind}_DIR", str(tmp_path / "home"))

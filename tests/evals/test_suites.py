@@ -10,9 +10,9 @@ from lessons import game, heaps_player, scripted
 from mock_endpoint import MockEndpoint
 from runs import Interruption, Listener, episodes, first_option
 
-from cosplay.evals import EvalConfig, ablate, evaluate, evolve, suite
+from cosplay.evals import EvalConfig, EvolveConfig, ablate, evaluate, evolve, suite
 from cosplay.evals.sheets import write_sheets
-from cosplay.graphs import EvolveConfig, Run
+from cosplay.graphs import Run
 from cosplay.traces import InputError
 from cosplay.traces.folder import RunFolder
 

@@ -10,8 +10,7 @@ from mock_endpoint import MockEndpoint, Raw
 from pydantic import SecretStr
 from runs import Listener, asked, first_option
 
-from cosplay.evals import EvalConfig, evaluate, evolve
-from cosplay.graphs import EvolveConfig
+from cosplay.evals import EvalConfig, EvolveConfig, evaluate, evolve
 from cosplay.graphs.inheritance import heritable
 from cosplay.graphs.resolving import resolved
 from cosplay.traces import CosplayError, InputError

@@ -11,16 +11,17 @@ import pytest
 from doors import GAME, quick
 from langchain_core.callbacks import get_usage_metadata_callback
 from langgraph.checkpoint.memory import InMemorySaver
-from langgraph.graph import START, StateGraph
+from langgraph.graph import END, START, StateGraph
 from langgraph.types import Command, interrupt
 from lessons import answer, game, heaps_player, options, scripted
 from mock_endpoint import MockEndpoint
+from play import bank, skill
 from runs import asked, calls, episodes, first_option
 
+from cosplay import agents
 from cosplay.agents import DecisionState, Seat
-from cosplay.evals import EvalConfig, evaluate, evolve
+from cosplay.evals import EvalConfig, EvolveConfig, evaluate, evolve
 from cosplay.graphs import (
-    EvolveConfig,
     Run,
     approve_changes,
     coevolution_graph,
@@ -30,6 +31,7 @@ from cosplay.graphs import (
     skill_bank_graph,
     with_node,
 )
+from cosplay.skillbank import write_bank
 from cosplay.traces import CosplayError, Group, InputError
 from cosplay.traces.storage import load
 
@@ -83,6 +85,24 @@ def test_a_critic_can_send_the_agent_back_and_keep_count(tmp_path):
     assert Counter(call.role for call in calls(tmp_path))["action"] == 5 + 2
     with pytest.raises(InputError, match="another `name`"):
         with_node(graph, veto, after="check_contract")
+
+
+def test_the_built_in_nodes_in_a_plain_loop_play_as_the_episode_graph_does(tmp_path):
+    choosing = [agents.recall, agents.select_skill, agents.set_intention, agents.choose_move]
+    loop = StateGraph(DecisionState, context_schema=Seat).add_node(agents.check_contract)
+    loop.add_sequence([*choosing, agents.make_move])
+    loop.add_edge(START, "check_contract").add_edge("make_move", "check_contract")
+    loop.add_conditional_edges("check_contract", lambda state: END if state["over"] else "recall")
+    write_bank(bank(skill("rich", ["coins is highest"])), file := tmp_path / "bank.yaml")
+
+    def played(agent, out):
+        with MockEndpoint(first_option) as server:
+            result = scored(agent, out, model="m", base_url=server.url, bank=file, guard="on")
+        return result.scores, [episode.segments for episode in episodes(out, result.batch)]
+
+    scores, segments = played(loop, tmp_path / "loop")
+    assert all(segments)
+    assert (scores, segments) == played(episode_graph(), tmp_path / "built-in")
 
 
 def test_an_edited_graph_is_scored_anew_in_the_same_folder(tmp_path):

@@ -7,8 +7,7 @@ from play import bank, planted, skill
 from runs import Listener, trials
 
 from cosplay.envs import table
-from cosplay.evals import EvalConfig, evaluate, evolve
-from cosplay.graphs import EvolveConfig
+from cosplay.evals import EvalConfig, EvolveConfig, evaluate, evolve
 from cosplay.skillbank import PlanStep, Skill, edits
 from cosplay.skillbank.conditions import parse
 from cosplay.skillbank.files import write_bank

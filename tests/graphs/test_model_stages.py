@@ -10,8 +10,7 @@ from mock_endpoint import MockEndpoint
 from play import bank, skill
 from runs import Listener, asked, trials
 
-from cosplay.evals import evolve
-from cosplay.graphs import EvolveConfig
+from cosplay.evals import EvolveConfig, evolve
 from cosplay.skillbank.files import write_bank
 
 BIG = skill("big", "size is highest")

@@ -16,10 +16,9 @@ from doors import GAME, quick
 from lessons import game, heaps_player, scripted
 from mock_endpoint import MockEndpoint, Raw
 from runs import Interruption, Listener, episodes
-from safetensors import SafetensorError
 
-from cosplay.evals import EvalConfig, evaluate, evolve
-from cosplay.graphs import EvolveConfig, Run
+from cosplay.evals import EvalConfig, EvolveConfig, evaluate, evolve
+from cosplay.graphs import Run
 from cosplay.llm import client
 from cosplay.llm.adapters import digest
 from cosplay.traces import CosplayError, Episode, InputError
@@ -204,6 +203,8 @@ def test_a_copy_of_a_run_may_use_a_copy_of_its_game(tmp_path):
 def test_training_survives_a_full_disk_and_the_loss_of_its_checkpoint(
     tiny_model, tmp_path, monkeypatch
 ):
+    from safetensors import SafetensorError
+
     def full(*_, **__):
         raise SafetensorError("No space left on device")
 

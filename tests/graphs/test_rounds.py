@@ -8,8 +8,8 @@ from doors import GAME, WINGS, quick
 from mock_endpoint import MockEndpoint, Raw
 from runs import Interruption, Listener, calls, episodes, obedient
 
-from cosplay.evals import EvalConfig, evaluate, evolve
-from cosplay.graphs import EvolveConfig, Run
+from cosplay.evals import EvalConfig, EvolveConfig, evaluate, evolve
+from cosplay.graphs import Run
 from cosplay.traces.errors import CosplayError, InputError
 from cosplay.traces.records import Group
 from cosplay.traces.storage import load

@@ -4,6 +4,9 @@ import json
 import shutil
 
 import pytest
+
+pytest.importorskip("trl")
+
 import torch
 from doors import GAME, paper, quick
 from mock_vllm import MockVllm
@@ -11,8 +14,8 @@ from runs import calls
 from safetensors.torch import load_file
 from transformers import AutoTokenizer
 
-from cosplay.evals import EvalConfig, check, evaluate, evolve
-from cosplay.graphs import EvolveConfig, Run
+from cosplay.evals import EvalConfig, EvolveConfig, check, evaluate, evolve
+from cosplay.graphs import Run
 from cosplay.traces import CosplayError
 from cosplay.traces.folder import RunFolder
 from cosplay.traces.records import Group

@@ -5,14 +5,17 @@ import shutil
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+
+pytest.importorskip("trl")
+
 from doors import quick
 from lessons import game, heaps_player, scripted
 from mock_endpoint import MockEndpoint, Raw, offered
 from play import bank, skill
 from runs import Interruption, Listener, calls, episodes
 
-from cosplay.evals import evolve, train
-from cosplay.graphs import EvolveConfig, Run
+from cosplay.evals import EvolveConfig, evolve, train
+from cosplay.graphs import Run
 from cosplay.llm.adapters import digest
 from cosplay.llm.embedded import Embedded
 from cosplay.llm.model import ModelError

@@ -5,6 +5,9 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+
+pytest.importorskip("trl")
+
 import torch
 from peft import LoraConfig, PeftModel, get_peft_model
 

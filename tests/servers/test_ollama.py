@@ -13,8 +13,7 @@ from doors import GAME, quick
 from huggingface_hub import snapshot_download
 from runs import calls
 
-from cosplay.evals import EvalConfig, check, evaluate, evolve
-from cosplay.graphs import EvolveConfig
+from cosplay.evals import EvalConfig, EvolveConfig, check, evaluate, evolve
 from cosplay.llm.endpoint import Endpoint
 from cosplay.llm.model import Request
 from cosplay.llm.providers import connect

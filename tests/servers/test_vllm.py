@@ -5,13 +5,16 @@ from pathlib import Path
 
 import psutil
 import pytest
+
+pytest.importorskip("trl")
+
 import torch
 from doors import paper, quick
 from peft import PeftModel
 from runs import Listener, calls, episodes
 
-from cosplay.evals import check, evolve
-from cosplay.graphs import EvolveConfig, Run
+from cosplay.evals import EvolveConfig, check, evolve
+from cosplay.graphs import Run
 from cosplay.graphs.run_loop import open_run, play_rounds
 from cosplay.llm.weights import load_weights
 from cosplay.traces.records import Group

@@ -5,6 +5,9 @@ from dataclasses import replace
 from random import Random
 
 import pytest
+
+pytest.importorskip("trl")
+
 from lessons import game
 from peft import PeftModel
 from play import bank, followed, skill

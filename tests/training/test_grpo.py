@@ -4,6 +4,9 @@ from pathlib import Path
 from tempfile import mkdtemp
 
 import pytest
+
+pytest.importorskip("trl")
+
 import torch
 from safetensors.torch import load_file
 from transformers import TrainerCallback

@@ -1,4 +1,7 @@
 import pytest
+
+pytest.importorskip("trl")
+
 import torch
 
 from cosplay.traces.records import Answer, Group, Prompt, Tokens

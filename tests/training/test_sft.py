@@ -1,6 +1,9 @@
 import asyncio
 
 import pytest
+
+pytest.importorskip("trl")
+
 from transformers import AutoTokenizer
 
 from cosplay.llm.loading import load_embedded

@@ -11,6 +11,9 @@ from random import Random
 
 import psutil
 import pytest
+
+pytest.importorskip("trl")
+
 import torch
 from hypothesis import given
 from hypothesis import strategies as st

@@ -16,8 +16,7 @@ from runs import asked
 
 from cosplay.cli import main
 from cosplay.envs.catalogue import catalogue
-from cosplay.evals import EvalConfig, evaluate, evolve, measuring
-from cosplay.graphs import EvolveConfig
+from cosplay.evals import EvalConfig, EvolveConfig, evaluate, evolve, measuring
 from cosplay.graphs.manifest import Manifest
 from cosplay.graphs.reports import BankReport, RoundReport
 from cosplay.skillbank import Bank, Skill, edits, write_bank
