@@ -54,7 +54,8 @@ class Doors(Game):
             for door, coins in enumerate(self.coins)
         ]
         facts = {"left": self.left, "wing": self.wing}
-        return {"text": "Four doors.", "facts": facts, "moves": moves if self.left else []}
+        text = "Four old doors." if self.noisy else "Four doors."
+        return {"text": text, "facts": facts, "moves": moves if self.left else []}
 
     def advance(self, action):
         if self.log and self.left == TURNS:

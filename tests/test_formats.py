@@ -9,6 +9,7 @@ from pathlib import Path
 from tempfile import gettempdir
 
 import pytest
+from extras import needs
 from runs import Interruption, Listener, episodes
 
 from cosplay.evals import EvalConfig, EvolveConfig, compare, evaluate, evolve, measuring
@@ -54,6 +55,7 @@ def test_every_record_of_a_run_opens(sample):
         assert all(records)
 
 
+@needs("train")
 def test_a_run_that_was_stopped_mid_round_resumes_and_its_eval_can_be_compared(sample):
     assert list(sample.glob("run/rounds/003/*.jsonl"))
     evolution = evolve(EvolveConfig(**SETTINGS, test_episodes=2), "run")

@@ -4,6 +4,7 @@ import asyncio
 from pathlib import Path
 
 import pytest
+from extras import needs
 from lessons import options
 from mock_endpoint import MockEndpoint
 from play import planted
@@ -50,6 +51,7 @@ def test_react_thinks_then_acts_on_what_it_has_observed(tmp_path):
     assert steps[-1].choice.calls[0].prompt.user.count("Action:") == 6
 
 
+@needs("voyager")
 def test_voyager_repairs_its_code_survives_the_worst_and_learns_a_planted_game(tmp_path):
     (secret := tmp_path / "secret.txt").write_text("hunter2")
     drafts = iter(
@@ -90,6 +92,7 @@ def test_voyager_repairs_its_code_survives_the_worst_and_learns_a_planted_game(t
     assert test.isdisjoint(practice)
 
 
+@needs("voyager")
 def test_practice_resumes_where_it_stopped(tmp_path):
     def model(body):
         return first_option(body) if options(body) else OPTIMAL
@@ -110,12 +113,14 @@ def test_practice_resumes_where_it_stopped(tmp_path):
         "from pathlib import Path\nPath(inside).write_text('x')",
     ],
 )
+@needs("voyager")
 def test_the_sandbox_reaches_nothing(tmp_path, code):
     with pytest.raises(CodeError):
         asyncio.run(run_code(code, {"inside": str(tmp_path / "made")}, 0))
     assert not Path(tmp_path / "made").exists()
 
 
+@needs("voyager")
 def test_sandboxed_code_is_seeded_silent_and_cannot_stall(capfd):
     code = "import random, time\ntime.sleep(10**6)\nprint('hello')\nrandom.random()"
     first, again, other = (asyncio.run(run_code(code, {}, seed)) for seed in (1, 1, 2))

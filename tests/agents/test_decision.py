@@ -7,6 +7,7 @@ from itertools import pairwise
 from random import Random
 
 import pytest
+from extras import needs
 from lessons import game
 from play import bank, planted, skill
 
@@ -149,6 +150,7 @@ def test_who_voted_for_a_failed_team_is_known_to_the_end(play):
     assert all(line in asked[-1].user for line in failures)
 
 
+@needs("diplomacy")
 def test_who_attacked_us_is_known_to_the_end(play):
     asked = prompts(play("diplomacy", lambda p: pick(p, "kind hold"), others="greedy", seed=3))
     attack = re.search(r"so far: (\w+ in [SF]190\dM)", "\n".join(p.user for p in asked))
@@ -157,6 +159,7 @@ def test_who_attacked_us_is_known_to_the_end(play):
 
 
 @pytest.mark.parametrize("budget", [8000, 5000])
+@needs("diplomacy")
 def test_prompts_keep_to_the_budget_in_the_longest_game_with_a_full_bank(play, budget):
     words, rng = ("word " * MAX_PROSE)[:MAX_PROSE], Random(0)
     plan = [PlanStep(say=words)] * MAX_PLAN_STEPS

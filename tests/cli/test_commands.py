@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 from doors import GAME
+from extras import needs
 
 from cosplay.envs.registry import _factory
 from cosplay.traces.errors import InputError
@@ -91,7 +92,9 @@ def test_a_config_past_a_limit_is_refused(cosplay, text, message):
         (["evolve", "tetris", "--bank", "bad.yaml"], "Cannot read the condition 'holes = 3'"),
         (["evolve", "tetris", "--model", "hf:nobody/nothing"], "nobody/nothing"),
         (["evolve", "tetris", "--opponent", "random"], "has one seat"),
-        (["eval", "mario", "--agent", "greedy"], "no greedy rule"),
+        pytest.param(
+            ["eval", "mario", "--agent", "greedy"], "no greedy rule", marks=needs("mario")
+        ),
         (["eval", "tetris", "--agent", "random", "--option", "width=3"], "width"),
         (["eval", "tetris", "--agent", "random", "--option", "facts=paper"], "Use --facts"),
         (["eval", "tetris", "--from", "."], "is not a run"),

@@ -54,6 +54,7 @@ def test_an_estimate_then_a_spent_budget_then_a_raised_one(cosplay):
         usage = json.loads(cosplay(*command, "--budget-tokens", 10**6, "--json").out)["usage"]
         assert sum(each["calls"] for each in usage) == len(server.requests)
         assert "Model: m," in cosplay("eval", GAME, "--from", "run", "--base-url", server.url).out
+    pytest.importorskip("trl")
     assert "has logged nothing to train on" in cosplay("train", "run", status=2).err
 
 

@@ -2,6 +2,7 @@ from dataclasses import replace
 from random import Random
 
 import pytest
+from extras import needs
 
 from cosplay.agents.baselines import baseline
 from cosplay.agents.match import Match
@@ -74,8 +75,8 @@ def test_avalon_names_the_agents_role():
     assert f"{episode.final_facts['role'].title()} (agent)" in labels(pictures(episode)[0])
 
 
+@needs("diplomacy")
 def test_the_atlas_has_a_place_for_every_unit_and_centre():
-    pytest.importorskip("diplomacy")
     board = Table(GameSpec("diplomacy"), 0)._env.position.map
     assert {unit[2:] for unit in board.steps} <= atlas().stands.keys()
     assert board.centres == atlas().centres.keys()

@@ -138,7 +138,7 @@ def test_a_run_that_has_gone_on_since_its_test_is_not_compared(evolution, tmp_pa
         compare(evolution.run, run)
 
 
-def test_a_score_is_in_sample_only_with_the_options_that_were_learned(tmp_path):
+def test_a_score_is_in_sample_unless_its_options_open_another_game_than_was_learned(tmp_path):
     source, file = Path(GAME.rpartition(":")[0]).read_text(), tmp_path / "few.py"
     file.write_text(source.replace('"name": "doors"', '"name": "doors", "starts": 3'))
     run = evolve(EvolveConfig.read(quick(game=f"{file}:Doors")), tmp_path / "run").run

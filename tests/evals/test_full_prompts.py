@@ -5,6 +5,7 @@ from random import Random
 
 import pytest
 from doors import GAME, quick
+from extras import needs
 from lessons import options, scripted
 from mock_endpoint import MockEndpoint, completion
 from runs import Listener, asked, calls, episodes
@@ -20,7 +21,10 @@ def reader(body):
     return f"Option 1 tempts me, but I prefer {text}.\nANSWER: {number}"
 
 
-@pytest.mark.parametrize("name", ["2048", "tetris", "candy-crush", "mario", "avalon", "diplomacy"])
+EXTRAS = [pytest.param(name, marks=needs(name)) for name in ("mario", "diplomacy")]
+
+
+@pytest.mark.parametrize("name", ["2048", "tetris", "candy-crush", "avalon", *EXTRAS])
 def test_a_round_with_full_prompts(tmp_path, name):
     mining = {"effort": 0.001, "candidates": 1, "gate_episodes": 2, "agent_trials": 1}
     sizes = {"episodes": 1, "validation_episodes": 2, "mining": mining, "concurrency": 2}

@@ -1,8 +1,8 @@
 import json
 import re
 
-import pytest
 from doors import quick
+from extras import needs
 from mock_endpoint import MockEndpoint
 from runs import Listener, asked, calls, episodes, first_option
 
@@ -85,8 +85,8 @@ def test_a_self_play_round_is_validated_against_the_bots(tmp_path):
     assert len(server.requests) > len(calls(tmp_path))
 
 
+@needs("diplomacy")
 def test_a_model_orders_every_unit_of_its_power(tmp_path):
-    pytest.importorskip("diplomacy")
     with MockEndpoint(first_option) as server:
         result = play(tmp_path, server, game="diplomacy", episodes=1)
     [episode] = episodes(tmp_path, "test-cosplay-*")

@@ -6,6 +6,7 @@ from dataclasses import replace
 
 import pytest
 from doors import GAME, quick
+from extras import needs
 from lessons import game, heaps_player, scripted
 from mock_endpoint import MockEndpoint
 from runs import Interruption, Listener, episodes, first_option
@@ -27,6 +28,7 @@ def paper(tmp_path_factory):
     )
 
 
+@needs("mario", "diplomacy")
 def test_the_paper_suite_plays_six_games_in_the_papers_setting(paper):
     results = {result.game: result for result in paper.results}
     assert list(results) == ["2048", "tetris", "candy-crush", "mario", "avalon", "diplomacy"]
@@ -56,6 +58,7 @@ def test_a_preset_that_is_named_counts_for_more_than_the_runs_settings(tmp_path,
     )
 
 
+@needs("diplomacy")
 def test_results_are_also_csv_and_markdown(paper):
     with (paper.run / "results.csv").open(encoding="utf-8-sig", newline="") as file:
         rows = list(csv.DictReader(file))

@@ -4,6 +4,7 @@ import gzip
 
 import pytest
 from doors import GAME, quick
+from extras import needs
 from langchain_core.language_models import SimpleChatModel
 from lessons import game, heaps_player, scripted
 from mock_endpoint import MockEndpoint, Raw
@@ -181,9 +182,9 @@ def test_a_cast_that_cannot_work_is_refused(settings, says):
         ("2048", (10, 8, 5e-5, 0.05, 0.2, 4)),
         ("candy-crush", (10, 8, 5e-5, 0.05, 0.2, 4)),
         ("tetris", (7, 8, 2e-5, 0.08, 0.1, 2)),
-        ("mario", (20, 8, 3e-5, 0.04, 0.15, 3)),
+        pytest.param("mario", (20, 8, 3e-5, 0.04, 0.15, 3), marks=needs("mario")),
         ("avalon", (20, 20, 2e-5, 0.06, 0.15, 2)),
-        ("diplomacy", (25, 28, 1e-5, 0.08, 0.12, 2)),
+        pytest.param("diplomacy", (25, 28, 1e-5, 0.08, 0.12, 2), marks=needs("diplomacy")),
     ],
 )
 def test_the_paper_preset_has_the_papers_settings_for_each_game(name, row):

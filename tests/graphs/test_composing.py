@@ -93,7 +93,7 @@ def test_the_built_in_nodes_in_a_plain_loop_play_as_the_episode_graph_does(tmp_p
     loop.add_sequence([*choosing, agents.make_move])
     loop.add_edge(START, "check_contract").add_edge("make_move", "check_contract")
     loop.add_conditional_edges("check_contract", lambda state: END if state["over"] else "recall")
-    write_bank(bank(skill("rich", ["coins is highest"])), file := tmp_path / "bank.yaml")
+    write_bank(bank(skill("rich", "coins is highest")), file := tmp_path / "bank.yaml")
 
     def played(agent, out):
         with MockEndpoint(first_option) as server:

@@ -2,6 +2,7 @@
 
 import pytest
 from doors import quick
+from extras import needs
 from lessons import game
 from play import bank, planted, skill
 from runs import Listener, trials
@@ -136,6 +137,7 @@ def test_the_replay_buffer_carries_a_good_skill_through_a_famine(tmp_path, repla
     assert ("retire" not in made(evolution)) == survives
 
 
+@needs("train")
 def test_the_vae_finds_a_skill_that_passes_the_same_gate(tmp_path):
     evolution = run(tmp_path, game=game("Heaps"), discovery="vae")
     assert {found.origin for found in evolution.bank.skills} == {"vae"}
