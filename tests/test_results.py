@@ -27,15 +27,15 @@ def test_the_banks_that_ship_are_those_that_were_scored(results):
     assert {game: read_bank(f"learned:{game}") for game in banks} == banks
 
 
-def test_every_record_is_of_a_listed_command_and_has_no_failed_episode(results):
+def test_every_listed_command_has_a_record_with_no_failed_episode(results):
     records = results("records").DATA
-    assert {(name, r["command"]) for name, r in records.items()} <= {*results("run").jobs()}
+    assert {(name, r["command"]) for name, r in records.items()} == {*results("run").jobs()}
     assert not any(row["failed"] for record in records.values() for row in record["results"])
 
 
-def record(in_sample=False, **scores):
+def record(game="tetris", **scores):
     rows = [
-        {"agent": agent, "scores": values, "seeds": range(len(values)), "in_sample": in_sample}
+        {"agent": agent, "scores": values, "seeds": range(len(values)), "game": game}
         for agent, values in scores.items()
     ]
     return {"results": [row | {"baselines": []} for row in rows]}
@@ -50,5 +50,5 @@ def test_to_beat_the_paper_every_run_must_clear_its_figure_and_the_controls(resu
 
 
 def test_a_start_that_is_played_twice_counts_once(results):
-    found = results("records").score(record(in_sample=True, follower=[*range(22)]), "follower")
+    found = results("records").score(record("mario", follower=[*range(22)]), "follower")
     assert (found.n, found.mean) == (11, 10.5)

@@ -5,13 +5,13 @@ import re
 from pathlib import Path
 from statistics import fmean
 
+from cosplay.envs.games.mario.game import STARTS
 from cosplay.traces.statistics import estimate_score, paired_gap
 
 DATA = {
     path.stem: json.loads(path.read_text("utf-8"))
     for path in sorted(Path(__file__).with_name("data").glob("*.json"))
 }
-STARTS = 11
 
 
 def runs(job):
@@ -25,10 +25,10 @@ def row_of(record, agent):
 
 
 def scores(record, agent):
-    """By seed or, in a game of few starts, by start: to play one twice adds little evidence."""
+    """By seed or, in Mario, by start: to play one twice adds little evidence."""
     row, found = row_of(record, agent), {}
     for seed, value in zip(row["seeds"], row["scores"], strict=True) if row else ():
-        found.setdefault(seed % STARTS if row["in_sample"] else seed, []).append(value)
+        found.setdefault(seed % STARTS if row["game"] == "mario" else seed, []).append(value)
     return {key: fmean(values) for key, values in found.items()}
 
 

@@ -2,7 +2,8 @@
 
     python benchmarks/results/run.py [PATTERN...]
 
-A job that has its file is skipped, and one that was stopped resumes in runs/results/NAME.
+A job that has its file is skipped, and one that was stopped resumes in runs/results/NAME. Each
+record's bank is written to runs/results/NAME.yaml, so later jobs need not learn it again.
 """
 
 import json
@@ -16,6 +17,8 @@ import time
 import tomllib
 from fnmatch import fnmatch
 from pathlib import Path
+
+from cosplay.skillbank import Bank, write_bank
 
 HERE = Path(__file__).parent
 DATA = HERE / "data"
@@ -34,7 +37,7 @@ def jobs():
 
 def run(name, command):
     arguments = [*shlex.split(command)[1:], "--out", RUNS / name, "--json"]
-    RUNS.mkdir(parents=True, exist_ok=True)
+    write_banks()
     sittings, start = RUNS / f"{name}.seconds", time.monotonic()
     try:
         done = subprocess.run(
@@ -49,6 +52,13 @@ def run(name, command):
     minutes = round(sum(map(float, sittings.read_text().split())) / 60, 1)
     record = {"format": 1, "command": command, "machine": machine(), "minutes": minutes} | output
     (DATA / f"{name}.json").write_text(json.dumps(record) + "\n", "utf-8")
+
+
+def write_banks():
+    RUNS.mkdir(parents=True, exist_ok=True)
+    for path in DATA.glob("*.json"):
+        if bank := json.loads(path.read_text("utf-8")).get("bank"):
+            write_bank(Bank.model_validate(bank), RUNS / f"{path.stem}.yaml")
 
 
 def machine():

@@ -5,11 +5,12 @@ import tomllib
 from pathlib import Path
 from statistics import fmean
 
-from records import DATA, beats, gap, row_of, runs, score
+from records import DATA, beats, gap, row_of, runs, score, scores
 from run import jobs
 
 ROOT = Path(__file__).parents[2]
 PAPER = tomllib.loads((ROOT / "evals/paper.toml").read_text("utf-8"))
+FLAG = 3161
 
 SOLO = {
     "2048": "2048",
@@ -67,9 +68,23 @@ def followers():
     titles = {f"follower-{game}": title for game, title in GAMES.items() if game != "avalon"} | {
         "easier-diplomacy": "Diplomacy, against random powers",
         "longer-avalon": GAMES["avalon"],
-        "unseen-mario": "Mario 4-1, not trained on",
     }
     return _by_seed(titles)
+
+
+def mario():
+    def row(title, seen, agent, unseen, agent_there):
+        flags = (sum(x >= FLAG for x in scores(r, agent).values()) for r in seen)
+        elsewhere = (interval(score(r, agent_there), r) for r in unseen)
+        return [title, "<br>".join(map(str, flags)), "<br>".join(elsewhere)]
+
+    banks, moved = runs("follower-mario"), runs("unseen-mario")
+    rows = [
+        row("Random", banks[:1], "random", moved[:1], "random"),
+        row("Follower, by seed", banks, "follower", moved, "follower"),
+        row(AGENTS[OFF], runs("trained-mario"), OFF, runs("unseen-trained-mario"), "cosplay"),
+    ]
+    return table(["", "Starts of 1-1 that reach the flag", "Score on 4-1, never trained on"], rows)
 
 
 def followers_on_paper_facts():
@@ -81,7 +96,8 @@ def like_for_like():
         if not records:
             return ["not run", ""]
         means = ", ".join(number(score(record, agent).mean, record) for record in records)
-        return [means, "yes" if beats(records, agent, figure) else "no"]
+        claim = "in-sample only" if row_of(records[0], agent)["in_sample"] else "yes"
+        return [means, claim if beats(records, agent, figure) else "no"]
 
     rows = []
     for game, title in SOLO.items():
