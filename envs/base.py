@@ -88,8 +88,11 @@ class Game(AECEnv, ABC):  # type: ignore[misc]
         if isinstance(action, str):
             raise InputError(f"The action {action!r} is a string. Number a `Game`'s actions.")
         earned = self.advance(int(action))
-        if earned is None:
-            raise InputError("`advance` returned nothing. Return the rewards by seat, or {}.")
+        if not isinstance(earned, Mapping) or not earned.keys() <= {*self.possible_agents}:
+            raise InputError(
+                f"`advance` returned {earned!r}. Return {{}}, or a dict of rewards by seat: "
+                f"{', '.join(self.possible_agents)}."
+            )
         self._cumulative_rewards[seat] = 0.0
         self.rewards = {agent: earned.get(agent, 0.0) for agent in self.agents}
         self._accumulate_rewards()

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping
+from difflib import get_close_matches
 from typing import Any
 
 import numpy as np
@@ -88,6 +89,8 @@ def _read_move(move: Any, index: int) -> Move:
         action = int(action)
     if not isinstance(text, str):
         raise GameError(f'info["moves"][{index}]["text"] is {text!r}. Make it a string.')
+    if "facts" not in move and (near := get_close_matches("facts", [*map(str, move)])):
+        raise GameError(f'info["moves"][{index}] has the key {near[0]!r}. Name it "facts".')
     return Move(action, text, read_facts(move.get("facts", {}), index))
 
 

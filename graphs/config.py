@@ -101,6 +101,9 @@ class Settings(Strict):
             *tables, key = map(str, problem["loc"])
             table = type(self).model_fields[tables[0]].annotation if tables else type(self)
             known = getattr(table, "model_fields", Part.model_fields)
+            for name, field in known.items():
+                if key in getattr(field.annotation, "model_fields", ()):
+                    raise InputError(f"{key!r} is a setting of [{name}]. Put it there.") from None
             raise unknown("setting", key, known) from None
 
     @classmethod

@@ -116,6 +116,8 @@ class _Dumper(yaml.SafeDumper):
 
 
 def _text_of(path: Path) -> str:
+    if path.is_dir():
+        raise InputError("It is a folder. Name a bank's YAML file, or give a run as --from.")
     if not path.is_file():
         raise InputError("There is no such file. Name a bank's YAML file.")
     with path.open("rb") as file:

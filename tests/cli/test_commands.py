@@ -92,6 +92,7 @@ def test_a_config_past_a_limit_is_refused(cosplay, text, message):
         (["evolve", "tetris", "--bank", "bad.yaml"], "Cannot read the condition 'holes = 3'"),
         (["evolve", "tetris", "--model", "hf:nobody/nothing"], "nobody/nothing"),
         (["evolve", "tetris", "--opponent", "random"], "has one seat"),
+        (["eval", "tetris", "--agent", "follower", "--bank", "."], "give a run as --from"),
         pytest.param(
             ["eval", "mario", "--agent", "greedy"], "no greedy rule", marks=needs("mario")
         ),

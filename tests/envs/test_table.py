@@ -5,12 +5,14 @@ from random import Random
 
 import numpy as np
 import pytest
+from doors import Doors
 from gymnasium.utils import EzPickle
 from pettingzoo import AECEnv
 from pettingzoo.utils.wrappers import BaseWrapper, OrderEnforcingWrapper
 
 from cosplay.envs.info import MAX_MOVES, GameError
 from cosplay.envs.table import MAX_TURNS, Table
+from cosplay.traces import InputError
 from cosplay.traces.records import GameSpec, Move, Turn, View
 
 ROLL = {"action": 0, "text": "roll", "facts": {}}
@@ -148,6 +150,7 @@ def test_refuses_to_replay_a_game_that_ignores_its_seed(seat):
         ({"moves": [{**ROLL, "action": (1, 2)}]}, 'info["moves"][0]["action"]'),
         ({"moves": [{**ROLL, "text": 1}]}, 'info["moves"][0]["text"]'),
         ({"moves": [ROLL, {**ROLL, "facts": {"x": [1]}}]}, 'info["moves"][1]["facts"][\'x\']'),
+        ({"moves": [{"action": 0, "text": "roll", "fact": {}}]}, "has the key 'fact'"),
         ({"facts": {"x": {"y": 1}}}, "info[\"facts\"]['x']"),
         ({"facts": {"x": float("nan")}}, "['x'] is nan"),
         ({"facts": {"x": np.float32("inf")}}, "['x'] is inf"),
@@ -164,6 +167,15 @@ def test_refuses_a_malformed_game_and_names_the_fault(seat, overrides, named):
     with pytest.raises(GameError, match="The game dice is malformed") as refusal:
         roll(seat(lambda: Dice(**overrides)))
     assert named in str(refusal.value)
+
+
+@pytest.mark.parametrize("earned", [None, 1.0, {"playr": 1.0}])
+def test_refuses_rewards_that_reach_no_seat(earned):
+    game = Doors()
+    game.advance = lambda action: earned
+    game.reset(seed=0)
+    with pytest.raises(InputError, match="rewards by seat: player"):
+        game.step(0)
 
 
 def test_refuses_a_game_that_never_ends(seat):

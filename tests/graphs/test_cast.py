@@ -158,6 +158,7 @@ def test_a_langchain_models_failure_is_never_scored_and_holds_no_key(tmp_path, s
         ({"roles": {"curater": "ollama:x"}}, "Did you mean 'curator'"),
         ({"roles": {"curator": {"modle": "x"}}}, "Did you mean 'model'"),
         ({"roles": {"curator": 7}}, "roles.curator"),
+        ({"groups": 4}, r"a setting of .training"),
         ({"roles": {"selection": "ollama:x"}}, "Only one of action and selection"),
         ({"roles": {"curator": "hf:x@http://127.0.0.1/v1"}}, "takes no URL"),
         ({"roles": {"curator": f"x@http://me:{KEY}@127.0.0.1/v1"}}, "credentials"),
