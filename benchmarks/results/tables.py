@@ -76,11 +76,11 @@ def mario():
     def row(title, seen, agent, unseen, agent_there):
         flags = (sum(x >= FLAG for x in scores(r, agent).values()) for r in seen)
         elsewhere = (interval(score(r, agent_there), r) for r in unseen)
-        return [title, "<br>".join(map(str, flags)), "<br>".join(elsewhere)]
+        return [title, _stacked(map(str, flags)), _stacked(elsewhere)]
 
     banks, moved = runs("follower-mario"), runs("unseen-mario")
     rows = [
-        row("Random", banks[:1], "random", moved[:1], "random"),
+        row("Random, by seed", banks, "random", moved, "random"),
         row("Follower, by seed", banks, "follower", moved, "follower"),
         row(AGENTS[OFF], runs("trained-mario"), OFF, runs("unseen-trained-mario"), "cosplay"),
     ]
@@ -153,14 +153,18 @@ def _by_seed(titles):
             title,
             f"{score(records[0], 'follower').n:,}",
             *(control(records, agent) for agent in ("random", "greedy")),
-            "<br>".join(interval(score(record, "follower"), record) for record in records),
-            "<br>".join(interval(gap(r, "greedy", "follower"), r, "+") for r in records),
+            _stacked(interval(score(record, "follower"), record) for record in records),
+            _stacked(interval(gap(r, "greedy", "follower"), r, "+") for r in records),
         ]
         for job, title in titles.items()
         if (records := runs(job))
     ]
     head = ["", "n", "Random", "Greedy", "Follower, by seed", "Follower − greedy, paired"]
     return table(head, rows) if rows else "Not run."
+
+
+def _stacked(lines):
+    return "<br>".join(filter(None, lines))
 
 
 def interval(found, record, sign=""):
