@@ -1,6 +1,7 @@
 """Gives a bank's skills to any tool-calling agent, as a LangGraph node or as a LangChain tool."""
 
 import os
+import warnings
 from collections.abc import Mapping, Sequence
 from typing import Annotated, Any
 
@@ -22,8 +23,8 @@ class Coach:
     def __init__(self, bank: Bank | str | os.PathLike[str], facts: FactsOf | None = None) -> None:
         self.bank = bank if isinstance(bank, Bank) else read_bank(bank)
         self._facts = facts
-        needed = {test.fact for skill in self.bank.skills for test in skill.requires}
-        if facts is None and (missing := needed - facts_in([], None).keys()):
+        self._needed = {test.fact for skill in self.bank.skills for test in skill.requires}
+        if facts is None and (missing := self._needed - facts_in([], None).keys()):
             raise InputError(
                 f"The bank needs the fact {min(missing)!r}. Pass the `facts` used in mining."
             )
@@ -31,14 +32,24 @@ class Coach:
     def advice(self, messages: Sequence[Any]) -> str:
         """What the first skill that applies says to do next, or an empty string."""
         messages = convert_to_messages(messages)
-        skill = next(self.bank.applicable(facts_in(messages, self._facts)), None)
+        facts = facts_in(messages, self._facts)
+        if missing := self._needed - facts.keys():
+            warnings.warn(
+                f"facts(messages) gave no {min(missing)!r}, so the skills that need it do not "
+                "apply. Pass the `facts` used in mining.",
+                stacklevel=2,
+            )
+        skill = next(self.bank.applicable(facts), None)
         if skill is None or _is_done(skill, messages):
             return ""
         steps = (_in_words(step, skill.origin == "statistics") for step in skill.plan)
         return f"Advice from earlier tasks: {' Then: '.join(steps)}"
 
-    def node(self, state: Any) -> dict[str, list[BaseMessage]]:
-        """Run before the model. It puts the advice last in `messages`, and takes out the old."""
+    def node(self, state: Any, runtime: object = None) -> dict[str, list[BaseMessage]]:
+        """Run before the model. It puts the advice last in `messages`, and takes out the old.
+
+        `runtime` is not read. LangChain's `before_model` hooks are called with one.
+        """
         messages = state["messages"] if isinstance(state, Mapping) else state.messages
         old = [m.id for m in messages if isinstance(m, HumanMessage) and m.name == ADVICE and m.id]
         new = [HumanMessage(advice, name=ADVICE)] if (advice := self.advice(messages)) else []

@@ -1,6 +1,6 @@
 """Tokens and cost, for the terminal."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 from rich.console import Group, RenderableType
 
@@ -37,22 +37,22 @@ def _forecast(forecast: Forecast) -> RenderableType:
             stage,
             model,
             *(
-                " to ".join(map(rounded, _ends(getattr(entry, field) for entry in entries)))
+                _range(rounded, (getattr(entry, field) for entry in entries))
                 for field in ("calls", "prompt_tokens", "reply_tokens")
             ),
-            " to ".join(map(_money, _ends(entry.cost for entry in entries if entry.cost))),
+            _range(_money, (entry.cost for entry in entries if entry.cost)),
         )
         for stage, model, entries in [*lines, ("all", "", list(expenses))]
     ]
     columns = ["stage", "model", "calls", "prompt tokens", "reply tokens", "cost"]
     notes = list(forecast.assumptions)
-    if any(expense.cost is None for expense in expenses):
-        notes.append("A model has no cost until it is given a --price.")
+    unpriced = dict.fromkeys(expense.model for expense in expenses if expense.cost is None)
+    notes += (f"For the cost of {model}, give --price {model}=IN,OUT." for model in unpriced)
     return Group(table("Estimate", columns, rows), text(" ".join(notes), "dim"))
 
 
-def _ends(ranges: Iterable[tuple[float, float]]) -> list[float]:
-    return [sum(ends) for ends in zip(*ranges, strict=True)]
+def _range(spell: Callable[[float], str], ranges: Iterable[tuple[float, float]]) -> str:
+    return " to ".join(dict.fromkeys(spell(sum(ends)) for ends in zip(*ranges, strict=True)))
 
 
 def rounded(count: float) -> str:

@@ -159,7 +159,7 @@ async def _forecast(
         )
     assumptions.append(
         f"A token is {USUAL_CHARACTERS} characters, and a reasoned reply {REPLY_TOKENS} tokens. "
-        "A thinking model may use up to max_tokens."
+        "Digits and a chat template add to that, and a thinking model may use up to max_tokens."
     )
     return Forecast(tuple(expenses), tuple(assumptions))
 

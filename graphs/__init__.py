@@ -10,7 +10,7 @@ from .rewiring import with_node
 from .round_state import RoundState
 from .run_loop import open_run
 from .skill_bank import skill_bank_graph
-from .tool_agents import LearnedSkills, alearn_skills, learn_skills
+from .tool_agents import LearnedSkills, TasksFailedError, alearn_skills, learn_skills
 
 __all__ = [
     "LearnedSkills",
@@ -19,6 +19,7 @@ __all__ = [
     "RoundReport",
     "RoundState",
     "Run",
+    "TasksFailedError",
     "alearn_skills",
     "approve_changes",
     "coevolution_graph",

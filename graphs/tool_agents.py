@@ -3,12 +3,12 @@
 import asyncio
 import inspect
 import math
-from collections.abc import Awaitable, Callable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextvars import copy_context
 from dataclasses import dataclass, field
 from random import Random
-from typing import Any, Generic, TypeAlias, TypeVar
+from typing import Any, Generic, SupportsFloat, TypeAlias, TypeVar
 
 from langchain_core.messages import convert_to_messages
 
@@ -17,7 +17,7 @@ from ..skillbank import gate, mining
 from ..skillbank.credit import Experience
 from ..skillbank.gate import Ruling, Tally, Trial
 from ..skillbank.skill import Bank
-from ..traces.errors import CosplayError, InputError, described
+from ..traces.errors import InputError, RunStoppedError, described
 from .executor import each
 from .progress import Progress
 from .sync import run_sync
@@ -26,7 +26,7 @@ T = TypeVar("T")
 Attempt: TypeAlias = tuple[Sequence[Any], float]
 RunTask: TypeAlias = Callable[[T, Bank], Attempt | Awaitable[Attempt]]
 
-FEWEST_TASKS = 16
+FEWEST_TASKS, PROBES = 16, 5
 PROPOSED, TRIALS, CONFIDENCE = 12, 3, 0.99
 
 
@@ -41,6 +41,16 @@ class LearnedSkills:
     trials: tuple[Ruling, ...]
     attempts: int
     failed: int
+
+
+class TasksFailedError(RunStoppedError):
+    """`run_task` does not work, or no longer does. `bank` is what had been learned until then."""
+
+    bank: Bank
+
+    def __init__(self, message: str, bank: Bank) -> None:
+        super().__init__(message)
+        self.bank = bank
 
 
 def learn_skills(
@@ -85,7 +95,7 @@ async def alearn_skills(
     for round in range(1, rounds + 1):
         runner.progress.stage(f"Round {round}: running tasks")
         # An agent that follows advice tries little else, so its earlier attempts are mined too.
-        by_bank[bank.conduct()] = list((await runner.attempts(bank, mined)).values())
+        by_bank[bank.conduct()] = list((await runner.attempts(bank, mined, bank)).values())
         transcripts = [transcript for some in by_bank.values() for transcript in some]
         tried = {trial.new for trial in trials if trial.old == bank.conduct()}
         experience = Experience.of(episodes(transcripts, facts))
@@ -103,12 +113,23 @@ async def alearn_skills(
         if accepted := [trial for trial in found if trial and trial.verdict == "accepted"]:
             best = max(accepted, key=lambda trial: trial.gain.mean)
             bank = Bank(version=bank.version + 1, skills=best.edit.credited(best.gain).skills)
+    if rounds and not any(trial.verdict == "accepted" for trial in trials):
+        runner.progress.warn(f"Nothing was learned. {_why_not(trials)}")
     return LearnedSkills(bank, tuple(trial.ruling for trial in trials), runner.runs, runner.failed)
+
+
+def _why_not(trials: Sequence[Trial]) -> str:
+    if trials:
+        return (
+            f"No change of the {len(trials)} tried was clearly better. "
+            "Check that the agent is given the bank's advice, or add tasks."
+        )
+    return "No change was worth trying. The agent must call tools, and vary in calls and scores."
 
 
 @dataclass
 class _Runner(Generic[T]):
-    """Runs no task twice with one bank."""
+    """Scores no task twice with one bank."""
 
     run_task: RunTask[T]
     tasks: Sequence[T]
@@ -118,13 +139,16 @@ class _Runner(Generic[T]):
     runs: int = 0
     failed: int = 0
     done: dict[tuple[str, int], Transcript | str] = field(default_factory=dict)
+    first_finished: tuple[T, Bank] | None = None
 
     async def play(self, banks: Sequence[Bank], numbers: Sequence[int]) -> list[Tally]:
-        played = [await self.attempts(bank, numbers) for bank in banks]
+        played = [await self.attempts(bank, numbers, banks[0]) for bank in banks]
         return [Tally({n: t.score for n, t in some.items()}, len(some)) for some in played]
 
-    async def attempts(self, bank: Bank, numbers: Sequence[int]) -> dict[int, Transcript]:
-        """Of the tasks that finished."""
+    async def attempts(
+        self, bank: Bank, numbers: Sequence[int], kept: Bank
+    ) -> dict[int, Transcript]:
+        """Of the tasks that finished. If none can any more, it stops and hands back `kept`."""
         conduct = bank.conduct()
 
         async def attempt(number: int) -> Transcript | str:
@@ -134,23 +158,31 @@ class _Runner(Generic[T]):
 
         results = dict(zip(numbers, await each(self.slots, attempt, numbers), strict=True))
         finished = {n: result for n, result in results.items() if isinstance(result, Transcript)}
-        if not finished and not self.runs - self.failed:
-            raise CosplayError(f"No task finished: {results[numbers[0]]}. Correct `run_task`.")
+        if isinstance(last := results[numbers[-1]], str) and not await self._still_works():
+            raise TasksFailedError(
+                f"{len(numbers) - len(finished)} of {len(numbers)} tasks failed: {last}. Put that "
+                "right, and pass this error's `bank` to go on from what was learned.",
+                kept,
+            )
         return finished
+
+    async def _still_works(self) -> bool:
+        """Tells an outage from hard tasks or bad advice, by repeating an attempt that finished."""
+        for task, bank in [self.first_finished] * PROBES if self.first_finished else ():
+            if isinstance(await self._attempt(task, bank), Transcript):
+                return True
+        return False
 
     async def _attempt(self, task: T, bank: Bank) -> Transcript | str:
         self.runs += 1
         try:
             result = await _in_a_thread(self.run_task, task, bank)
-            messages, score = await result if inspect.isawaitable(result) else result
-            if isinstance(messages, Mapping | str):
-                raise InputError(
-                    "`run_task` returned no list of messages. Return state['messages']."
-                )
+            messages, score = _checked(await result if inspect.isawaitable(result) else result)
             if not math.isfinite(score):
                 raise ValueError(f"the score is {score}")
             facts_in(messages := convert_to_messages(messages), self.facts)
-            return Transcript(messages, float(score), bool(bank.skills))
+            self.first_finished = self.first_finished or (task, bank)
+            return Transcript(messages, score, bool(bank.skills))
         except InputError:
             raise
         except Exception as error:  # noqa: BLE001 (a failed task is counted, and never scored)
@@ -159,6 +191,15 @@ class _Runner(Generic[T]):
             return described(error)
         finally:
             self.progress.advance()
+
+
+def _checked(result: object) -> Attempt:
+    match result:
+        case [[*messages], SupportsFloat() as score]:
+            return messages, float(score)
+    raise InputError(
+        "`run_task` must return a list of messages and a number, as in: state['messages'], 1.0"
+    )
 
 
 async def _in_a_thread(work: Callable[..., Any], *arguments: object) -> Any:

@@ -4,6 +4,7 @@ import re
 import runpy
 import subprocess
 import sys
+from itertools import count
 from pathlib import Path
 from random import Random
 
@@ -14,7 +15,7 @@ from langgraph.prebuilt import ToolNode
 from play import bank, skill
 
 from cosplay.agents import Coach
-from cosplay.graphs import learn_skills
+from cosplay.graphs import TasksFailedError, learn_skills
 from cosplay.skillbank import write_bank
 from cosplay.traces import CosplayError
 
@@ -63,8 +64,12 @@ def test_advice_that_has_been_followed_is_not_repeated():
 def test_the_usual_slips_are_named_at_once():
     with pytest.raises(CosplayError, match="needs the fact 'complaint'"):
         Coach(bank(skill("kind", "tool == refund", requires=["complaint == late"])))
-    with pytest.raises(CosplayError, match="no list of messages"):
-        learn_skills(lambda task, skills: ({"messages": []}, 1), range(20))
+    for result in (({"messages": []}, 1), 1.0, called("search"), (1, called("search"))):
+        with pytest.raises(CosplayError, match="a list of messages and a number"):
+            learn_skills(lambda task, skills, result=result: result, range(20))
+    with pytest.warns(UserWarning, match="gave no 'complaint'"):
+        late = bank(skill("kind", "tool == refund", requires=["complaint == late"]))
+        Coach(late, lambda messages: {"complant": "late"}).advice([])
     with pytest.raises(CosplayError, match=r"facts\(messages\)\['a'\] is None"):
         learn_skills(researcher, range(20), facts=lambda messages: {"a": None})
 
@@ -81,16 +86,41 @@ def test_messages_and_scores_are_enough_and_a_failed_task_is_never_scored():
     assert "query" not in learned.bank.model_dump_json()
 
 
-def test_luck_teaches_nothing():
+def test_luck_teaches_nothing(caplog):
     def lottery(task, skills):
         return researcher(task, skills)[0], Random(f"{task}{skills.conduct()}").random()
 
     assert not learn_skills(lottery, range(120)).bank.skills
+    assert "Nothing was learned" in caplog.text
 
 
 def test_a_run_function_that_never_works_is_named():
-    with pytest.raises(CosplayError, match="No task finished: TypeError"):
-        learn_skills(lambda task, skills: 1.0, range(20))
+    with pytest.raises(CosplayError, match="10 of 10 tasks failed: ZeroDivisionError"):
+        learn_skills(lambda task, skills: 1 / 0, range(20))
+
+
+@pytest.mark.parametrize(("last", "has_learned"), [(20, False), (150, False), (200, True)])
+def test_an_outage_stops_it_and_loses_no_skill(last, has_learned):
+    calls = count()
+
+    def fading(task, skills):
+        if next(calls) >= last:
+            raise ConnectionError
+        return researcher(task, skills)
+
+    with pytest.raises(TasksFailedError, match="ConnectionError") as stop:
+        learn_skills(fading, range(120))
+    assert bool(stop.value.bank.skills) == has_learned
+
+
+def test_advice_that_breaks_the_agent_is_rejected_and_is_no_outage():
+    def brittle(task, skills):
+        if skills.skills:
+            raise RecursionError
+        return researcher(task, skills)
+
+    learned = learn_skills(brittle, range(120), rounds=1)
+    assert learned.failed and not learned.bank.skills
 
 
 def test_the_node_keeps_one_current_piece_of_advice():
@@ -105,6 +135,7 @@ def test_the_node_keeps_one_current_piece_of_advice():
     assert [m.text for m in twice["messages"][2:]] == [
         "Advice from earlier tasks: Next, call verify."
     ]
+    assert Coach(CAREFUL).node({"messages": called("search")}, object())["messages"]
     assert len(graph.invoke({"messages": twice["messages"] + called("verify")})["messages"]) == 4
 
 
