@@ -28,9 +28,11 @@ def test_the_banks_that_ship_are_those_that_were_scored(results):
 
 
 def test_every_listed_command_has_a_record_with_no_failed_episode(results):
-    records = results("records").DATA
-    assert {(name, r["command"]) for name, r in records.items()} == {*results("run").jobs()}
-    assert not any(row["failed"] for record in records.values() for row in record["results"])
+    records = results("records").RECORDS
+    listed = {job.name: job.command for job in results("jobs").jobs()}
+    assert {name: record["command"] for name, record in records.items()} == listed
+    tested = [result for record in records.values() for result in record["results"]]
+    assert not any(row["failed"] for result in tested for row in (result, *result["baselines"]))
 
 
 def record(game="tetris", **scores):

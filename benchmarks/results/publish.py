@@ -8,11 +8,12 @@ A table goes between `<!-- NAME -->` and `<!-- end -->`, where NAME is a functio
 import re
 
 import tables
+from jobs import ROOT
 from records import runs
 
 from cosplay.skillbank import Bank, write_bank
 
-PAGES = [tables.ROOT / "README.md", tables.ROOT / "docs/results.md"]
+PAGES = [ROOT / "README.md", ROOT / "docs/results.md"]
 _SLOT = re.compile(r"(<!-- (\w+) -->\n).*?(<!-- end -->)", re.DOTALL)
 
 
@@ -30,4 +31,4 @@ if __name__ == "__main__":
     for page in PAGES:
         page.write_text(filled(page.read_text("utf-8")), "utf-8")
     for game, bank in banks().items():
-        write_bank(bank, tables.ROOT / f"skillbank/learned/{game}.yaml")
+        write_bank(bank, ROOT / f"skillbank/learned/{game}.yaml")

@@ -1,22 +1,19 @@
 """The records in data/, and the estimates that are drawn from them."""
 
 import json
-import re
-from pathlib import Path
 from statistics import fmean
+
+from jobs import DATA, jobs
 
 from cosplay.envs.games.mario.game import STARTS
 from cosplay.traces.statistics import estimate_score, paired_gap
 
-DATA = {
-    path.stem: json.loads(path.read_text("utf-8"))
-    for path in sorted(Path(__file__).with_name("data").glob("*.json"))
-}
+RECORDS = {path.stem: json.loads(path.read_text("utf-8")) for path in DATA.glob("*.json")}
 
 
-def runs(job):
-    """The job's record for each seed."""
-    return [record for name, record in DATA.items() if re.fullmatch(rf"{job}(-\d)?", name)]
+def runs(kind):
+    """The records of a job, in the order of its seeds."""
+    return [RECORDS[job.name] for job in jobs() if job.kind == kind]
 
 
 def row_of(record, agent):

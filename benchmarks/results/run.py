@@ -14,25 +14,14 @@ import signal
 import subprocess
 import sys
 import time
-import tomllib
 from fnmatch import fnmatch
 from pathlib import Path
 
+from jobs import DATA, HERE, ROOT, jobs
+
 from cosplay.skillbank import Bank, write_bank
 
-HERE = Path(__file__).parent
-DATA = HERE / "data"
 RUNS = Path("runs/results")
-
-
-def jobs():
-    """Each job's name and command. A command that holds {seed} is a job for each seed."""
-    listed = tomllib.loads((HERE / "jobs.toml").read_text("utf-8"))
-    for name, command in listed["jobs"].items():
-        if "{seed}" in command:
-            yield from ((f"{name}-{seed}", command.format(seed=seed)) for seed in listed["seeds"])
-        else:
-            yield name, command
 
 
 def run(name, command):
@@ -71,13 +60,14 @@ def machine():
 
 
 def main(*patterns):
+    os.chdir(ROOT)  # The commands name their files from there.
     for pattern in patterns or ["*"]:
-        if not (chosen := [job for job in jobs() if fnmatch(job[0], pattern)]):
+        if not (chosen := [job for job in jobs() if fnmatch(job.name, pattern)]):
             sys.exit(f"No job matches {pattern}. Take a name from {HERE / 'jobs.toml'}.")
-        for name, command in chosen:
-            if not (DATA / f"{name}.json").exists():
-                print(f"{name}: {command}", file=sys.stderr)
-                run(name, command)
+        for job in chosen:
+            if not (DATA / f"{job.name}.json").exists():
+                print(f"{job.name}: {job.command}", file=sys.stderr)
+                run(job.name, job.command)
 
 
 if __name__ == "__main__":

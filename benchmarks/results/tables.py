@@ -1,14 +1,12 @@
 """The tables of docs/results.md and the README, as Markdown."""
 
-import re
 import tomllib
-from pathlib import Path
+from itertools import groupby
 from statistics import fmean
 
-from records import DATA, beats, gap, row_of, runs, score, scores
-from run import jobs
+from jobs import ROOT, jobs
+from records import beats, gap, row_of, runs, score, scores
 
-ROOT = Path(__file__).parents[2]
 PAPER = tomllib.loads((ROOT / "evals/paper.toml").read_text("utf-8"))
 FLAG = 3161
 
@@ -42,11 +40,12 @@ CONTRASTS = {
     "Training: trained − untrained, guard off": (UNTRAINED, OFF),
     "The bank: trained, guard off − no bank": (BANKLESS, OFF),
     "The model: guard on − follower": ("follower", ON),
+    "The model: guard off − follower": ("follower", OFF),
 }
 
 
 def headline():
-    return _by_game("trained", _score_rows(HEADLINE))
+    return _by_game(_games("trained"), _score_rows(HEADLINE))
 
 
 def trained(kind="trained"):
@@ -57,7 +56,7 @@ def trained(kind="trained"):
         "The model's share of moves, guard on": lambda r: f"{row_of(r, ON)['model_share']:.0%}",
         "Unreadable replies": lambda r: str(sum(row["invalid_replies"] for row in r["results"])),
     }
-    return _by_game(kind, _score_rows(AGENTS) | rows)
+    return _by_game(_games(kind), _score_rows(AGENTS) | rows)
 
 
 def trained_on_paper_facts():
@@ -79,10 +78,13 @@ def mario():
         return [title, _stacked(map(str, flags)), _stacked(elsewhere)]
 
     banks, moved = runs("follower-mario"), runs("unseen-mario")
+    own, own_moved = runs("trained-mario"), runs("unseen-trained-mario")
     rows = [
         row("Random, by seed", banks, "random", moved, "random"),
         row("Follower, by seed", banks, "follower", moved, "follower"),
-        row(AGENTS[OFF], runs("trained-mario"), OFF, runs("unseen-trained-mario"), "cosplay"),
+        row("The trained run's random", own, "random", own_moved, "random"),
+        row("The trained run's follower", own, "follower", own_moved, "follower"),
+        row(AGENTS[OFF], own, OFF, own_moved, "cosplay"),
     ]
     return table(["", "Starts of 1-1 that reach the flag", "Score on 4-1, never trained on"], rows)
 
@@ -97,7 +99,7 @@ def like_for_like():
             return ["not run", ""]
         means = ", ".join(number(score(record, agent).mean, record) for record in records)
         claim = "in-sample only" if row_of(records[0], agent)["in_sample"] else "yes"
-        return [means, claim if beats(records, agent, figure) else "no"]
+        return [means, claim if beats(records, agent, figure) else "not shown"]
 
     rows = []
     for game, title in SOLO.items():
@@ -115,19 +117,17 @@ def like_for_like():
     return table(head, rows)
 
 
+def default_run():
+    return _by_game({"Tetris": runs("default-run")[0]}, _score_rows(HEADLINE))
+
+
 def commands():
-    listed = {}
-    for name, command in jobs():
-        listed.setdefault(re.sub(r"-\d$", "", name), []).append((name, command))
     rows = []
-    for each in listed.values():
-        command = each[0][1].replace("benchmarks/results/", "")
-        if len(each) > 1:
-            seed = each[0][0].rpartition("-")[2]
-            command = re.sub(rf"(--seed |[a-z]-){seed}\b", r"\1S", command)
-        minutes = (f"{DATA[name]['minutes']:g}" if name in DATA else "not run" for name, _ in each)
-        rows.append([f"`{command}`", ", ".join(minutes)])
-    return table(["Command", "Minutes"], rows)
+    for (kind, template), each in groupby(jobs(), lambda job: (job.kind, job.template)):
+        seeds = ", ".join(str(job.seed) for job in each if job.seed is not None)
+        minutes = ", ".join(f"{record['minutes']:g}" for record in runs(kind))
+        rows.append([f"`{template.format(seed='S')}`", seeds, minutes])
+    return table(["Command", "S", "Minutes"], rows)
 
 
 def _score_rows(titles):
@@ -137,10 +137,13 @@ def _score_rows(titles):
     return {title: cell(agent) for agent, title in titles.items()}
 
 
-def _by_game(kind, cells):
-    records = {title: record for game, title in GAMES.items() for record in runs(f"{kind}-{game}")}
+def _games(kind):
+    return {title: record for game, title in GAMES.items() for record in runs(f"{kind}-{game}")}
+
+
+def _by_game(records, cells):
     rows = [[title, *map(cell, records.values())] for title, cell in cells.items()]
-    return table(["", *records], rows) if records else "Not run."
+    return table(["", *records], rows)
 
 
 def _by_seed(titles):
@@ -160,7 +163,7 @@ def _by_seed(titles):
         if (records := runs(job))
     ]
     head = ["", "n", "Random", "Greedy", "Follower, by seed", "Follower − greedy, paired"]
-    return table(head, rows) if rows else "Not run."
+    return table(head, rows)
 
 
 def _stacked(lines):

@@ -12,10 +12,10 @@ skills:
     version: 2
     parents: [highest-matched@1]
     evidence:
-      gain: {mean: 32.76380952380952, low: 25.16509234647272, high: 40.36252670114632, n: 525}
+      gain: {mean: 45.298850574712645, low: 28.15639829262526, high: 62.441302856800036, n: 87}
       segments:
-        - {batch: 001-explore-1, seed: 399158839, start: 14, stop: 17}
-        - {batch: 001-explore-1, seed: 399158839, start: 29, stop: 33}
-        - {batch: 001-explore-1, seed: 399158839, start: 39, stop: 42}
-        - {batch: 001-explore-1, seed: 399158873, start: 0, stop: 3}
-        - {batch: 001-explore-1, seed: 399158873, start: 3, stop: 6}
+        - {batch: 001-explore-1, seed: 269059982, start: 9, stop: 13}
+        - {batch: 001-explore-1, seed: 269059982, start: 17, stop: 20}
+        - {batch: 001-explore-1, seed: 269059982, start: 35, stop: 39}
+        - {batch: 001-explore-1, seed: 269059982, start: 39, stop: 43}
+        - {batch: 001-explore-1, seed: 269059982, start: 45, stop: 47}
