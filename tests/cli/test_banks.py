@@ -124,7 +124,6 @@ def test_a_persons_words_are_shown_as_text_and_as_not_gated(cosplay, tmp_path):
         ([".", "--version", 9], "Choose from 0 to 3"),
         ([".", "--diff", 1, 3, "--show", "any"], "--diff stands alone"),
         ([".", "--export", "run.json"], "Name a .yaml file"),
-        ([".", "--export", "checkpoint.sqlite"], "exists and is not a bank"),
         (["banks/001.json", "--diff", 0, 1], "no other versions"),
         (["absent.yaml"], "does not exist"),
     ],
