@@ -36,7 +36,7 @@ class Coach:
         if missing := self._needed - facts.keys():
             warnings.warn(
                 f"facts(messages) gave no {min(missing)!r}, so the skills that need it do not "
-                "apply. Pass the `facts` used in mining.",
+                "apply. Return each fact that was mined every time, if only as 'unknown'.",
                 stacklevel=2,
             )
         skill = next(self.bank.applicable(facts), None)
@@ -45,11 +45,8 @@ class Coach:
         steps = (_in_words(step, skill.origin == "statistics") for step in skill.plan)
         return f"Advice from earlier tasks: {' Then: '.join(steps)}"
 
-    def node(self, state: Any, runtime: object = None) -> dict[str, list[BaseMessage]]:
-        """Run before the model. It puts the advice last in `messages`, and takes out the old.
-
-        `runtime` is not read. LangChain's `before_model` hooks are called with one.
-        """
+    def node(self, state: Any) -> dict[str, list[BaseMessage]]:
+        """Run before the model. It puts the advice last in `messages`, and takes out the old."""
         messages = state["messages"] if isinstance(state, Mapping) else state.messages
         old = [m.id for m in messages if isinstance(m, HumanMessage) and m.name == ADVICE and m.id]
         new = [HumanMessage(advice, name=ADVICE)] if (advice := self.advice(messages)) else []

@@ -17,7 +17,7 @@ from ..skillbank import gate, mining
 from ..skillbank.credit import Experience
 from ..skillbank.gate import Ruling, Tally, Trial
 from ..skillbank.skill import Bank
-from ..traces.errors import InputError, RunStoppedError, described
+from ..traces.errors import CosplayError, InputError, described
 from .executor import each
 from .progress import Progress
 from .sync import run_sync
@@ -43,7 +43,7 @@ class LearnedSkills:
     failed: int
 
 
-class TasksFailedError(RunStoppedError):
+class TasksFailedError(CosplayError):
     """`run_task` does not work, or no longer does. `bank` is what had been learned until then."""
 
     bank: Bank
@@ -51,6 +51,9 @@ class TasksFailedError(RunStoppedError):
     def __init__(self, message: str, bank: Bank) -> None:
         super().__init__(message)
         self.bank = bank
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (str(self), self.bank)
 
 
 def learn_skills(
@@ -88,40 +91,46 @@ async def alearn_skills(
     """`learn_skills`, for asynchronous callers."""
     if len(tasks) < FEWEST_TASKS or concurrency < 1:
         raise InputError(f"Give at least {FEWEST_TASKS} tasks, and a concurrency of 1 or more.")
-    runner = _Runner(run_task, tasks, facts, asyncio.Semaphore(concurrency), progress or Progress())
+    slots, progress = asyncio.Semaphore(concurrency), progress or Progress()
+    runner = _Runner(run_task, tasks, facts, slots, progress, best=bank or Bank())
     order = Random(seed).sample(range(len(tasks)), len(tasks))
     mined, gated = order[::2], order[1::2]
-    bank, trials, by_bank = bank or Bank(), list[Trial](), dict[str, list[Transcript]]()
+    trials, by_bank = list[Trial](), dict[str, list[Transcript]]()
     for round in range(1, rounds + 1):
-        runner.progress.stage(f"Round {round}: running tasks")
+        progress.stage(f"Round {round}: running tasks")
+        bank = runner.best
         # An agent that follows advice tries little else, so its earlier attempts are mined too.
-        by_bank[bank.conduct()] = list((await runner.attempts(bank, mined, bank)).values())
+        by_bank[bank.conduct()] = list((await runner.attempts(bank, mined)).values())
         transcripts = [transcript for some in by_bank.values() for transcript in some]
         tried = {trial.new for trial in trials if trial.old == bank.conduct()}
         experience = Experience.of(episodes(transcripts, facts))
         edits = mining.propose(bank, experience, PROPOSED, tried=tried) if experience.steps else []
         seen = [transcript.score for transcript in transcripts]
-        found = [
-            await gate.confirm(
+        if not (edits := [edit for edit in edits if not edit.shrinks][:TRIALS]):
+            break
+        most = -math.inf
+        for edit in edits:
+            trial = await gate.confirm(
                 bank, edit, runner.play, gated, confidence=CONFIDENCE, margin=0, seen=seen
             )
-            for edit in [edit for edit in edits if not edit.shrinks][:TRIALS]
-        ]
-        if not found:
-            break
-        trials += filter(None, found)
-        if accepted := [trial for trial in found if trial and trial.verdict == "accepted"]:
-            best = max(accepted, key=lambda trial: trial.gain.mean)
-            bank = Bank(version=bank.version + 1, skills=best.edit.credited(best.gain).skills)
+            trials += filter(None, [trial])
+            if trial and trial.verdict == "accepted" and trial.gain.mean > most:
+                most, skills = trial.gain.mean, trial.edit.credited(trial.gain).skills
+                runner.best = Bank(version=bank.version + 1, skills=skills)
+    learned = LearnedSkills(
+        runner.best, tuple(trial.ruling for trial in trials), runner.runs, runner.failed
+    )
     if rounds and not any(trial.verdict == "accepted" for trial in trials):
-        runner.progress.warn(f"Nothing was learned. {_why_not(trials)}")
-    return LearnedSkills(bank, tuple(trial.ruling for trial in trials), runner.runs, runner.failed)
+        progress.warn(f"Nothing was learned. {_why_not(learned)}")
+    return learned
 
 
-def _why_not(trials: Sequence[Trial]) -> str:
-    if trials:
+def _why_not(learned: LearnedSkills) -> str:
+    if learned.failed > learned.attempts / 4:
+        return f"{learned.failed} of {learned.attempts} attempts failed. Correct `run_task`."
+    if learned.trials:
         return (
-            f"No change of the {len(trials)} tried was clearly better. "
+            f"No change of the {len(learned.trials)} tried was clearly better. "
             "Check that the agent is given the bank's advice, or add tasks."
         )
     return "No change was worth trying. The agent must call tools, and vary in calls and scores."
@@ -136,19 +145,18 @@ class _Runner(Generic[T]):
     facts: FactsOf | None
     slots: asyncio.Semaphore
     progress: Progress
+    best: Bank
     runs: int = 0
     failed: int = 0
     done: dict[tuple[str, int], Transcript | str] = field(default_factory=dict)
     first_finished: tuple[T, Bank] | None = None
 
     async def play(self, banks: Sequence[Bank], numbers: Sequence[int]) -> list[Tally]:
-        played = [await self.attempts(bank, numbers, banks[0]) for bank in banks]
+        played = [await self.attempts(bank, numbers) for bank in banks]
         return [Tally({n: t.score for n, t in some.items()}, len(some)) for some in played]
 
-    async def attempts(
-        self, bank: Bank, numbers: Sequence[int], kept: Bank
-    ) -> dict[int, Transcript]:
-        """Of the tasks that finished. If none can any more, it stops and hands back `kept`."""
+    async def attempts(self, bank: Bank, numbers: Sequence[int]) -> dict[int, Transcript]:
+        """Of the tasks that finished."""
         conduct = bank.conduct()
 
         async def attempt(number: int) -> Transcript | str:
@@ -158,18 +166,21 @@ class _Runner(Generic[T]):
 
         results = dict(zip(numbers, await each(self.slots, attempt, numbers), strict=True))
         finished = {n: result for n, result in results.items() if isinstance(result, Transcript)}
+        # An outage fails every task after it begins, and so the last.
         if isinstance(last := results[numbers[-1]], str) and not await self._still_works():
             raise TasksFailedError(
                 f"{len(numbers) - len(finished)} of {len(numbers)} tasks failed: {last}. Put that "
-                "right, and pass this error's `bank` to go on from what was learned.",
-                kept,
+                "right, and pass this error's `bank` to keep any skills that were learned.",
+                self.best,
             )
         return finished
 
     async def _still_works(self) -> bool:
         """Tells an outage from hard tasks or bad advice, by repeating an attempt that finished."""
-        for task, bank in [self.first_finished] * PROBES if self.first_finished else ():
-            if isinstance(await self._attempt(task, bank), Transcript):
+        if self.first_finished is None:
+            return False
+        for _ in range(PROBES):
+            if isinstance(await self._attempt(*self.first_finished), Transcript):
                 return True
         return False
 
@@ -178,8 +189,6 @@ class _Runner(Generic[T]):
         try:
             result = await _in_a_thread(self.run_task, task, bank)
             messages, score = _checked(await result if inspect.isawaitable(result) else result)
-            if not math.isfinite(score):
-                raise ValueError(f"the score is {score}")
             facts_in(messages := convert_to_messages(messages), self.facts)
             self.first_finished = self.first_finished or (task, bank)
             return Transcript(messages, score, bool(bank.skills))
@@ -194,11 +203,15 @@ class _Runner(Generic[T]):
 
 
 def _checked(result: object) -> Attempt:
+    """A wrong shape is the program's fault, and stops it. A missing score fails only its task."""
     match result:
-        case [[*messages], SupportsFloat() as score]:
+        case [[*messages], SupportsFloat() as score] if math.isfinite(score):
             return messages, float(score)
+        case [[*_], SupportsFloat() | None as score]:
+            raise ValueError(f"the score is {score}")
     raise InputError(
-        "`run_task` must return a list of messages and a number, as in: state['messages'], 1.0"
+        f"`run_task` returned {result!r:.60}. "
+        "Return a list of messages and a number, as in: state['messages'], 1.0"
     )
 
 

@@ -26,7 +26,6 @@ RUNS = Path("runs/results")
 
 def run(name, command):
     arguments = [*shlex.split(command)[1:], "--out", RUNS / name, "--json"]
-    write_banks()
     sittings, start = RUNS / f"{name}.seconds", time.monotonic()
     try:
         done = subprocess.run(
@@ -41,6 +40,7 @@ def run(name, command):
     minutes = round(sum(map(float, sittings.read_text().split())) / 60, 1)
     record = {"format": 1, "command": command, "machine": machine(), "minutes": minutes} | output
     (DATA / f"{name}.json").write_text(json.dumps(record) + "\n", "utf-8")
+    write_banks()
 
 
 def write_banks():
@@ -61,6 +61,7 @@ def machine():
 
 def main(*patterns):
     os.chdir(ROOT)  # The commands name their files from there.
+    write_banks()
     for pattern in patterns or ["*"]:
         if not (chosen := [job for job in jobs() if fnmatch(job.name, pattern)]):
             sys.exit(f"No job matches {pattern}. Take a name from {HERE / 'jobs.toml'}.")

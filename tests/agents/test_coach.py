@@ -1,5 +1,6 @@
 """Skills for a tool-calling agent that has no game."""
 
+import pickle
 import re
 import runpy
 import subprocess
@@ -19,6 +20,7 @@ from cosplay.graphs import TasksFailedError, learn_skills
 from cosplay.skillbank import write_bank
 from cosplay.traces import CosplayError
 
+DESK = str(Path(__file__).parents[2] / "examples/support_desk.py")
 CAREFUL = bank(skill("careful", "tool == verify", requires=["last_tool == search"]))
 
 
@@ -42,14 +44,14 @@ def researcher(task, skills):
 
 
 def test_in_the_example_success_on_held_out_tasks_rises(capsys):
-    runpy.run_path(str(Path(__file__).parents[2] / "examples/support_desk.py"), run_name="__main__")
+    runpy.run_path(DESK, run_name="__main__")
     before, after = map(int, re.findall(r"(\d+)%", capsys.readouterr().out))
     assert before < 50 < 95 < after
 
 
 @pytest.mark.parametrize("seed", [1, 2])
 def test_and_not_by_the_luck_of_one_seed(seed):
-    desk = runpy.run_path(str(Path(__file__).parents[2] / "examples/support_desk.py"))
+    desk = runpy.run_path(DESK)
     learned = learn_skills(desk["run"], desk["TICKETS"][:120], facts=desk["facts"], seed=seed)
     assert all(desk["run"](ticket, learned.bank)[1] for ticket in desk["HELD_OUT"])
 
@@ -78,7 +80,7 @@ def test_messages_and_scores_are_enough_and_a_failed_task_is_never_scored():
     async def flaky(task, skills):
         if task % 20 == 0:
             raise TimeoutError
-        return researcher(task, skills)
+        return researcher(task, skills) if task != 1 else ([], None)
 
     learned = learn_skills(flaky, range(120), rounds=2)
     assert all(researcher(task, learned.bank)[1] for task in range(200, 240))
@@ -110,17 +112,32 @@ def test_an_outage_stops_it_and_loses_no_skill(last, has_learned):
 
     with pytest.raises(TasksFailedError, match="ConnectionError") as stop:
         learn_skills(fading, range(120))
-    assert bool(stop.value.bank.skills) == has_learned
+    assert bool(pickle.loads(pickle.dumps(stop.value)).bank.skills) == has_learned
 
 
-def test_advice_that_breaks_the_agent_is_rejected_and_is_no_outage():
+def test_a_change_accepted_earlier_in_the_round_survives_an_outage():
+    desk, banks = runpy.run_path(DESK), set()
+
+    def fading(task, skills):
+        banks.add(skills.conduct())
+        if len(banks) > 2:
+            raise ConnectionError
+        return desk["run"](task, skills)
+
+    with pytest.raises(TasksFailedError) as stop:
+        learn_skills(fading, desk["TICKETS"], facts=desk["facts"], rounds=1, seed=1)
+    assert stop.value.bank.skills
+
+
+def test_advice_that_breaks_the_agent_is_rejected_and_is_no_outage(caplog):
     def brittle(task, skills):
         if skills.skills:
             raise RecursionError
         return researcher(task, skills)
 
     learned = learn_skills(brittle, range(120), rounds=1)
-    assert learned.failed and not learned.bank.skills
+    assert not learned.bank.skills
+    assert f"{learned.failed} of {learned.attempts} attempts failed" in caplog.text
 
 
 def test_the_node_keeps_one_current_piece_of_advice():
@@ -135,7 +152,6 @@ def test_the_node_keeps_one_current_piece_of_advice():
     assert [m.text for m in twice["messages"][2:]] == [
         "Advice from earlier tasks: Next, call verify."
     ]
-    assert Coach(CAREFUL).node({"messages": called("search")}, object())["messages"]
     assert len(graph.invoke({"messages": twice["messages"] + called("verify")})["messages"]) == 4
 
 
