@@ -18,6 +18,7 @@ from fnmatch import fnmatch
 from pathlib import Path
 
 from jobs import DATA, HERE, ROOT, jobs
+from records import RECORDS
 
 from cosplay.skillbank import Bank, write_bank
 
@@ -40,14 +41,12 @@ def run(name, command):
     minutes = round(sum(map(float, sittings.read_text().split())) / 60, 1)
     record = {"format": 1, "command": command, "machine": machine(), "minutes": minutes} | output
     (DATA / f"{name}.json").write_text(json.dumps(record) + "\n", "utf-8")
-    write_banks()
+    write_bank_of(name, record)
 
 
-def write_banks():
-    RUNS.mkdir(parents=True, exist_ok=True)
-    for path in DATA.glob("*.json"):
-        if bank := json.loads(path.read_text("utf-8")).get("bank"):
-            write_bank(Bank.model_validate(bank), RUNS / f"{path.stem}.yaml")
+def write_bank_of(name, record):
+    if bank := record.get("bank"):
+        write_bank(Bank.model_validate(bank), RUNS / f"{name}.yaml")
 
 
 def machine():
@@ -61,7 +60,9 @@ def machine():
 
 def main(*patterns):
     os.chdir(ROOT)  # The commands name their files from there.
-    write_banks()
+    RUNS.mkdir(parents=True, exist_ok=True)
+    for name, record in RECORDS.items():
+        write_bank_of(name, record)
     for pattern in patterns or ["*"]:
         if not (chosen := [job for job in jobs() if fnmatch(job.name, pattern)]):
             sys.exit(f"No job matches {pattern}. Take a name from {HERE / 'jobs.toml'}.")
