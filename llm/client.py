@@ -66,6 +66,7 @@ class Client:
     ) -> None:
         self.name, self.urls, self.key_variable = name, tuple(urls), key_variable
         self.has_answered = False
+        self.extra_body: Body = {}
         self.unsupported: set[str] = set()
         self._key = os.environ.get(key_variable, "").strip()
         if not re.fullmatch(r"[!-~]*", self._key):
@@ -87,6 +88,8 @@ class Client:
         while True:
             without = self.unsupported | rejected | lifted
             body = {key: value for key, value in compose(without).items() if key not in without}
+            if "messages" in body:
+                body |= self.extra_body
             url = min(self.urls, key=self._burden)
             self._busy[url] += 1
             try:

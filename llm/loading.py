@@ -1,10 +1,11 @@
 """From a model's name, as the user writes it, to a model."""
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import AsyncExitStack
 from dataclasses import dataclass, field, replace
 from importlib.util import find_spec
+from typing import Any
 
 from langchain_core.language_models import BaseChatModel
 
@@ -18,18 +19,19 @@ from .ledger import Ledger
 from .metered import FEWEST_CHARACTERS
 from .model import Model
 from .names import EMBEDDED, VLLM, prefix_of, weights_of
-from .providers import connect, is_remote_embedder
+from .providers import checked_body, connect, is_remote_embedder
 from .server import Server, Serving
 from .vllm import Vllm
 
 
 @dataclass(frozen=True, slots=True)
 class Source:
-    """Where a model is to be had."""
+    """Where a model is to be had. `extra_body` holds fields to add to each chat request."""
 
     model: str | BaseChatModel
     base_url: str | None = None
     key_variable: str | None = None
+    extra_body: Mapping[str, Any] = field(default_factory=dict)
 
 
 @dataclass(slots=True)
@@ -55,11 +57,14 @@ class Loader:
         self.loaded.append((source, model := await self._load(source)))
         return model
 
-    def embedder(self, name: str, base_url: str | None, ledger: Ledger) -> Embedder:
+    def embedder(
+        self, name: str, base_url: str | None, ledger: Ledger, key_variable: str | None = None
+    ) -> Embedder:
         if not is_remote_embedder(name, base_url):
             self.embedders[name] = self.embedders.get(name) or load_embedder(name)
             return self.embedders[name]
-        endpoint, account = Endpoint(self._client(Source(name, base_url))), Usage("embedder", name)
+        endpoint = Endpoint(self._client(Source(name, base_url, key_variable)))
+        account = Usage("embedder", name)
 
         async def embed(text: str) -> list[float]:
             most = replace(account, calls=1, prompt_tokens=len(text) // FEWEST_CHARACTERS)
@@ -121,6 +126,7 @@ class Loader:
 
     def _client(self, source: Source) -> Client:
         client = connect(str(source.model), source.base_url, source.key_variable, self.timeout)
+        client.extra_body = checked_body(source.extra_body)
         self.stack.push_async_callback(client.aclose)
         return client
 

@@ -53,13 +53,17 @@ class Request:
 
 @dataclass(frozen=True, slots=True)
 class Reply:
-    """A model's text, without hidden reasoning. Only replies with `tokens` can be trained on."""
+    """A model's text, without hidden reasoning. Only replies with `tokens` can be trained on.
+
+    `clipped` says that the server read only part of the prompt.
+    """
 
     text: str
     prompt_tokens: int = 0
     reply_tokens: int = 0
     cut_off: bool = False
     tokens: Tokens | None = None
+    clipped: bool = False
 
 
 class Model(Protocol):

@@ -1,6 +1,9 @@
 """Turns the model name and URL that a user gave into a client, without calling it."""
 
 import os
+import re
+from collections.abc import Mapping
+from typing import Any
 
 from httpx2 import URL, InvalidURL
 
@@ -19,6 +22,8 @@ PROVIDERS = {
     "openrouter": "https://openrouter.ai/api/v1",
     "together": "https://api.together.xyz/v1",
 }
+
+_LANGCHAIN_URLS = ("base_url", "openai_api_base", "anthropic_api_url", "api_base")
 
 
 def connect(
@@ -45,6 +50,40 @@ def placed(model: object) -> bool:
     """Whether a model's name alone says where it runs."""
     known = (EMBEDDED, VLLM, *PROVIDERS)
     return not isinstance(model, str) or model == NO_MODEL or prefix_of(model) in known
+
+
+def on_this_machine(model: object, base_url: str | None) -> bool:
+    """Whether a model is known to run on this machine, where calls cost no money."""
+    if not isinstance(model, str):
+        if type(model).__module__ == "langchain_core.language_models.fake_chat_models":
+            return True
+        urls = (getattr(model, field, None) for field in _LANGCHAIN_URLS)
+        base_url = next((url for url in urls if url and isinstance(url, str)), None)
+        model = str(getattr(model, "model_name", None) or getattr(model, "model", ""))
+    elif model == NO_MODEL or prefix_of(model) == EMBEDDED:
+        return True
+    elif base_url is None:
+        if prefix_of(model) == VLLM:
+            return True
+        base_url = PROVIDERS.get(prefix_of(model) or "")
+    # A local Ollama passes the calls for a model such as `gpt-oss:120b-cloud` on to ollama.com.
+    if base_url is None or re.search(r"[:-]cloud$", model, re.IGNORECASE):
+        return False
+    return all(is_loopback(url.strip()) for url in base_url.split(","))
+
+
+def is_loopback(url: str) -> bool:
+    try:
+        return bool(re.fullmatch(r"localhost|127(\.\d+){3}|::1", URL(url).host))
+    except InvalidURL:
+        return False
+
+
+def checked_body(extra_body: Mapping[str, Any]) -> dict[str, Any]:
+    """The fields to add to each chat request, if none is one that a run depends on."""
+    if reserved := [field for field in ("model", "messages", "stream") if field in extra_body]:
+        raise InputError(f"extra_body may not set `{reserved[0]}`. Remove that field.")
+    return dict(extra_body)
 
 
 def is_remote_embedder(name: str, base_url: str | None) -> bool:
