@@ -119,7 +119,7 @@ class Arena(Generic[S]):
             await model.swap([adapters[r] for r in adapters if self.cast.models[r] is model])
 
     async def run(self, jobs: Sequence[Job]) -> list[Outcome]:
-        return await self.executor.run(jobs, self, self.progress.advance)
+        return await self.executor.run(jobs, self, lambda done: self.progress.advance(len(done)))
 
     async def play(
         self, batch: str, player: Player, seeds: Sequence[int], others: Player | None = None

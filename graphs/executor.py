@@ -48,20 +48,23 @@ class Executor:
         self._pool: Any = None
 
     async def run(
-        self, jobs: Sequence[Job], host: Host, advance: Callable[[int], None]
+        self, jobs: Sequence[Job], host: Host, finished: Callable[[Sequence[Outcome]], None]
     ) -> list[Outcome]:
-        """The outcomes in the jobs' order, which never depends on how they were spread."""
+        """The outcomes in the jobs' order, which never depends on how they were spread.
+
+        `finished` is given outcomes as they come in, and stops the batch by raising.
+        """
 
         async def with_model(job: Job) -> Outcome:
             if (outcome := saved(job)) is None:
                 async with host.ledger.admitting():
                     outcome = keep(job, await self._play_graph(job, host))
-            advance(1)
+            finished([outcome])
             return outcome
 
         async def without(chunk: Sequence[Job]) -> list[Outcome]:
             outcomes = await self._play_plain(chunk)
-            advance(len(chunk))
+            finished(outcomes)
             return outcomes
 
         if any(job.uses_model for job in jobs):
@@ -107,16 +110,25 @@ async def each(
     slots: asyncio.Semaphore, work: Callable[[Any], Awaitable[T]], items: Iterable[Any]
 ) -> list[T]:
     """Do the work on every item, within the slots. The first error stops it all."""
+    failed = False
 
     async def limited(item: Any) -> T:
+        nonlocal failed
         async with slots:
-            return await work(item)
+            if failed:  # The slot of a failed item is free before the group cancels the rest.
+                raise asyncio.CancelledError
+            try:
+                return await work(item)
+            except BaseException:
+                failed = True
+                raise
 
     try:
         async with asyncio.TaskGroup() as group:
             tasks = [group.create_task(limited(item)) for item in items]
     except BaseExceptionGroup as failures:
-        raise failures.exceptions[0] from None
+        # One that is no `Exception` comes first, since callers must not catch it as an error.
+        raise min(failures.exceptions, key=lambda error: isinstance(error, Exception)) from None
     return [task.result() for task in tasks]
 
 

@@ -17,13 +17,15 @@ from .config import Settings
 from .layering import flattened
 
 ADDRESSES = ("*base_url", "*key_variable")
+BODIES = ("*extra_body", "*extra_body.*")
+"""Fields added to every request. They may hold a secret, or send the prompt elsewhere."""
 MAY_CHANGE = (
     *(*ADDRESSES, "bank", "concurrency", "executor", "max_failures", "timeout"),
     *("vllm.*", "prices.*", "budget_*"),
 )
 """Settings that say how much to do or where things are, and so cannot spoil a resumed run."""
 _WITHHELD = (
-    *(*ADDRESSES, "agent", "bank", "executor", "qdrant_url", "track"),
+    *(*ADDRESSES, *BODIES, "agent", "bank", "executor", "qdrant_url", "track"),
     *("vllm.python", "vllm.arguments"),
 )
 _LOCATED = re.compile(
@@ -60,6 +62,15 @@ def require_addresses(saved: Mapping[str, Any], config: Settings, run: Path) -> 
         raise InputError(f"{run} used the agent {saved['agent']}. Pass --agent again.")
     given = flattened(config.given())
     for key, value in flattened(saved).items():
-        if value and matches(key, ADDRESSES) and key not in given:
+        if matches(key, BODIES):
+            table = "".join(key.partition("extra_body")[:2])
+            if value is not None and not _is_given(table, config.given()):
+                raise InputError(f"{run} used {key}. Give {table} again.")
+        elif value and matches(key, ADDRESSES) and key not in given:
             flag = f"--{key.replace('_', '-')}" if key.endswith("_url") and "." not in key else key
             raise InputError(f"{run} used {key} = {value!r}. Pass {flag} again.")
+
+
+def _is_given(key: str, given: Mapping[str, Any]) -> bool:
+    table, _, rest = key.partition(".")
+    return table in given and (not rest or _is_given(rest, given[table] or {}))

@@ -10,10 +10,10 @@ from pydantic import Field
 from ..traces.errors import DamagedError, InputError
 from ..traces.folder import RunFolder
 from ..traces.storage import load, save
-from .inheritance import is_same, matches
+from .inheritance import BODIES, is_same, matches
 from .layering import flattened
 
-_OPEN_TABLES = ("options", "roles", "seats", "opponent", "teacher")
+_OPEN_TABLES = ("options", "roles", "seats", "opponent", "teacher", "extra_body")
 
 
 @dataclass(frozen=True, slots=True)
@@ -50,11 +50,14 @@ def check_manifest(folder: RunFolder, manifest: Manifest, may_change: Collection
         # A setting that is newer than the run had its default then, but a new entry is a change.
         added = [key for key in after if key.partition(".")[0] in _OPEN_TABLES]
         for key in dict.fromkeys([*before, *added]):
-            if not matches(key, may_change) and not is_same(before.get(key), after.get(key)):
-                raise InputError(
-                    f"{folder.path} was begun with {key} = {before.get(key)!r}, not "
-                    f"{after.get(key)!r}. Resume it with the same settings, or name another folder."
-                )
+            if matches(key, may_change) or is_same(before.get(key), after.get(key)):
+                continue
+            change = f"{key} = {before.get(key)!r}, not {after.get(key)!r}"
+            raise InputError(
+                f"{folder.path} was begun with "
+                f"{f'another {key}' if matches(key, BODIES) else change}. "
+                "Resume it with the same settings, or name another folder."
+            )
 
 
 def record_manifest(folder: RunFolder, manifest: Manifest, may_change: Collection[str]) -> None:
