@@ -123,13 +123,13 @@ class Server:
                 self._child.log.unlink(missing_ok=True)
 
     async def _is_healthy(self) -> bool:
-        import aiohttp
+        import httpx2
 
-        url = f"http://{_HOST}:{self._port}/health"
         try:
-            async with asyncio.timeout(30), aiohttp.request("GET", url) as response:
-                return response.ok
-        except (aiohttp.ClientError, TimeoutError):
+            # A proxy named in the environment could not reach this machine's loopback.
+            async with httpx2.AsyncClient(trust_env=False, timeout=30) as client:
+                return (await client.get(f"http://{_HOST}:{self._port}/health")).is_success
+        except httpx2.HTTPError:
             return False
 
     def _failure(self, what: str) -> RunStoppedError:
