@@ -8,7 +8,8 @@ from typing import Any
 from pydantic import ValidationError
 
 from ..skillbank.edits import SPAN, slug
-from ..skillbank.skill import Skill
+from ..skillbank.skill import Bank, Skill
+from ..skillbank.slips import slips
 from ..skillbank.vocabulary import columns
 from ..traces.errors import InputError
 from ..traces.records import Call, Episode, View
@@ -94,8 +95,10 @@ def _given(written: Mapping[str, Any], *keys: str) -> dict[str, Any]:
 def _grounded(skill: Skill, views: Sequence[View]) -> Skill:
     if not any(step.say or step.move for step in skill.plan):
         raise InputError(f"The plan of {skill.name} has neither `say` nor `move`.")
-    if strangers := skill.strangers(views):
-        raise InputError(f"{skill.name} uses {strangers[0]!r}, which is no such fact of this game.")
+    # The model saw only these episodes, so a fact that is not in them is made up.
+    for slip in slips(Bank(skills=(skill,)), views):
+        if slip.kind != "unseen value":
+            raise InputError(slip.message)
     if not any(skill.applies(view.known) for view in views):
         raise InputError(f"{skill.name} would have applied in none of the episodes.")
     return skill

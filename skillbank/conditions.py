@@ -67,7 +67,7 @@ class Comparison:
         return 0 if self.holds(move) else 1
 
     def __str__(self) -> str:
-        return f"{_spell(self.fact)} {self.operator} {_spell(self.value)}"
+        return f"{literal(self.fact)} {self.operator} {literal(self.value)}"
 
 
 @dataclass(frozen=True, slots=True)
@@ -84,7 +84,7 @@ class Extreme:
         return value if self.end == "lowest" else -value
 
     def __str__(self) -> str:
-        return f"{_spell(self.fact)} is {self.end}"
+        return f"{literal(self.fact)} is {self.end}"
 
 
 @dataclass(frozen=True, slots=True)
@@ -99,7 +99,7 @@ class Relation:
         return 0 if _compare(move.get(self.fact), self.operator, state.get(self.other)) else 1
 
     def __str__(self) -> str:
-        return f"{_spell(self.fact)} {self.operator} ${_spell(self.other)}"
+        return f"{literal(self.fact)} {self.operator} ${literal(self.other)}"
 
 
 @dataclass(frozen=True, slots=True)
@@ -113,7 +113,7 @@ class Change:
         return _compare(after.get(self.fact), TRENDS[self.trend], before.get(self.fact))
 
     def __str__(self) -> str:
-        return f"{_spell(self.fact)} {self.trend}"
+        return f"{literal(self.fact)} {self.trend}"
 
 
 Condition: TypeAlias = Comparison | Extreme | Relation | Change
@@ -180,7 +180,8 @@ def _compare(left: Fact | None, operator: str, right: Fact | None) -> bool:
     if left is None or right is None:
         return False
     if isinstance(left, str) or isinstance(right, str):
-        return type(left) is type(right) and operator == ("==" if left == right else "!=")
+        both_words = isinstance(left, str) and isinstance(right, str)
+        return both_words and operator == ("==" if left == right else "!=")
     return _OPERATORS[operator](left, right)
 
 
@@ -199,6 +200,8 @@ def _read_value(text: str) -> Fact:
     return {"true": True, "false": False}.get(text.lower(), text)
 
 
-def _spell(value: Fact) -> str:
+def literal(value: Fact) -> str:
+    """A name or a value as a condition writes it: in quotes, unless it reads back without."""
+    text = json.dumps(value, ensure_ascii=False)
     bare = isinstance(value, str) and re.fullmatch(_WORD, value) and _read_value(value) == value
-    return str(value) if bare else json.dumps(value, ensure_ascii=False)
+    return text[1:-1] if bare else text

@@ -162,12 +162,11 @@ def _revise(
 ) -> Edit:
     changes: dict[str, Any] = {"requires": tuple(requires[:MAX_CONDITIONS]), **_descent(old)}
     says = [step.say for step in old.plan]
-    mined = old.origin in ("statistics", "vae")
     # Anybody else's words stay, unless the condition that they led with has been overruled.
     lead = old.plan[0].move[:1]
-    if mined or (kind == "refine" and lead and tuple(moves[0][:1]) != lead):
+    if old.mined or (kind == "refine" and lead and tuple(moves[0][:1]) != lead):
         fresh = _compose(requires, moves, [skill for skill in bank.skills if skill != old])
-        changes |= {"name": fresh.name if mined else old.name, "summary": fresh.summary}
+        changes |= {"name": fresh.name if old.mined else old.name, "summary": fresh.summary}
         says = [_advice(move) for move in moves]
     changes["plan"] = tuple(
         PlanStep(say=say, move=tuple(move), repeat=step.repeat)

@@ -107,6 +107,10 @@ class Skill(Record):
         return f"{self.name}@{self.version}"
 
     @property
+    def mined(self) -> bool:
+        return self.origin in ("statistics", "vae")
+
+    @property
     def length(self) -> int:
         """The number of moves that the plan covers."""
         return sum(step.repeat for step in self.plan)
