@@ -1,52 +1,98 @@
 """How a model is asked for one of several options, and how its answer is read.
 
-An option counts only when the reply gives it as the answer. One that it merely mentions never does.
+An option counts only when the reply gives it as the answer and stands by it. One that the reply
+mentions, withdraws or gives inside a thought never does. Reading takes linear time.
 """
+# ruff: noqa: RUF001 (models write full-width punctuation too)
 
 import json
 import re
 from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from .thoughts import MAX_REPLY as MAX_REPLY
+from .thoughts import outside_thoughts, storable
+from .thoughts import spoken as spoken
+from .thoughts import without_thoughts as without_thoughts
 
 IF_HELD_TO_JSON = 'If you are held to JSON, give that number as "answer".'
 
-MAX_REPLY = 500_000
-"""Characters. A longer reply counts as cut off."""
+_FLAGS = re.IGNORECASE | re.MULTILINE
+# Repeats are bounded, or a reply of punctuation would take quadratic time.
+_MARKUP = r"(?:\\[a-z]{1,12}|</?(?:answer|b|strong|em|code)>|[^\w.,;!?]|_){0,40}+"
+_LABEL = re.compile(
+    r"(?P<explicit>(?:answer|答案)(?: is)?[*_`\"'} ]{0,6}[:：]|<answer>)"
+    r"|(?<!/)answer(?: is)?\b|choice[*_\"]{0,2}[:：]|\\boxed",
+    _FLAGS,
+)
+_CLAUSE_START = re.compile(
+    r"(?:^|(?<!e\.g)[.!?。！]|<answer>|[,;—–-] ?(?=so\b|th(?:us|erefore)|hence|final|no\b|wait))"
+    rf"(?:{_MARKUP}(?:so|thus|therefore|hence|ok|okay|no|wait|actually|sorry|correction|my|the"
+    rf"|final|correct|corrected|revised|best|最终)[,:]?){{0,5}}{_MARKUP}\Z",
+    _FLAGS,
+)
+_NUMBER = re.compile(
+    rf"(?![^\w\n]{{0,9}}\n\s{{0,9}}1[.)][^\n]{{0,400}}\n+2[.)])"  # A numbered list is no answer.
+    rf"{_MARKUP}(?:(?:move|option|number){_MARKUP})?(?<![-−])(\d{{1,4}})(?![^\W_])",
+    _FLAGS,
+)
+_BARE_NUMBER = re.compile(r"[\s*_`$\"(\[]*+(\d{1,4})[\s*_`$\")\].]*")
+_NOTHING_MORE = re.compile(r"(?:</\w{1,20}>|[^\w?]|_){0,80}+(?:I hope it is correct\.)?\Z")
+_SECOND_NUMBER = re.compile(
+    r"[^\w<]{0,40}(?:or\b|/)|\.\d|[*_ ]{0,4}\?"
+    r"|(?:(?:, ?|,? and | ?[-–&] ?| ?(?:->|→) ?| to )\d{1,4}){1,9}\W{0,4}$",
+    _FLAGS,
+)
+_DOUBT = re.compile(
+    r"\b(?:actually|hmm+|oops|sorry|nope|correction|wrong|incorrect|mistake|illegal|invalid|loses"
+    r"|retract|withdraw|reconsider|rethink|disregard|never ?mind|hold on|second thoughts?|my mind"
+    r"|(?:scratch|strike|ignore|forget|cancel) (?:that|this|it)|take (?:that|it) back|I meant?"
+    r"|instead(?! of)|rather(?! than)|would (?:lose|fail|be (?:bad|worse))|pays nothing"
+    r"|(?:is|be|seems|looks) (?:better|worse)(?! than)|is (?:bad|tempting)"
+    r"|(?:not|n't) (?:right|correct|legal|allowed|valid|work|my answer))\b"
+    r"|\b(?:no|wait)(?:[,.!…—]| [-–—] | wait| no\b|$)|(?:^|[.!,—] ?)(?:wait|maybe|perhaps)\b"
+    r"|(?:^|[.!] )[*_ ]{0,4}(?:but|however)\b|~~|不对|等等",
+    _FLAGS,
+)
+_OPTION = r"[*_ ]{1,4}(?:move |option |choice |number |#)?(\d{1,4})\b"
+_ANOTHER_PICK = re.compile(
+    r"(?:\b(?:I|let)\b[^.\n]{0,30}?|\n(?:so,? )?|\. (?=go|switch|change|make))"
+    r"(?:choose|pick|play|take|prefer|select|go(?:ing)? (?:with|for)|(?:switch|change)\w{0,3} to"
+    rf"|make (?:it|that)){_OPTION}|(?:should be|(?:best|better) \w{{1,9}} is){_OPTION}"
+    r"|\b(\d{1,4})[*_]{0,2} (?:is|looks|seems|pays|scores) (?:\w{1,9} )?(?:better|best|more|safer)"
+    r"|\n[*_ ]{0,4}(?:move |option )?(\d{1,4})\W{0,4}\Z",
+    _FLAGS,
+)
+_OBJECT_START = re.compile(r'\{\s*+"')
+_OBJECTS_TRIED = 8
+_HYPOTHESIS = re.compile(
+    r"(?:\b(?:not|never|if|could|would|might|than|example|like|format)|n't|e\.g\.)"
+    r"(?:\W[^.!?\n]{0,60})?\Z",
+    re.IGNORECASE,
+)
+_FENCE = re.compile(r"^```\w*\n|```(?:json)?\s*\Z")
+_WRAPPER = re.compile(r"\\(?:boxed|text)\{|</?answer>")
+_CONTEXT = 80
 
-_GAP = r"\W{0,40}"  # Without a bound, a reply of punctuation would take quadratic time.
-_ANSWER_LINE = re.compile(
-    rf"(?:^|[.!]\s){_GAP}(?:final )?answer{_GAP}?:"
-    rf"(?!{_GAP}\n1[.)][^\n]{{0,400}}\n+2[.)])"  # A numbered list follows, and no answer.
-    rf"{_GAP}(?:move |option )?(?<!-)([0-9]{{1,4}})\b"
-    rf"(?!{_GAP}(?:or\b|/)|\.[0-9]|(?:, ?| and )[0-9]{{1,4}}\W{{0,4}}$)",  # Two are not one.
-    re.IGNORECASE | re.MULTILINE,
-)
-_BARE_NUMBER = re.compile(r"[\s*`]*([0-9]{1,4})[\s*`.]*")
-_THOUGHT = re.compile(
-    r"<(think|thinking|thought)>.*?(</\1>|\Z)"
-    r"|\A((?!<think>).)*?</think>",  # Some chat templates open the tag in the prompt.
-    re.DOTALL,
-)
-_FENCE = re.compile(r"^```\w*\n|```$")
-# The brace is optional because Ollama may pad with spaces until the token cap.
-_OBJECT = re.compile(r'\{\s*"choice"\s*:\s*("(?:[^"\\]|\\.)*")\s*\}?')
-_LAST_WORD = re.compile(
-    rf"^{_GAP}(?:final )?(?:answer|choice)\**:(.+)\Z", re.IGNORECASE | re.MULTILINE
-)
+
+class _Object(NamedTuple):
+    """A JSON object in a reply, with the text on either side."""
+
+    before: str
+    fields: dict[str, Any]
+    after: str
 
 
 def answer_line(number: int) -> str:
     return f"ANSWER: {number}"
 
 
-def without_thoughts(text: str) -> str:
-    return _storable(_THOUGHT.sub("", text[:MAX_REPLY]).strip())
-
-
 def number_in(text: str) -> int | None:
-    """The number that a reply commits to."""
-    bare = _BARE_NUMBER.fullmatch(text)
-    numbers = [bare[1]] if bare else _ANSWER_LINE.findall(text)
-    return int(numbers[-1]) if numbers else None
+    """The number of the last plain answer, unless the reply goes on to put it in doubt."""
+    text = outside_thoughts(text)
+    if found := _last_object(text, "answer"):
+        text = (_spelled_out(found) or "ANSWER:") + f"\n{found.after}"
+    return _last_number(text.strip())
 
 
 def listing(choices: Sequence[str]) -> str:
@@ -71,36 +117,105 @@ def number_schema(options: int, *, terse: bool) -> dict[str, object]:
 
 
 def as_prose(text: str) -> str | None:
-    """A reply in `number_schema`, as its reasoning and its answer line."""
-    content = _FENCE.sub("", text).strip()
-    try:
-        fields = json.loads(content + "}" * content.endswith('"'), strict=False)
-    except (ValueError, RecursionError):
-        return None
-    match fields:
-        case {"answer": str() | int() as answer} if number := number_in(str(answer)):
-            return _storable(f"{fields.get('reasoning') or ''}\n{answer_line(number)}".strip())
-    return None
+    """A reply that ends in `number_schema`'s JSON, as its reasoning and its answer line."""
+    found = _last_object(outside_thoughts(text), "answer")
+    return _spelled_out(found) if found and _NOTHING_MORE.match(found.after) else None
 
 
 def chosen(text: str, choices: Sequence[str], cut_off: bool) -> str | None:
     """The choice that a reply unambiguously is, if any."""
-    answer = _FENCE.sub("", text).strip()
-    if found := _OBJECT.fullmatch(answer):
-        try:
-            answer = json.loads(found[1])
-        except ValueError:
-            return None
-    elif cut_off:
-        return None  # "column 1" may be the start of "column 10".
-    elif answer not in choices and (found := _LAST_WORD.search(answer)):
-        answer = found[1].strip()
+    # Only JSON shows where an answer ends: "column 1" may be the start of "column 10".
+    if not cut_off and (choice := _matching(_FENCE.sub("", text).strip(), choices)):
+        return choice
+    text = outside_thoughts(text)
+    if not cut_off and (choice := _labelled_choice(_FENCE.sub("", text).strip(), choices)):
+        return choice
+    if not (found := _last_object(text, "choice") or _last_object(text, "answer")):
+        return None
+    choice = _matching(str(found.fields.get("choice", found.fields.get("answer"))), choices)
+    if not choice or _NOTHING_MORE.match(found.after):
+        return choice
+    after = found.after.casefold().replace(choice.casefold(), "")
+    rival = any(other.casefold() in after for other in choices)
+    return None if cut_off or rival or _DOUBT.search(after) else choice
 
+
+def _last_number(text: str) -> int | None:
+    if bare := _BARE_NUMBER.fullmatch(_FENCE.sub("", text)):
+        return int(bare[1])
+    mentioned_later = set()
+    for label in reversed(list(_LABEL.finditer(text))):
+        number = _NUMBER.match(text, label.end())
+        # "The answer is 4" may be about anything, unless the reply ends there.
+        decisive = label["explicit"] or (number and _NOTHING_MORE.match(text, number.end()))
+        if decisive and _starts_clause(text, label):
+            if not number or _SECOND_NUMBER.match(text, number.end()):
+                return None
+            after = text[number.end() :]
+            mentioned_later |= {int("".join(pick)) for pick in _ANOTHER_PICK.findall(after)}
+            stands = mentioned_later <= {int(number[1])} and not _DOUBT.search(after)
+            return int(number[1]) if stands else None
+        if number:
+            mentioned_later.add(int(number[1]))
+    return None
+
+
+def _labelled_choice(text: str, choices: Sequence[str]) -> str | None:
+    """The choice that follows a label such as `Answer:` and ends the text."""
+    for label in reversed(list(_LABEL.finditer(text))):
+        if _starts_clause(text, label):
+            return _matching(text[label.end() :].removeprefix("{").strip(), choices)
+    return None
+
+
+def _starts_clause(text: str, label: re.Match[str]) -> bool:
+    """Whether the label is stated, as in "So, ANSWER:", and not spoken of: "not ANSWER:"."""
+    start = label.start()
+    return label[0].startswith("<") or bool(
+        _CLAUSE_START.search(text, max(start - _CONTEXT, 0), start)
+    )
+
+
+def _last_object(text: str, key: str) -> _Object | None:
+    """The last JSON object with this key, if the reply gives that object as its answer."""
+    text += "}" * text.endswith('"')  # Ollama may pad with spaces until the token cap.
+    starts = [found.start() for found in _OBJECT_START.finditer(text)]
+    last, covered = None, 0
+    for start in starts[:1] + starts[1:][-_OBJECTS_TRIED:]:
+        if start < covered:
+            continue
+        try:
+            fields, covered = json.JSONDecoder(strict=False).raw_decode(text, start)
+        except (ValueError, RecursionError):
+            continue
+        if key in (fields := {name.lower(): value for name, value in fields.items()}):
+            last = _Object(_FENCE.sub("", text[:start]), fields, text[covered:])
+    if not last or _HYPOTHESIS.search(last.before[-_CONTEXT:]):
+        return None
+    starts_line = not last.before.rpartition("\n")[2].strip()
+    return last if starts_line or _NOTHING_MORE.match(last.after) else None
+
+
+def _spelled_out(found: _Object) -> str | None:
+    answer = str(found.fields["answer"])
+    if not (number := _last_number(answer) or _last_number(f"ANSWER: {answer}")):
+        return None
+    reasoning = outside_thoughts(str(found.fields.get("reasoning") or ""))
+    return storable("\n".join(filter(None, [found.before.strip(), reasoning, answer_line(number)])))
+
+
+def _matching(answer: str, choices: Sequence[str]) -> str | None:
     if answer in choices:
         return answer
     bare = _bare(answer)
     alike = {choice for choice in choices if _bare(choice) == bare}
     return alike.pop() if len(alike) == 1 else None
+
+
+def _bare(text: str) -> str:
+    """The text without case, or the Markdown, LaTeX and quotes around it."""
+    text = _WRAPPER.sub("", text).removeprefix("- ")
+    return text.rstrip(" \n\"'`*_$}.").lstrip(" \n\"'`*_$").casefold()
 
 
 def _response_format(**properties: object) -> dict[str, object]:
@@ -115,12 +230,3 @@ def _response_format(**properties: object) -> dict[str, object]:
         "type": "json_schema",
         "json_schema": {"name": "choice", "strict": True, "schema": schema},
     }
-
-
-def _storable(text: str) -> str:
-    """JSON can spell half of a character, which no file can hold."""
-    return text.encode(errors="replace").decode()
-
-
-def _bare(text: str) -> str:
-    return text.removeprefix("- ").rstrip(" \"'`*.").lstrip(" \"'`*").casefold()

@@ -1,4 +1,5 @@
 """Whatever a server sends is read as a reply or a fault, and whatever is read can be stored."""
+# ruff: noqa: RUF001
 
 import json
 
@@ -10,7 +11,7 @@ from cosplay.agents.author import read_skills
 from cosplay.agents.voice import read_option
 from cosplay.agents.wording import Question
 from cosplay.llm import responses
-from cosplay.llm.choices import MAX_REPLY, number_in
+from cosplay.llm.choices import MAX_REPLY, number_in, spoken
 from cosplay.llm.endpoint import understood
 from cosplay.llm.model import Reply, Request
 from cosplay.traces.records import Prompt
@@ -74,6 +75,21 @@ def test_the_longest_degenerate_reply_is_still_read(piece):
     assert read_skills(text, [])[1]
 
 
+@pytest.mark.parametrize(
+    "piece",
+    ["\n", " ", "*", "a", "a answer:", "```\n", "</a>", "<a ", "(thought: ", "\n(", "<!--", "I "],
+)
+def test_a_degenerate_ending_changes_no_answer_and_adds_no_words(piece):
+    text = "ANSWER: 1\n" + piece * (100_000 // len(piece))
+    assert number_in(text) in (1, None)
+    assert len(spoken(text)) <= len(text)
+
+
+@given(TEXTS)
+def test_any_words_can_be_spoken_and_stored(text):
+    assert encoded(spoken(text), str)
+
+
 def test_a_longer_one_counts_as_cut_off():
     text = "ANSWER: 1\n" + "x" * MAX_REPLY + "\nANSWER: 2"
     assert [*options_in(text)] == [None, None]
@@ -94,6 +110,117 @@ def test_a_longer_one_counts_as_cut_off():
 )
 def test_only_one_whole_number_is_an_answer(text, number):
     assert number_in(text) == number
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        r"ANSWER: \boxed{1}",
+        r"**Answer:** $\boxed{\text{1}}$",
+        r"\[ \text{ANSWER: } 1 \]",
+        r"The final answer is $\boxed{1}$. I hope it is correct.",
+        "Right pays 2.\n\n**Final Answer**\n\\[\n\\boxed{1}\n\\]",
+        "ANSWER：1",
+        "答案：１",
+        "__ANSWER:__ 1",
+        "ANSWER: __1__",
+        "ANSWER: <1>",
+        "ANSWER: Option #1",
+        "### Answer\n1",
+        "<answer>ANSWER: 1</answer>",
+        "Left is safe <answer>\n1\n</answer>",
+        "ANSWER: <|begin_of_box|>1<|end_of_box|>",
+        "ANSWER: 1<|im_end|>",
+        "```\n1\n```",
+        "thinking.ANSWER: 1",
+        "Right pays 2, so my answer is 1.",
+        "Which is safe? Answer: 1",
+        "ANSWER: 1\n\nThis clears 3 lines instead of 2, with no holes.",
+        "ANSWER: 1 (take 3 coins)",
+        "ANSWER: 1 (wait)",
+        "ANSWER: 1\nI choose 1 because it is safe.",
+        'Left is safe.\n{"reasoning": "Not 2.", "answer": "1"}',
+        'Left is safe.{"answer": "1"}',
+        'Here it is:\n```json\n{\n  "reasoning": "No, {2} loses.",\n  "answer": 1\n}\n```',
+        '{"answer": "1"}\nLeft is safe.',
+        '{"Answer": "1. left"}',
+        "<analysis>ANSWER: 2</analysis>ANSWER: 1",
+        "analysisTwo? ANSWER: 2.assistantfinalANSWER: 1",
+        "Reasoning: left is safe.\nANSWER: 1",
+    ],
+)
+def test_a_plain_answer_is_read_in_any_dress(text):
+    assert [*options_in(text)][1] == 0
+
+
+@pytest.mark.parametrize(
+    ("later", "number"),
+    [
+        ("No, that pays nothing. So, ANSWER: 1", 1),
+        ("Wait, that loses, so the final answer is 1.", 1),
+        ("Correction: ANSWER: 1", 1),
+        ('On reflection:\n{"answer": "1"}', 1),
+        ("Hmm, is that right? Yes. ANSWER: 2", 2),
+        ("No, that pays nothing.", None),
+        ("Wait, left is safer", None),
+        ("Scratch that.", None),
+        ("That pays 0. Door 1 is better.", None),
+        ("That pays 0, and I will go with 1.", None),
+        ("Let me change it to ANSWER: 1", None),
+        ("ANSWER: 1 or 3", None),
+        ("ANSWER: none of them", None),
+        ("1", None),
+    ],
+)
+@pytest.mark.parametrize("first", ["ANSWER: 2", '{"answer": "2"}'])
+def test_a_withdrawn_answer_is_never_played(first, later, number):
+    assert [*options_in(f"{first}\n{later}")][1] == (number and number - 1)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "I would not say ANSWER: 2",
+        "If it paid more, ANSWER: 2",
+        "End with a line, e.g. ANSWER: 2",
+        "ANSWER: 2 would lose the game.",
+        "ANSWER: 2?",
+        "~~ANSWER: 2~~",
+        "How many lines go? The answer is 2. So left is best.",
+        r"The reward is \boxed{2}",
+        'I could send {"answer": "2"}, or think again.',
+        'I will not send {"choice": "right"}',
+        'The format is {"answer": "2"}',
+        '{"options": [{"answer": "1"}, {"answer": "2"}]}',
+        "<reasoning>\nANSWER: 2\n</reasoning>",
+        '<analysis>\n{"choice": "right"}\n</analysis>',
+        "[thinking]\nAnswer: right\n[/thinking]",
+        "<|channel|>analysis<|message|>Hm.\nANSWER: 2",
+        '{"choice": "left"}\nNo, that is a trap.',
+        '{"choice": "left"}\nI go right.',
+    ],
+)
+def test_an_option_that_is_only_mentioned_or_thought_of_is_not_played(text):
+    assert [*options_in(text)] == [None, None]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        'Right is a trap.\n{"choice": "left"}',
+        'Right is a trap. ```json\n{"choice": "left"}\n```',
+        '{"reasoning": "Not right.", "choice": "left"}',
+        '{"choice": "left"}\nLeft is safe.',
+        '{"choice": "right"}\nNo, that loses.\n{"choice": "left"}',
+        '{"choice": "right"}\nNo, that loses. So, answer: left',
+        "thinking.ANSWER：left",
+        r"ANSWER: \boxed{\text{left}}",
+        "__Choice:__ left",
+        "<answer>left</answer>",
+    ],
+)
+def test_a_choice_is_read_in_any_dress(text):
+    assert next(options_in(text)) == 0
 
 
 @pytest.mark.parametrize(

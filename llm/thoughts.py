@@ -1,0 +1,187 @@
+"""Separates what a model thinks from what it says, in time linear in the length of the text.
+
+`without_thoughts` is for every reply, so it knows only marks that mean nothing else, and leaves
+fenced code alone. `outside_thoughts` is for reading an answer, and `spoken` for words that another
+seat will hear. Both would rather lose text than keep a thought.
+"""
+# ruff: noqa: RUF001 (models write full-width punctuation too)
+
+import html
+import json
+import re
+from collections.abc import Callable
+
+MAX_REPLY = 500_000
+"""Characters. A longer reply counts as cut off."""
+
+_MARK = re.compile(
+    r"(?=[`<◁\[]|assistant)(?:"  # Passes quickly over ordinary text.
+    r"(?P<code>```(?!think|thought|reason)\w*\n(?:(?!```).)*+```)"
+    # Whatever precedes these is a thought: Harmony, with and without its tokens, Solar and Apriel.
+    r"|(?P<final><\|channel\|>final(?: ?<\|constrain\|>\w+)?|assistantfinal(?: ?json)?"
+    r"|<\|begin\|>assistant<\|content\|>|\[BEGIN FINAL RESPONSE\])"
+    # Harmony, Gemma, MedGemma and Apertus.
+    r"|(?P<opens><\|channel\|?>|<unused94>|<\|inner_prefix\|>)"
+    r"|(?P<closes><channel\|>|<unused95>|<\|inner_suffix\|>)"
+    r"|(?P<tag>(?:[<◁][|｜]?|(?<![\w\])])\[|\[(?=/)) ?"
+    r"(?:(?P<end>/ ?|end[_ ](?:of[_ ])?)|(?:begin|start)[_ ](?:of[_ ])?)?"
+    r"(?P<name>[^\W\d][\w:-]{0,40}+(?: [a-z]{1,20}+(?=[>\]]))?)"
+    r"(?:\s[^<>\[\]]{0,200}+)?(?<!/)[|｜]?[>▷\]]))",
+    re.IGNORECASE | re.DOTALL,
+)
+_CONTROL = re.compile(r"<[|｜][\w▁]{1,40}[|｜]>|<\w{1,40}\|>|\[END FINAL RESPONSE\]")
+_THINKING = re.compile(
+    r"(?:\w+:)?(?:(?:inner|internal|private|hidden|chain[_ -]of)[_ -]?)?"
+    r"(?:think(?:ing)?|thoughts?|reasoning|scratch_?pad|monologue|思考)"
+    r"(?:[_ -](?:process|scratchpad))?"
+)
+_PRIVATE = re.compile(
+    r"think|thought|reason|analy[sz]|scratch|monolog|reflect|rationale|deliberat|strateg"
+    r"|inner|internal|private|hidden|secret|^(?:plan|planning|notes?|cot|aside|details)$|思考"
+)
+
+_SPEECH = r"say|says|speech|speak|speaking|spoken|words|message|statement|dialogue|utterance|aloud"
+_SPEECH += r"|public|response|reply|answer|output|final"
+_SPEECH_NAME = re.compile(rf"(?:(?:public|final|spoken|my)[_ -]?)?(?:{_SPEECH})", re.IGNORECASE)
+_SPEECH_TAG = re.compile(rf"<({_SPEECH_NAME.pattern})(?: [^<>]{{0,200}})?>", re.IGNORECASE)
+_STYLE_TAG = re.compile(r"</?(?:[biupq]|em|strong)>|<\w+ ?/>|^```\w*$", re.MULTILINE)
+_OBJECT = re.compile(r"""\{\s*["'][\w -]{1,40}["']\s*:""")
+_THOUGHT = (
+    r"(?:(?:here(?: is|'s| are) )?(?:my|a|the) )?(?:"
+    r"(?:inner|internal|private|hidden|secret)(?:ly)?(?:[ _]\w{1,12}){0,2}"
+    r"|(?:(?:brief|strategic|step.by.step|chain.of).)?"
+    r"(?:thoughts?|think(?:s|ing)?|reason(?:ing)?|analysis|rationale|reflection|scratchpad"
+    r"|strategy|explanation|justification|monologue|aside|why|ooc|思考|推理)"
+    r"(?: process| steps| to (?:my|him|her)?self)?|(?:notes? )?to (?:my)?self)"
+)
+_LABEL = rf"{_THOUGHT}|(?P<speech>(?:here(?: is|'s) |what )?(?:I )?{_SPEECH_NAME.pattern})"
+_HEADING = re.compile(
+    rf"(?:^[^\w\n]{{0,8}}(?:\d[.)][ *]{{1,4}})?|(?<=[.!?\"”。])[^\w\n]{{1,4}}|[(\[*])_{{0,2}}"
+    rf"(?:{_LABEL})(?: ?\([^()\n]{{0,40}}\)| \d{{1,3}})?"
+    r"(?:[*_]{0,2} ?[:：][*_]{0,2}|[)\]*_]{1,3}:?| [-–—] |(?:\.\.\.|…)?[ \r]{0,4}$)",
+    re.IGNORECASE | re.MULTILINE,
+)
+_THOUGHT_FENCE = re.compile(
+    r"```(?:think|thought|reason)\w*\n.*?(?:```|\Z)|<!--.*?(?:-->|\Z)", re.IGNORECASE | re.DOTALL
+)
+_ASIDE = re.compile(
+    rf"[(\[](?:{_THOUGHT}|note)(?:[:,]| [-–—] )(?:[^()\[\]]|[(\[][^()\[\]]*+[)\]])*+[)\]]"
+    rf"|(?<!\*)\*(?:{_THOUGHT})[:,] [^*]++\*(?!\*)",
+    re.IGNORECASE,
+)
+_STAGE_DIRECTION = re.compile(
+    r"^ {0,8}(?:[*_]?\([^\n]*\)[*_]?|\*[^*\n]++\*)[ \r]{0,8}$", re.MULTILINE
+)
+_QUOTED_LINE = re.compile(r'^[ >*]{0,4}(["“][^"“”\n]++["”])[ *\r]{0,4}$', re.MULTILINE)
+
+
+def without_thoughts(text: str) -> str:
+    """A reply without the thoughts that its model marked as such."""
+
+    def marks_thought(name: str, mark: str) -> bool:
+        # Of the names in square brackets, only Mistral's is not also prose or code.
+        if mark.startswith("["):
+            return mark in ("[THINK]", "[/THINK]")
+        return bool(_THINKING.fullmatch(name))
+
+    return storable(_outside(text[:MAX_REPLY], marks_thought, keeps_code=True))
+
+
+def outside_thoughts(text: str) -> str:
+    """The text that is under no tag with a name like `analysis` or `private`."""
+    closed = _closed_tags(text)
+    return _outside(
+        _THOUGHT_FENCE.sub("", text),
+        lambda name, mark: bool(_PRIVATE.search(name)) and (name in closed or mark[0] != "["),
+    )
+
+
+def spoken(text: str) -> str:
+    """The part of a text that may be said aloud. It is empty if a thought has no clear end."""
+    text = outside_thoughts(html.unescape(text[:MAX_REPLY]))
+    # Harmony's first channel, from a server that drops special tokens.
+    if re.match(r"analysis[A-Z]", text):
+        return ""
+    closed = _closed_tags(text := _STYLE_TAG.sub("", text))
+    text = _outside(text, lambda name, _: name in closed and not _SPEECH_NAME.fullmatch(name))
+    if tags := list(_SPEECH_TAG.finditer(text)):
+        text = text[tags[-1].end() :].partition("</")[0]
+    if found := _OBJECT.search(text):
+        return _speech_field(text[found.start() :])
+    return storable(_STAGE_DIRECTION.sub("", _under_speech_heading(_ASIDE.sub("", text))).strip())
+
+
+def storable(text: str) -> str:
+    """JSON can spell half of a character, which no file can hold."""
+    return text.encode(errors="replace").decode()
+
+
+def _outside(
+    text: str, marks_thought: Callable[[str, str], bool], *, keeps_code: bool = False
+) -> str:
+    """The text between thoughts. A thought that is never closed runs to the end.
+
+    One that is never opened runs from the start, as some chat templates open it in the prompt.
+    """
+    kept: list[str] = []
+    opened: dict[str, None] = {}
+    start = position = 0
+    while mark := _MARK.search(text, position):
+        position = mark.end()
+        if mark["code"]:
+            position = position if keeps_code and not opened else mark.start() + 1
+            continue
+        name = (mark["name"] or "").lower()
+        if mark["tag"] and not marks_thought(name, mark[0]):
+            continue
+        if not opened:
+            kept.append(text[start : mark.start()])
+        start = position
+        if mark["final"]:
+            kept, opened = [], {}
+        elif not (mark["closes"] or mark["end"]):
+            opened.setdefault(name)
+        elif not opened:
+            kept = []
+        else:
+            # A name that was never opened, as in <thinking>...</think>, closes the innermost.
+            opened.popitem()
+            while name in opened:
+                opened.popitem()
+    return _CONTROL.sub("", "".join(kept) + ("" if opened else text[start:])).strip()
+
+
+def _closed_tags(text: str) -> set[str]:
+    marks = _MARK.finditer(text.replace("```", ""))
+    return {mark["name"].lower() for mark in marks if mark["end"]}
+
+
+def _speech_field(text: str) -> str:
+    """The words in the JSON object that starts the text. Any other field may be a thought."""
+    try:
+        fields, _ = json.JSONDecoder(strict=False).raw_decode(text)
+    except (ValueError, RecursionError):
+        return ""
+    names = [name for name in fields if _SPEECH_NAME.fullmatch(name)]
+    if not names and not _PRIVATE.search(str(fields.get("type"))):
+        names = [name for name in fields if name in ("text", "content")]
+    words = [fields[name] for name in names if isinstance(fields[name], str)]
+    return spoken(max(words, key=len)) if words else ""
+
+
+def _under_speech_heading(text: str) -> str:
+    """The text under the last heading such as `Say:`, up to any such as `Thought:`.
+
+    A thought may have several paragraphs, so only a heading or a last line in quotes ends it.
+    """
+    start, end = 0, None
+    for heading in _HEADING.finditer(text):
+        if not heading["speech"]:
+            end = heading.start() if end is None else end
+        elif not re.match(r"\W*\d", text[heading.end() : heading.end() + 8]):  # A move's number.
+            start, end = heading.end(), None
+    words = text[start:end].strip()
+    # A first or last line in quotes is the speech, and the other lines are about the speech.
+    first, last = words.partition("\n")[0], (words or text[start:].rstrip()).rpartition("\n")[2]
+    quoted = _QUOTED_LINE.match(first) or _QUOTED_LINE.match(last)
+    return quoted[1] if quoted else words
