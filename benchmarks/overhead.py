@@ -25,7 +25,8 @@ from cosplay.envs.table import first_table
 from cosplay.evals import EvalConfig
 from cosplay.graphs import Progress
 from cosplay.graphs.arena import Arena
-from cosplay.graphs.cast import casting, ledger_for
+from cosplay.graphs.budget import ledger_for
+from cosplay.graphs.cast import casting
 from cosplay.graphs.executor import Executor
 from cosplay.llm.embedders import LEXICAL, load_embedder
 from cosplay.llm.model import Reply

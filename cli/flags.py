@@ -32,10 +32,29 @@ Seats = Annotated[
 ]
 Prices = Annotated[
     list[str] | None,
-    Option("--price", metavar="MODEL=IN,OUT", help="For a million prompt and reply tokens."),
+    Option(
+        "--price",
+        metavar="MODEL=IN,OUT[,CACHED[,WRITE]]",
+        help="For a million tokens of each kind.",
+    ),
 ]
-BudgetTokens = Annotated[int | None, Option(help="Stop before using more tokens than this.")]
-BudgetCost = Annotated[float | None, Option(help="Stop before spending more than this.")]
+BudgetTokens = Annotated[
+    str | None,
+    Option(metavar="N|none", help="The most tokens to use. Default for a paid model: 5000000."),
+]
+BudgetCost = Annotated[
+    str | None, Option(metavar="X|none", help="The most to spend. Default with a --price: 10.")
+]
+KeyVariable = Annotated[
+    str | None, Option(metavar="NAME", help="The environment variable with the endpoint's key.")
+]
+MaxFailures = Annotated[
+    float | None, Option(metavar="SHARE", help="The share of episodes that may fail. Default: 0.")
+]
+MaxPromptTokens = Annotated[int | None, Option(help="The longest prompt. Default: 8000.")]
+ClipPrompts = Annotated[
+    bool, Option("--clip-prompts", help="Go on when a state does not fit, and count how often.")
+]
 DryRun = Annotated[bool, Option("--dry-run", help="Estimate tokens and cost, and call no model.")]
 Guard = Annotated[
     Literal["on", "off"] | None, _choice("Allow only moves that fit the active skill.")
@@ -64,6 +83,9 @@ Embedder = Annotated[
     str | None, Option(help="A fastembed model, lexical (no download), or PROVIDER:NAME.")
 ]
 EmbedderUrl = Annotated[str | None, Option(metavar="URL", help="The embedder's endpoint.")]
+EmbedderKeyVariable = Annotated[
+    str | None, Option(metavar="NAME", help="The environment variable with the embedder's key.")
+]
 Teacher = Annotated[
     str | None, Option(metavar="MODEL[@URL]", help="A model, or follower, to imitate first.")
 ]

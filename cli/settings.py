@@ -10,6 +10,8 @@ from functools import reduce
 from pathlib import Path
 from typing import Any
 
+from pydantic import TypeAdapter, ValidationError
+
 from ..graphs.layering import merged, overridden
 from ..traces.errors import InputError
 from ..traces.records import Facts
@@ -25,10 +27,10 @@ _FLAG_NAMES = {
     "seat": "seats",
     "price": "prices",
 }
-_AS_WRITTEN = ("options", "prices")
+_AS_WRITTEN = ("options", "prices", "extra_body")
 _FROM_ENVIRONMENT = (
     *("model", "base_url", "key_variable", "roles", "teacher", "opponent", "seats"),
-    *("embedder", "embedder_base_url", "vllm"),
+    *("embedder", "embedder_base_url", "embedder_key_variable", "vllm"),
 )
 
 
@@ -63,8 +65,8 @@ def gather(flags: Mapping[str, Any], ignore: Collection[str] = ()) -> tuple[dict
     out = settings.pop("out", None)
     job = Job(
         Path(str(out)).expanduser() if out else None,
-        bool(settings.pop("json", False)),
-        bool(settings.pop("dry_run", False)),
+        _switch("json", settings.pop("json", False)),
+        _switch("dry_run", settings.pop("dry_run", False)),
         frozenset(key for key, value in _normalised(given).items() if value != {}),
     )
     return {key: value for key, value in settings.items() if key not in ignore}, job
@@ -88,6 +90,14 @@ def game_options(pairs: Sequence[str] | None) -> Facts:
         plain = isinstance(value, int) or (isinstance(value, float) and math.isfinite(value))
         options[key] = value if plain else text
     return options
+
+
+def _switch(name: str, value: object) -> bool:
+    """Read a switch as the configs read theirs, so that "false" in quotes is false."""
+    try:
+        return TypeAdapter(bool).validate_python(value)
+    except ValidationError:
+        raise InputError(f"{name} is {value!r:.80}. Set it to true or false.") from None
 
 
 def _pairs(flag: str, pairs: Sequence[str] | None, value: str) -> Iterator[tuple[str, str]]:
@@ -130,15 +140,15 @@ def _read(path: Path) -> dict[str, Any]:
 
 
 def _normalised(table: Mapping[str, Any], depth: int = 0) -> dict[str, Any]:
-    """Keys as the config classes spell them. A game's options are its own, and stay as written."""
+    """Keys as the config classes spell them. Those of a game or a server stay as written."""
     if depth > MAX_DEPTH:
         raise InputError(f"The settings are nested over {MAX_DEPTH} deep. Check their dots.")
     settings: dict[str, Any] = {}
     for written, value in table.items():
         key = written.lower().replace("-", "_")
         key = _FLAG_NAMES.get(key, key)
-        if key == "no_train" and isinstance(value, bool):
-            key, value = "train", not value
+        if key == "no_train":
+            key, value = "train", not _switch(written, value)
         if key in settings:
             raise InputError(f"{written} is given twice, under two spellings. Remove one.")
         if key == "games" and isinstance(value, list):

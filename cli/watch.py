@@ -84,6 +84,9 @@ class Watch(Progress):
     def round_finished(self, report: RoundReport) -> None:
         self._console.print(round_lines(report), soft_wrap=True)
 
+    def note(self, message: str) -> None:
+        self._say(message)
+
     def warn(self, message: str) -> None:
         self._say(f"Warning: {message}", "yellow")
 

@@ -9,7 +9,8 @@ from typing import Literal
 
 from ..graphs.agent_loading import COSPLAY, PLAIN
 from ..graphs.arena import Arena
-from ..graphs.cast import casting, ledger_for, loading
+from ..graphs.budget import ledger_for
+from ..graphs.cast import casting, loading
 from ..graphs.executors import executor_for
 from ..graphs.inheritance import MAY_CHANGE
 from ..graphs.manifest import Manifest, record_manifest

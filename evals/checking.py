@@ -2,7 +2,8 @@
 
 from dataclasses import dataclass
 
-from ..graphs.cast import ledger_for, loading
+from ..graphs.budget import ledger_for
+from ..graphs.cast import loading
 from ..graphs.config import EvolveConfig
 from ..graphs.progress import Progress
 from ..graphs.resolving import parts_of, resolved

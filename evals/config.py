@@ -19,10 +19,11 @@ from ..skillbank.skill import Bank
 from ..traces.errors import InputError
 from ..traces.records import BANK_ROLES, Role
 
-_INHERITED = ("options", "facts", "embedder", "embedder_base_url")
+_INHERITED = ("options", "facts", "embedder", "embedder_base_url", "embedder_key_variable")
 _INHERITED_WITH_MODEL = (
-    *("model", "base_url", "key_variable", "vllm", "prices"),
+    *("model", "base_url", "key_variable", "extra_body", "vllm", "prices"),
     *("preset", "style", "guard", "thinking", "temperature", "max_tokens", "max_prompt_tokens"),
+    "clip_prompts",
 )
 _BANKLESS = ("random", "first", "greedy", "react", "voyager")
 
@@ -87,15 +88,15 @@ def _inheriting(config: EvalConfig, run: Run) -> EvalConfig:
     saved = run.settings
     if not is_for(run, config.game):
         raise InputError(f"{run.path} learned {saved['game']}. Evaluate it on that game.")
-    taken = {key: saved[key] for key in (*_INHERITED, "agent")}
+    taken = {key: saved[key] for key in saved.keys() & {*_INHERITED, "agent"}}
     if "model" not in config.model_fields_set or is_same(saved["model"], name_of(config.model)):
-        taken |= {key: saved[key] for key in _INHERITED_WITH_MODEL}
+        taken |= {key: saved[key] for key in saved.keys() & _INHERITED_WITH_MODEL}
         kept = saved["roles"].keys() - {*BANK_ROLES}
         if config.agent == COSPLAY or short_name(config.agent) in _BANKLESS:
             kept &= {*config.with_preset().cast_roles}
         taken["roles"] = {role: saved["roles"][role] for role in kept}
     if "embedder" in config.model_fields_set:
-        del taken["embedder_base_url"]
+        taken = {key: value for key, value in taken.items() if not key.startswith("embedder_")}
     if config.preset:  # It is asked for by name, so it counts for more than the run's way of play.
         for key in preset_for(config.preset, config.game).keys() - {"model", "vllm"}:
             taken.pop(key, None)

@@ -17,7 +17,8 @@ from typing import Any
 from ..agents import quizzes
 from ..agents.curator import DOUBTS_ASKED
 from ..graphs.arena import Arena
-from ..graphs.cast import casting, ledger_for
+from ..graphs.budget import ledger_for, stated
+from ..graphs.cast import casting
 from ..graphs.config import EvolveConfig, Settings
 from ..graphs.executor import Executor
 from ..graphs.jobs import Player
@@ -132,7 +133,7 @@ async def _forecast(
     async def hire(source: Source) -> Model:
         return _StandIn()
 
-    expenses, assumptions = list[Expense](), []
+    expenses, assumptions, budget = list[Expense](), [], None
     for config in configs:
         if isinstance(config, EvolveConfig):
             settings: Settings = resolved(
@@ -152,7 +153,8 @@ async def _forecast(
             seen = await _rehearse(arena, bank)
             stages = _evolving if isinstance(config, EvolveConfig) else _evaluating
             items = list(stages(arena, seen))
-        expenses += _summed(arena.game.name, items, ledger_for(settings))
+        expenses += _summed(arena.game.name, items, ledger := ledger_for(settings))
+        budget = stated(settings, ledger.budget) or budget
         assumptions.append(
             f"A game of {arena.game.name} takes {seen.short:.0f} to {seen.long:.0f} decisions, as "
             "with simple rules. Better play may take more."
@@ -161,7 +163,7 @@ async def _forecast(
         f"A token is {USUAL_CHARACTERS} characters, and a reasoned reply {REPLY_TOKENS} tokens. "
         "Digits and a chat template add to that, and a thinking model may use up to max_tokens."
     )
-    return Forecast(tuple(expenses), tuple(assumptions))
+    return Forecast(tuple(expenses), (*assumptions, *filter(None, [budget])))
 
 
 async def _rehearse(arena: Arena[Any], bank: Bank) -> _Rehearsal:
@@ -213,11 +215,12 @@ def _evolving(arena: Arena[Any], seen: _Rehearsal) -> Iterator[_Item]:
         yield _Item(
             "groups", seen.call(settings.part("action").name), samples * groups, samples * most
         )
-    yield from seen.play("validation", ((settings.rounds + 1) * settings.validation_episodes,) * 2)
+    each = settings.validation_episodes  # A round that changes nothing is not validated again.
+    yield from seen.play("validation", (each, (settings.rounds + 1) * each))
     # Before and after. Training adds two rows, and a third if the guard must be taken off.
     rows = 2 + bool(settings.bases) * (2 + (settings.guard == "on"))
     tests = settings.test_episodes
-    yield from seen.play("test", (2 * tests, rows * tests))
+    yield from seen.play("test", (tests, rows * tests))
     yield from seen.play("test", ((len(controls(arena)) + 1) * tests,) * 2, seat=None)
 
 

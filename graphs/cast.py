@@ -11,7 +11,6 @@ from ..llm.ledger import Ledger
 from ..llm.loading import Loader, Source
 from ..llm.metered import Metered
 from ..llm.model import Model
-from ..traces.errors import InputError
 from ..traces.records import DECISION_ROLES, Usage
 from .config import EvolveConfig, Settings
 from .progress import Progress
@@ -32,15 +31,6 @@ class Cast:
     opponents: Mapping[str, Voices]
     models: Mapping[str, Model]
     ledger: Ledger
-
-
-def ledger_for(*configs: Settings) -> Ledger:
-    """One for games that are played together."""
-    budgets = {(config.budget_tokens, config.budget_cost) for config in configs}
-    if len(budgets) > 1:
-        raise InputError("The games of an eval share one budget. Give them all the same.")
-    prices = {model: price for config in configs for model, price in config.prices.items()}
-    return Ledger(prices, *budgets.pop())
 
 
 @asynccontextmanager

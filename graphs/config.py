@@ -3,11 +3,11 @@
 A config never holds a key, so a run folder can be shared.
 """
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import Annotated, Any, ClassVar, Literal, Self
+from typing import Annotated, Any, ClassVar, Final, Literal, Self
 
-from pydantic import Field, ValidationError, field_validator
+from pydantic import Field, JsonValue, ValidationError, field_validator
 
 from ..agents.wording import Style
 from ..envs.registry import canonical
@@ -26,6 +26,7 @@ from ..traces.records import (
     GameSpec,
     Role,
 )
+from ..traces.secrets import withheld
 from ..traces.storage import explain
 from ..training.plan import Training
 from .agent_loading import COSPLAY, DEFAULTS, AgentName, agent_name
@@ -35,7 +36,9 @@ from .presets import Preset, preset_for
 
 FOLLOWER = "follower"
 
-_Rate = Annotated[float, Field(ge=0)]
+UNLIMITED: Final = "none"
+
+_Price = Annotated[tuple[Annotated[float, Field(ge=0)], ...], Field(min_length=2, max_length=4)]
 
 
 class Mining(Strict):
@@ -68,27 +71,30 @@ class Settings(Strict):
     seed: int = 0
     concurrency: int = Field(8, ge=1)
     executor: Literal["local", "ray"] = "local"
-    max_failures: float = Field(0.5, ge=0, le=1)
+    max_failures: float = Field(0, ge=0, le=1)
 
     model: ModelName = DEFAULT_MODEL
     base_url: Urls | None = None
     key_variable: Variable | None = None
     style: Style = "full"
     thinking: bool | None = None
+    extra_body: dict[str, JsonValue] = {}
     temperature: float = Field(0.3, ge=0)
     max_tokens: int = Field(2048, ge=1)
     max_prompt_tokens: int = Field(8000, ge=100)
+    clip_prompts: bool = False
     timeout: float = Field(300, gt=0)
     roles: dict[Role, Part] = {}
     opponent: Part | None = None
     seats: dict[str, Part] = {}
     embedder: str = MINILM
     embedder_base_url: Urls | None = None
+    embedder_key_variable: Variable | None = None
     vllm: Serving = Serving()
 
-    prices: dict[str, tuple[_Rate, _Rate]] = {}
-    budget_tokens: int | None = Field(None, ge=1)
-    budget_cost: float | None = Field(None, gt=0)
+    prices: dict[str, _Price] = {}
+    budget_tokens: Annotated[int, Field(ge=1)] | Literal["none"] | None = None
+    budget_cost: Annotated[float, Field(gt=0)] | Literal["none"] | None = None
 
     def __init__(self, /, **values: Any) -> None:
         """Gives one clear error for the first thing wrong."""
@@ -120,6 +126,14 @@ class Settings(Strict):
     @classmethod
     def _in_any_case(cls, value: object) -> object:
         return folded(value)
+
+    @field_validator("budget_tokens", "budget_cost", mode="wrap")
+    @classmethod
+    def _a_limit_or_none(cls, value: object, read: Callable[[object], object]) -> object:
+        try:
+            return read(UNLIMITED if folded(value) == UNLIMITED else value)
+        except ValidationError:
+            raise InputError(f"{value!r} is no limit. Give a number above 0, or none.") from None
 
     @field_validator("embedder")
     @classmethod
@@ -169,8 +183,14 @@ class Settings(Strict):
             }
         if part.thinking is None and model == self.model:
             filled["thinking"] = self.thinking
+        if not part.extra_body and not part.base_url and model == self.model:
+            filled["extra_body"] = self.extra_body
         filled |= {"model": model, "max_tokens": part.max_tokens or self.max_tokens}
         return part.model_copy(update=filled)
+
+    def stored(self) -> dict[str, Any]:
+        """The settings as JSON, with a digest for any secret among options and body fields."""
+        return _without_secrets(self.model_dump(mode="json"))
 
     def given(self) -> dict[str, Any]:
         """The settings that were not left to their defaults."""
@@ -236,6 +256,15 @@ class EvolveConfig(Settings):
             role: weights_of(self.part(role).model) for role in (*TRAINED_ROLES, *self.own_roles)
         }
         return {role: base for role, base in weights.items() if base and self.train}
+
+
+def _without_secrets(table: Mapping[str, Any]) -> dict[str, Any]:
+    return {
+        key: (withheld if key in ("options", "extra_body") else _without_secrets)(value)
+        if isinstance(value, dict)
+        else value
+        for key, value in table.items()
+    } | withheld({key: table[key] for key in table.keys() & {"qdrant_url"}})
 
 
 def _given(value: Any) -> Any:

@@ -1,9 +1,10 @@
 """Tables of settings, and how one is laid over another."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
 
-from ..llm.providers import placed
+from ..llm.names import prefix_of
+from ..llm.providers import PROVIDERS, placed
 
 
 def merged(base: Mapping[str, Any], top: Mapping[str, Any]) -> dict[str, Any]:
@@ -27,7 +28,22 @@ def flattened(table: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def overridden(base: Mapping[str, Any], top: Mapping[str, Any]) -> dict[str, Any]:
-    """A model that says where it runs leaves behind the URL that was meant for another."""
-    if "model" in top and placed(top["model"]) and top["model"] != base.get("model", top["model"]):
-        base = {key: base[key] for key in base.keys() - {"base_url", "key_variable"}}
-    return merged(base, top)
+    """Like `merged`, but a URL or a key's variable is not carried over to another server."""
+    stale = set(_left_behind(base, top))
+    base = {key: value for key, value in base.items() if key not in stale}
+    result = {**base, **top}
+    for key in base.keys() & top.keys():
+        if isinstance(base[key], Mapping) and isinstance(top[key], Mapping):
+            merge = merged if key in ("options", "extra_body") else overridden
+            result[key] = merge(base[key], top[key])
+    return result
+
+
+def _left_behind(base: Mapping[str, Any], top: Mapping[str, Any]) -> Iterator[str]:
+    for model, prefix in (("model", ""), ("embedder", "embedder_")):
+        url, key = f"{prefix}base_url", f"{prefix}key_variable"
+        if model in top and placed(top[model]) and top[model] != base.get(model, top[model]):
+            yield from (url, key)
+        had_a_server = url in base or prefix_of(base.get(model)) in PROVIDERS
+        if url in top and had_a_server and top[url] != base.get(url):
+            yield key

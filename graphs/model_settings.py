@@ -10,6 +10,7 @@ from pydantic import (
     BeforeValidator,
     ConfigDict,
     Field,
+    JsonValue,
     PlainSerializer,
     PlainValidator,
     model_validator,
@@ -72,6 +73,7 @@ class Part(Strict):
     style: Annotated[Style | None, BeforeValidator(folded)] = None
     max_tokens: int | None = Field(None, ge=1)
     thinking: bool | None = None
+    extra_body: dict[str, JsonValue] = {}
 
     @property
     def name(self) -> str:
@@ -80,7 +82,7 @@ class Part(Strict):
     @property
     def source(self) -> Source:
         assert self.model
-        return Source(self.model, self.base_url, self.key_variable)
+        return Source(self.model, self.base_url, self.key_variable, self.extra_body)
 
     @model_validator(mode="before")
     @classmethod

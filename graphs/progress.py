@@ -3,11 +3,12 @@
 import logging
 from pathlib import Path
 
+from ..traces.text import printable
 from .reports import RoundReport
 
 
 class Progress:
-    """Logs warnings, and ignores the rest. Override what you want to hear about."""
+    """Logs notes and warnings, and ignores the rest. Override what you want to hear about."""
 
     def started(self, run: Path) -> None:
         """Work is being saved in this folder, from which it can be resumed."""
@@ -24,9 +25,13 @@ class Progress:
     def round_finished(self, report: RoundReport) -> None:
         """A round has been validated and saved."""
 
+    def note(self, message: str) -> None:
+        """Something that the user must know, such as the budget, though nothing is amiss."""
+        logging.getLogger("cosplay").warning(printable(message))
+
     def warn(self, message: str) -> None:
         """Something is amiss, but the run goes on."""
-        logging.getLogger("cosplay").warning(message)
+        logging.getLogger("cosplay").warning(printable(message))
 
 
 class Strand(Progress):
@@ -37,6 +42,9 @@ class Strand(Progress):
 
     def advance(self, units: int = 1) -> None:
         self._whole.advance(units)
+
+    def note(self, message: str) -> None:
+        self._whole.note(message)
 
     def warn(self, message: str) -> None:
         self._whole.warn(message)

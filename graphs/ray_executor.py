@@ -156,7 +156,12 @@ class _Worker:
     async def _open(self, settings: Settings) -> Arena[Settings]:
         loader: Loader = await self._stack.enter_async_context(loading([settings], Progress()))
         cast = await casting(settings, loader.model, Ledger({}))
-        embedder = loader.embedder(settings.embedder, settings.embedder_base_url, cast.ledger)
+        embedder = loader.embedder(
+            settings.embedder,
+            settings.embedder_base_url,
+            cast.ledger,
+            settings.embedder_key_variable,
+        )
         store = self._stack.enter_context(closing(SkillStore(embedder)))
         return Arena(settings, cast, RunFolder(Path()), Progress(), Executor(1), store, embedder)
 

@@ -17,7 +17,7 @@ from ..traces.errors import InputError, missing_extra, unknown
 from ..traces.folder import ROLE_NAME
 from ..traces.records import DECISION_ROLES, ROLES
 from .agent_loading import DEFAULTS, PLAIN, agent_name, graph_of, is_built_in
-from .config import FOLLOWER, EvolveConfig, Settings
+from .config import FOLLOWER, UNLIMITED, EvolveConfig, Settings
 from .model_settings import Part
 from .presets import Preset
 from .tracking import require_trackers
@@ -133,7 +133,7 @@ def _check_prices(settings: Settings) -> None:
     used = {part.name for part in parts_of(settings).values()}
     if is_remote_embedder(settings.embedder, settings.embedder_base_url):
         used.add(settings.embedder)
-    if settings.budget_cost and (
+    if settings.budget_cost not in (None, UNLIMITED) and (
         unpriced := [m for m in used - settings.prices.keys() if not weights_of(m)]
     ):
         raise InputError(

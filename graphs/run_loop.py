@@ -29,7 +29,8 @@ from ..traces.folder import RunFolder
 from ..traces.seeds import derive
 from ..traces.storage import load, save, unwritable
 from .arena import Arena
-from .cast import casting, ledger_for, loading
+from .budget import ledger_for
+from .cast import casting, loading
 from .coevolution import coevolution_graph
 from .config import EvolveConfig
 from .executors import executor_for

@@ -52,9 +52,6 @@ class TasksFailedError(CosplayError):
         super().__init__(message)
         self.bank = bank
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        return type(self), (str(self), self.bank)
-
 
 def learn_skills(
     run_task: RunTask[T],

@@ -1,16 +1,18 @@
 """Counts every role's tokens and cost, and holds a run to its budget.
 
-A call starts only if its prompt and a reply at the token cap would fit, and an episode only if the
-dearest one so far would.
+A call starts only if the budget covers its prompt and a reply at the token cap. An episode starts
+only if the budget covers the most expensive episode so far.
 """
 
 import asyncio
 import math
 import time
-from collections.abc import AsyncIterator, Collection, Iterator, Mapping
+from collections.abc import AsyncIterator, Iterable, Iterator, Mapping
 from contextlib import asynccontextmanager, contextmanager
 from contextvars import ContextVar
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from functools import reduce
+from itertools import groupby
 from pathlib import Path
 from typing import TypeAlias
 
@@ -19,23 +21,41 @@ from ..traces.journal import Entry, Journal
 from ..traces.records import Usage
 from ..traces.storage import load, save
 
-Price: TypeAlias = tuple[float, float]
-"""For a million prompt tokens, and for a million reply tokens."""
+Price: TypeAlias = tuple[float, ...]
+"""For a million prompt tokens and reply tokens, and optionally cached tokens and cache writes."""
 
 SAVE_EVERY = 1.0
+_DEAREST = "costliest-episode.json"
+CACHE_WRITE_PREMIUM = 1.25
+"""What OpenAI and Anthropic charge for a cache write, as a multiple of the price of a prompt."""
+TEST_MARGIN, MOST_FOR_TEST = 2, 0.5
+"""The final test is kept twice what it would cost now, since better play lasts longer."""
+
+
+@dataclass(frozen=True, slots=True)
+class Budget:
+    """The most that a run may spend. The calls of a `free` role and model do not count."""
+
+    tokens: float = math.inf
+    cost: float = math.inf
+    free: frozenset[tuple[str, str]] = frozenset()
+
+    @property
+    def limits(self) -> dict[str, float]:
+        """Those that are set, by the name of their setting."""
+        both = {"budget_tokens": self.tokens, "budget_cost": self.cost}
+        return {name: limit for name, limit in both.items() if limit < math.inf}
 
 
 class Ledger:
-    def __init__(
-        self, prices: Mapping[str, Price], tokens: int | None = None, cost: float | None = None
-    ) -> None:
-        self._prices = prices
-        self._budgets = {"budget_tokens": tokens or math.inf, "budget_cost": cost or math.inf}
-        self._share = 1.0
+    def __init__(self, prices: Mapping[str, Price], budget: Budget | None = None) -> None:
+        self._prices, self.budget = prices, budget or Budget()
+        self._limits = self.budget.limits
+        self._share, self._test_episodes = 1.0, 0
         self._spent: dict[tuple[str, str], Usage] = {}
         self._under_way: list[Usage] = []
         self._playing: list[list[Usage]] = []
-        self._dearest: dict[str, float] = {}
+        self._dearest: dict[str, list[Usage]] = {}
         self._tab: ContextVar[list[Usage]] = ContextVar("tab")
         self._journal: ContextVar[Journal | None] = ContextVar("journal", default=None)
         self._settled = asyncio.Condition()
@@ -54,8 +74,11 @@ class Ledger:
     def priced(self, usage: Usage) -> Usage:
         if (price := self._prices.get(usage.model)) is None:
             return replace(usage, cost=None)
-        cost = (usage.prompt_tokens * price[0] + usage.reply_tokens * price[1]) / 1e6
-        return replace(usage, cost=cost)
+        # Without a price of its own, a cached token counts in full, so that no cost is too low.
+        rates = (*price, *(price[0], CACHE_WRITE_PREMIUM * price[0])[len(price) - 2 :])
+        cached = usage.cached_tokens, usage.cache_write_tokens
+        counts = (max(usage.prompt_tokens - sum(cached), 0), usage.reply_tokens, *cached)
+        return replace(usage, cost=sum(n * r for n, r in zip(counts, rates, strict=True)) / 1e6)
 
     @contextmanager
     def kept_in(self, path: Path) -> Iterator[None]:
@@ -71,6 +94,8 @@ class Ledger:
         latest = {(u.role, u.model): u for u in sorted(totals, key=lambda u: u.calls)}
         for usage in latest.values():
             self._add(usage)
+        if (dearest := path.with_name(_DEAREST)).exists():
+            self._dearest = load(dearest, dict[str, list[Usage]])
         try:
             yield
         finally:
@@ -92,31 +117,49 @@ class Ledger:
 
     @contextmanager
     def reserving(self, share: float) -> Iterator[None]:
-        """Keep this share of the budget from the episodes begun meanwhile."""
+        """Keep this share of what learning may spend from the episodes begun meanwhile."""
         self._share = 1 - share
         try:
             yield
         finally:
             self._share = 1.0
 
+    @contextmanager
+    def saving_for_test(self, episodes: int) -> Iterator[None]:
+        """Keep enough for a final test of so many episodes from all that is spent meanwhile."""
+        self._test_episodes = episodes
+        try:
+            yield
+        finally:
+            self._test_episodes = 0
+
+    def affordable_episodes(self) -> float:
+        """How many more episodes the budget is sure to cover: 0 until the cost of one is known."""
+        spent, counts = self._totals(self._spent.values()), [math.inf]
+        for name, limit in self._limits.items():
+            if name not in self._dearest:
+                return 0
+            if each := self._episode_cost(name):
+                counts.append((limit - spent[name]) // each)
+        return min(counts)
+
     @asynccontextmanager
     async def admitting(self) -> AsyncIterator[None]:
         """Wait until an episode fits beside those under way. The first is played alone."""
-        if not self._limited:
+        if not self._limits:
             yield
             return
         async with self._settled:
+            known = self._limits.keys()
             await self._settled.wait_for(
-                lambda: not self._playing or bool(self._dearest and not self._crowded())
+                lambda: not self._playing or (known <= self._dearest.keys() and not self._crowded())
             )
             if budget := self._crowded():
                 raise self._error(budget, "episode", self._share)
             self._playing.append(tab := self.open_tab())
         try:
             yield
-            self._dearest = {
-                b: max(n, self._dearest.get(b, 0)) for b, n in self._totals(tab).items()
-            }
+            self._note_episode(tab)
         finally:
             self._playing = [other for other in self._playing if other is not tab]
             async with self._settled:
@@ -125,6 +168,9 @@ class Ledger:
     @asynccontextmanager
     async def allowing(self, most: Usage) -> AsyncIterator[None]:
         """Wait until a call of this size fits beside those under way."""
+        if "budget_cost" in self._limits:  # At worst, the whole prompt is written to a cache.
+            write = replace(most, cache_write_tokens=most.prompt_tokens)
+            most = max(most, write, key=lambda usage: self.priced(usage).cost or 0)
         async with self._settled:
             await self._settled.wait_for(lambda: not self._under_way or not self._exceeded(most))
             if budget := self._exceeded(most):
@@ -155,41 +201,68 @@ class Ledger:
             save(self._path, list(self.usage), list[Usage])
             self._unsaved.path.unlink(missing_ok=True)
 
-    @property
-    def _limited(self) -> bool:
-        return min(self._budgets.values()) < math.inf
-
-    def _totals(self, entries: Collection[Usage]) -> dict[str, float]:
-        return {
-            "budget_tokens": sum(entry.prompt_tokens + entry.reply_tokens for entry in entries),
-            "budget_cost": sum(self.priced(entry).cost or 0 for entry in entries),
+    def _totals(self, entries: Iterable[Usage]) -> dict[str, float]:
+        counted = [e for e in entries if (e.role, e.model) not in self.budget.free]
+        totals: dict[str, float] = {
+            "budget_tokens": sum(entry.prompt_tokens + entry.reply_tokens for entry in counted)
         }
+        if "budget_cost" in self._limits:
+            totals["budget_cost"] = sum(self.priced(entry).cost or 0 for entry in counted)
+        return totals
+
+    def _episode_cost(self, budget: str) -> float:
+        """That of the most expensive episode so far."""
+        return self._totals(self._dearest.get(budget, ()))[budget]
+
+    def _note_episode(self, calls: list[Usage]) -> None:
+        accounts = groupby(sorted(calls, key=_account), _account)
+        summed = [reduce(added, own) for _, own in accounts]
+        for budget in self._limits:
+            if self._totals(summed)[budget] > self._episode_cost(budget) or (
+                budget not in self._dearest
+            ):
+                self._dearest[budget] = summed
+                if self._path:
+                    save(self._path.with_name(_DEAREST), self._dearest, dict[str, list[Usage]])
+
+    def _available(self, budget: str) -> float:
+        """The limit, less what is kept for the final test."""
+        limit, wanted = self._limits[budget], self._test_episodes * self._episode_cost(budget)
+        return limit - min(TEST_MARGIN * wanted, MOST_FOR_TEST * limit)
 
     def _exceeded(self, most: Usage) -> str | None:
-        totals = self._totals(
-            [*self._spent.values(), *self._under_way, most] if self._limited else []
-        )
-        return next((budget for budget in totals if totals[budget] > self._budgets[budget]), None)
+        if not self._limits or _account(most) in self.budget.free:
+            return None
+        totals = self._totals([*self._spent.values(), *self._under_way, most])
+        return next((name for name in self._limits if totals[name] > self._available(name)), None)
 
     def _crowded(self) -> str | None:
         """The budget, if any, that could not see one more episode through."""
         tabs = [self._totals(tab) for tab in [*self._playing, []]]
-        for budget, spent in self._totals(self._spent.values()).items():
-            to_come = sum(max(self._dearest.get(budget, 0) - tab[budget], 0) for tab in tabs)
-            if spent + to_come > self._share * self._budgets[budget]:
+        spent = self._totals(self._spent.values())
+        for budget in self._limits:
+            each = self._episode_cost(budget)
+            to_come = sum(max(each - tab[budget], 0) for tab in tabs)
+            if each and spent[budget] + to_come > self._share * self._available(budget):
                 return budget
         return None
 
     def _error(self, budget: str, unit: str, share: float) -> BudgetSpentError:
-        spent = self._totals(self._spent.values())[budget]
-        kept = "" if share == 1 else f", as {1 - share:.0%} is kept for mining and the gate"
+        spent, limit = self._totals(self._spent.values())[budget], self._limits[budget]
+        claims = {"the final test": self._available(budget) < limit, "the gate": share < 1}
+        kept = " and ".join(claim for claim, made in claims.items() if made)
+        flag = f"--{budget.replace('_', '-')}"
         return BudgetSpentError(
-            f"{spent:,.10g} of {budget} = {self._budgets[budget]:,.10g} is spent, "
-            f"and another {unit} might not fit{kept}. All finished work is saved. "
-            f"To resume, raise --{budget.replace('_', '-')}"
+            f"{spent:,.10g} of {budget} = {limit:,.10g} is spent, and another {unit} might not fit"
+            f"{kept and f' beside what is kept for {kept}'}. All finished work is saved. "
+            f"To resume, raise {flag} (or lift it with `{flag} none`)"
             + (f" and add --out {self._path.parent}" if self._path else ""),
             self.usage,
         )
+
+
+def _account(usage: Usage) -> tuple[str, str]:
+    return usage.role, usage.model
 
 
 def added(first: Usage, second: Usage) -> Usage:
@@ -199,4 +272,6 @@ def added(first: Usage, second: Usage) -> Usage:
         prompt_tokens=first.prompt_tokens + second.prompt_tokens,
         reply_tokens=first.reply_tokens + second.reply_tokens,
         estimated_calls=first.estimated_calls + second.estimated_calls,
+        cached_tokens=first.cached_tokens + second.cached_tokens,
+        cache_write_tokens=first.cache_write_tokens + second.cache_write_tokens,
     )

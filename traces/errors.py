@@ -5,12 +5,24 @@ from collections.abc import Iterable
 from difflib import get_close_matches
 from pathlib import Path
 from traceback import walk_tb
+from typing import Any
 
 from .records import Usage
+from .secrets import redacted
 
 
 class CosplayError(Exception):
     """Something failed that the user can act on. Commands print it and exit with status 1."""
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Unpickle without calling `__init__`, whose parameters differ among the subclasses."""
+        return _rebuilt, (type(self), self.args), vars(self)
+
+
+def _rebuilt(kind: type[CosplayError], args: tuple[Any, ...]) -> CosplayError:
+    error = kind.__new__(kind)
+    error.args = args
+    return error
 
 
 class InputError(CosplayError, ValueError):
@@ -56,9 +68,9 @@ def missing_extra(feature: str, extra: str, terms: str = "") -> InputError:
     )
 
 
-def described(error: Exception) -> str:
-    """One line for any exception. A surprise also gets its place, in the user's code if any."""
-    line = f"{type(error).__name__}: {error}"
+def described(error: BaseException) -> str:
+    """One line, without secrets. A surprise also gets its place, in the user's code if any."""
+    line = redacted(f"{type(error).__name__}: {error}")
     frames = list(walk_tb(error.__traceback__))
     if isinstance(error, CosplayError) or not frames:
         return line

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Literal, TypeAlias
+
+from .secrets import withheld
 
 Fact: TypeAlias = bool | int | float | str
 Facts: TypeAlias = dict[str, Fact]
@@ -46,6 +48,10 @@ class GameSpec:
     name: str
     facts: FactLevel = "full"
     options: Facts = field(default_factory=dict)
+
+    def stored(self) -> GameSpec:
+        """The spec as files and messages may show it: without any secret among its options."""
+        return replace(self, options=withheld(self.options))
 
 
 @dataclass(frozen=True, slots=True)
@@ -93,8 +99,11 @@ class Turn:
 
 @dataclass(frozen=True, slots=True)
 class Prompt:
+    """`clipped` says that the model was not shown all of the state."""
+
     system: str
     user: str
+    clipped: bool = field(default=False, repr=False)  # Journals find a reply by its prompt's repr.
 
 
 @dataclass(frozen=True, slots=True)
@@ -229,7 +238,8 @@ class Lesson:
 class Usage:
     """What a role has asked of a model. `cost` is None without a price.
 
-    `estimated_calls` counts the calls whose tokens the server did not report.
+    `estimated_calls` counts the calls whose tokens the server did not report. `cached_tokens` were
+    read from the server's cache and `cache_write_tokens` put in it. Both are among `prompt_tokens`.
     """
 
     role: str
@@ -239,3 +249,5 @@ class Usage:
     reply_tokens: int = 0
     estimated_calls: int = 0
     cost: float | None = None
+    cached_tokens: int = 0
+    cache_write_tokens: int = 0

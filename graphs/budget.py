@@ -1,0 +1,60 @@
+"""What a run may spend. Unless the user sets a budget, a model that may cost money gets one."""
+
+import math
+from collections.abc import Iterator, Sequence
+
+from ..llm.ledger import Budget, Ledger
+from ..llm.providers import is_remote_embedder, on_this_machine
+from ..traces.errors import InputError
+from .config import UNLIMITED, Settings
+from .progress import Progress
+from .resolving import parts_of
+
+DEFAULT_TOKENS, DEFAULT_COST = 5_000_000, 10.0
+
+
+def ledger_for(*configs: Settings) -> Ledger:
+    """One ledger for games that are played together."""
+    budgets = {(config.budget_tokens, config.budget_cost) for config in configs}
+    if len(budgets) > 1:
+        raise InputError("The games of an eval share one budget. Give them all the same.")
+    prices = {model: price for config in configs for model, price in config.prices.items()}
+    if any(given := budgets.pop()):
+        tokens, cost = (math.inf if not limit or limit == UNLIMITED else limit for limit in given)
+        return Ledger(prices, Budget(float(tokens), float(cost)))
+    # A model with a price is paid for even on loopback, where a proxy may stand in for it.
+    accounts = [account for config in configs for account in _accounts(config)]
+    paid = {(role, model) for role, model, here in accounts if not here or model in prices}
+    if not paid:
+        return Ledger(prices)
+    cost = DEFAULT_COST if any(model in prices for _, model in paid) else math.inf
+    free = frozenset((role, model) for role, model, _ in accounts) - paid
+    return Ledger(prices, Budget(DEFAULT_TOKENS, cost, free))
+
+
+def announce(configs: Sequence[Settings], ledger: Ledger, progress: Progress) -> None:
+    """Show the budget, before the first call."""
+    if statement := stated(configs[0], ledger.budget):
+        progress.note(statement)
+
+
+def stated(settings: Settings, budget: Budget) -> str | None:
+    """The budget in a sentence, with the way to change one that the user did not set."""
+    limits = [f"{budget.tokens:,.0f} tokens"] if budget.tokens < math.inf else []
+    limits += [f"a cost of {budget.cost:,.10g}"] if budget.cost < math.inf else []
+    if not limits:
+        return None
+    if settings.budget_tokens or settings.budget_cost:
+        return f"The budget is {' and '.join(limits)}."
+    return (
+        f"The default budget is {' and '.join(limits)}. Set your own with --budget-tokens or "
+        "--budget-cost, or lift it with `--budget-tokens none`."
+    )
+
+
+def _accounts(settings: Settings) -> Iterator[tuple[str, str, bool]]:
+    """Each role and model that is metered, and whether the model runs on this machine."""
+    for role, part in parts_of(settings).items():
+        yield role, part.name, on_this_machine(part.model, part.base_url)
+    if is_remote_embedder(name := settings.embedder, url := settings.embedder_base_url):
+        yield "embedder", name, on_this_machine(name, url)

@@ -1,0 +1,36 @@
+"""How figures and foreign text are written, in the terminal, in files and on the page alike."""
+
+import math
+import re
+
+_MOST_DECIMALS = 12
+
+
+def printable(words: str) -> str:
+    """Replace the control characters through which text could drive a terminal."""
+    controls = r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]"
+    return re.sub(controls, "\N{REPLACEMENT CHARACTER}", words)
+
+
+def decimals(value: float, low: float | None = None, high: float | None = None) -> int:
+    """Enough places for two significant digits, and to tell the ends of an interval apart."""
+    places = [1 if abs(value) >= 10 else 2]
+    width = high - low if low is not None and high is not None else 0
+    if 0 < (size := max(abs(value), width)) < math.inf:
+        places.append(1 - math.floor(math.log10(size)))
+    if 0 < width < math.inf:
+        places.append(-math.floor(math.log10(width)))
+    return min(max(places), _MOST_DECIMALS)
+
+
+def number(
+    value: float, low: float | None = None, high: float | None = None, sign: str = ""
+) -> str:
+    """The value, as precisely as its interval calls for."""
+    return f"{value:{sign}.{decimals(value, low, high)}f}"
+
+
+def interval(low: float | None, high: float | None) -> str:
+    if low is None or high is None:
+        return "no interval"
+    return f"{number(low, low, high)} to {number(high, low, high)}"
