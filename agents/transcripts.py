@@ -8,7 +8,7 @@ from typing import TypeAlias
 
 from langchain_core.messages import AIMessage, BaseMessage, ToolMessage
 
-from ..envs.info import GameError, read_facts
+from ..envs.info import GameError, is_finite, plain, read_facts
 from ..traces.errors import InputError
 from ..traces.records import Choice, Episode, Fact, Facts, GameSpec, Move, Step, View
 from .wording import clipped
@@ -41,7 +41,7 @@ def facts_in(messages: Sequence[BaseMessage], more: FactsOf | None) -> Facts:
     results = [message for message in messages if isinstance(message, ToolMessage)]
     facts: Facts = {
         "calls": len(tools),
-        "last_tool": tools[-1] if tools else "none",
+        "last_tool": plain(tools[-1]) if tools else "none",
         "last_failed": bool(results) and results[-1].status == "error",
     }
     try:
@@ -96,7 +96,9 @@ def _turns(
 
 
 def _move(tool: str, arguments: Mapping[str, object]) -> Facts:
-    return {"tool": tool, **{f"arg.{n}": v for n, v in arguments.items() if isinstance(v, Fact)}}
+    values = {f"arg.{plain(name)}": plain(value) for name, value in arguments.items()}
+    facts = {n: v for n, v in values.items() if isinstance(v, int | str) or is_finite(v)}
+    return {"tool": plain(tool), **facts}
 
 
 def _calls(message: BaseMessage) -> Iterator[tuple[str, Mapping[str, object]]]:
@@ -110,7 +112,7 @@ def _options(calls: Sequence[tuple[str, Mapping[str, object]]]) -> set[tuple[str
     values: dict[tuple[str, str], Counter[str]] = {}
     for tool, arguments in calls:
         for name, value in arguments.items():
-            values.setdefault((tool, name), Counter())[repr(value)] += 1
+            values.setdefault((tool, name), Counter())[repr(plain(value))] += 1
     return {
         key
         for key, seen in values.items()

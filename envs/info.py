@@ -47,27 +47,39 @@ def read_view(info: Any) -> View:
 
 
 def read_facts(facts: Any, move: int | None = None) -> Facts:
-    """A copy of state facts, or of one move's, with NumPy scalars made plain."""
+    """A copy of state facts, or of one move's, as they would read back from a file."""
     try:
-        plain: Facts = {**facts}
+        copy: Facts = {**facts}
     except TypeError:
         raise GameError(f"{_field(move)} is {facts!r}. Make it a dict of facts.") from None
-    for name, value in plain.items():
+    for name, value in copy.items():
         kind = type(value)
         if type(name) is not str:
-            raise GameError(f"{_field(move)} has the key {name!r}. Name facts with strings.")
+            if not isinstance(name, str):
+                raise GameError(f"{_field(move)} has the key {name!r}. Name facts with strings.")
+            return read_facts({plain(key): fact for key, fact in copy.items()}, move)
+        if kind is bool or kind is str or (type(value) is int and value.bit_length() < 64):
+            continue
+        value = copy[name] = plain(value)
         if type(value) is int and value.bit_length() > _FLOAT_BITS:
             raise GameError(f"{_field(move)}[{name!r}] is too large for a float. Make it a string.")
-        if kind is int or kind is bool or kind is str:
-            continue
-        if isinstance(value, np.generic):
-            value = plain[name] = value.item()
-        if not isinstance(value, int | str) and not is_finite(value):
+        if not isinstance(value, int | str) and not (isinstance(value, float) and is_finite(value)):
             raise GameError(
                 f"{_field(move)}[{name!r}] is {value!r}. "
                 "Make each fact a bool, an int, a finite float or a string."
             )
-    return plain
+    return copy
+
+
+def plain(value: Any) -> Any:
+    """A NumPy scalar, an enum's member or any other subclass of a fact's type, as that type."""
+    if isinstance(value, str):
+        return str.__str__(value)  # `str` would give the name of an enum's member.
+    if isinstance(value, bool | np.bool_):
+        return bool(value)
+    if isinstance(value, int | np.integer):
+        return int(value)
+    return float(value) if isinstance(value, float | np.floating) else value
 
 
 def is_finite(value: Any) -> bool:

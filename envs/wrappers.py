@@ -5,6 +5,7 @@ Every description is a function of one seat's observation, so it reveals nothing
 
 import math
 import re
+import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, Self, TypedDict, Unpack
 
@@ -17,7 +18,7 @@ from pettingzoo import AECEnv
 from ..traces.errors import InputError, unknown
 from ..traces.records import Fact, Facts
 from .base import Game, Info, MoveInfo, copy_attributes
-from .info import GameError
+from .info import MAX_TEXT, GameError, read_facts
 
 MAX_DEFAULT_FACTS = 16
 
@@ -75,6 +76,7 @@ class _Adapter(Game):
             "name": description["name"],
             "rules": description.get("rules", ""),
             "render_modes": ["ansi"],
+            "breakdown": ["seat"] if len(spaces) > 1 else [],
         }
 
     def describe(self, seat: str) -> Info:
@@ -86,11 +88,15 @@ class _Adapter(Game):
             rest = dict(observation)
             mask = rest.pop("action_mask")
             observation = rest["observation"] if rest.keys() == {"observation"} else rest
-        return {
-            "text": self._description.get("text", str)(observation),
-            "facts": self._description.get("facts", _default_facts)(observation),
-            "moves": self._moves(seat, observation, mask) if seat == self.to_move() else [],
-        }
+        # Otherwise NumPy prints only the corners of a large array, in the user's own text too.
+        with np.printoptions(threshold=sys.maxsize, linewidth=sys.maxsize):
+            text = self._description.get("text", _default_text)(observation)
+            facts = self._description.get("facts", _default_facts)(observation)
+            moves = self._moves(seat, observation, mask) if seat == self.to_move() else []
+        if len(self.possible_agents) > 1 and isinstance(text, str):
+            text = f"Your seat is {seat}. The seats are {', '.join(self.possible_agents)}.\n{text}"
+            facts = {"seat": seat, **read_facts(facts)}
+        return {"text": text, "facts": facts, "moves": moves}
 
     def close(self) -> None:
         self.env.close()
@@ -156,6 +162,33 @@ class _FromGymnasium(_Adapter):
         self._last_seen["player"] = seen, info
         self._over = terminated or truncated
         return {"player": float(reward)}
+
+
+def _default_text(observation: Any) -> str:
+    text = str(_printable(observation))
+    if len(text) > MAX_TEXT:
+        raise _too_large()
+    return text
+
+
+def _printable(part: Any) -> Any:
+    """With other libraries' arrays, which have their own ways to shorten themselves, as NumPy's."""
+    if isinstance(part, Mapping):
+        return {key: _printable(value) for key, value in part.items()}
+    if type(part) in (list, tuple):
+        return type(part)(map(_printable, part))
+    if hasattr(part, "__array__") and not isinstance(part, np.generic):
+        part = np.asanyarray(part)
+        if part.size > MAX_TEXT:  # It could take minutes to print.
+            raise _too_large()
+    return part
+
+
+def _too_large() -> GameError:
+    return GameError(
+        f"The observation takes over {MAX_TEXT:,} characters to print, which is the limit. "
+        "Give the wrapper a `text` function that says what matters in it."
+    )
 
 
 def _default_move_text(observation: Any, action: int) -> str:

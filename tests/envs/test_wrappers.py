@@ -17,6 +17,7 @@ from pettingzoo.test import api_test, seed_test
 from cosplay.envs import from_gymnasium, from_pettingzoo
 from cosplay.envs.registry import make
 from cosplay.envs.table import Table
+from cosplay.evals import EvalConfig, evaluate
 from cosplay.traces.errors import InputError
 from cosplay.traces.records import GameSpec, Turn
 
@@ -66,7 +67,7 @@ def test_a_deep_copy_of_an_ezpickle_game_keeps_its_position():
     env.step(3)
     twin = copy.deepcopy(env)
     twin.step(3)
-    assert twin.infos["player_0"]["facts"] == {"discs": 2, "centre": 0}
+    assert twin.infos["player_0"]["facts"] == {"seat": "player_0", "discs": 2, "centre": 0}
     assert env.env.unwrapped.board.count(0) == 41
 
 
@@ -106,11 +107,46 @@ def test_a_simple_rule_clearly_beats_random_at_ferries():
 
 def test_a_masked_pettingzoo_game_needs_no_description():
     env = from_pettingzoo(tictactoe.env())
-    assert first_info(env)["facts"] == {}  # Eighteen numbers are too many.
+    assert first_info(env)["facts"] == {"seat": "player_1"}  # Eighteen numbers are too many.
     env.step(4)
     moves = env.infos["player_2"]["moves"]
     assert [move["facts"]["action"] for move in moves] == [0, 1, 2, 3, 5, 6, 7, 8]
     assert env.metadata["name"].startswith("tictactoe")
+
+
+def test_each_seat_is_told_which_it_is_and_is_scored_apart(tmp_path):
+    env = from_pettingzoo(tictactoe.env())
+    assert first_info(env)["text"].startswith("Your seat is player_1.")
+    env.step(4)
+    assert env.infos["player_2"]["text"].startswith("Your seat is player_2.")
+    config = EvalConfig(game=example("connect_four").name, agent="first", episodes=6, concurrency=1)
+    [result] = evaluate(config, out=tmp_path).results
+    by_seat = {seat: score.n for seat, score in result.breakdown["seat"].items()}
+    assert by_seat == {"player_0": 3, "player_1": 3}
+
+
+def showing(observation, **description):
+    lake = TransformObservation(gymnasium.make("FrozenLake-v1"), lambda _: observation, None)
+    return first_info(from_gymnasium(lake, **description))["text"]
+
+
+class Tensor:
+    def __array__(self, dtype=None, copy=None):
+        return np.arange(1024).reshape(32, 32)
+
+
+def test_a_large_board_is_shown_whole_wherever_it_lies():
+    board = np.array(Tensor())
+    texts = [showing(seen) for seen in (board, {"a": {"b": board}}, (board,), [Tensor()])]
+    for text in (*texts, showing(board, text=lambda seen: f"Board: {seen}")):
+        assert re.findall(r"\d+", text) == [str(n) for n in range(1024)]
+        assert len(text.splitlines()) == 32
+
+
+@pytest.mark.parametrize("shape", [(210, 160, 3), (4000, 4000)])
+def test_an_observation_too_large_to_show_is_refused(shape):
+    with pytest.raises(InputError, match="Give the wrapper a `text` function"):
+        showing(np.zeros(shape, np.uint8))
 
 
 def test_small_observations_become_facts():
