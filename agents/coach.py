@@ -10,10 +10,12 @@ from langchain_core.tools import BaseTool, tool
 from langgraph.prebuilt import InjectedState
 
 from ..skillbank.conditions import Comparison, MoveCondition
+from ..skillbank.edits import advice
 from ..skillbank.files import read_bank
 from ..skillbank.skill import Bank, PlanStep, Skill
+from ..skillbank.slips import slips
 from ..traces.errors import InputError
-from ..traces.records import spelled
+from ..traces.records import Facts, Move, View, spelled
 from .transcripts import ADVICE, ANSWER, FactsOf, facts_in, succeeded
 
 
@@ -22,17 +24,21 @@ class Coach:
 
     def __init__(self, bank: Bank | str | os.PathLike[str], facts: FactsOf | None = None) -> None:
         self.bank = bank if isinstance(bank, Bank) else read_bank(bank)
-        self._facts = facts
-        self._needed = {test.fact for skill in self.bank.skills for test in skill.requires}
-        if facts is None and (missing := self._needed - facts_in([], None).keys()):
-            raise InputError(
-                f"The bank needs the fact {min(missing)!r}. Pass the `facts` used in mining."
-            )
+        self._facts, self._calls = facts, _calls_named(self.bank)
+        self._needed = {
+            test.fact for skill in self.bank.skills for test in (*skill.requires, *skill.abort)
+        }
+        if facts is None:
+            self._check(usual := facts_in([], None))
+            if missing := self._needed - usual.keys():
+                raise InputError(
+                    f"The bank needs the fact {min(missing)!r}. Pass the `facts` used in mining."
+                )
 
     def advice(self, messages: Sequence[Any]) -> str:
         """What the first skill that applies says to do next, or an empty string."""
         messages = convert_to_messages(messages)
-        facts = facts_in(messages, self._facts)
+        self._check(facts := facts_in(messages, self._facts))
         if missing := self._needed - facts.keys():
             warnings.warn(
                 f"facts(messages) gave no {min(missing)!r}, so the skills that need it do not "
@@ -42,14 +48,14 @@ class Coach:
         skill = next(self.bank.applicable(facts), None)
         if skill is None or _is_done(skill, messages):
             return ""
-        steps = (_in_words(step, skill.origin == "statistics") for step in skill.plan)
+        steps = map(_in_words, skill.plan)
         return f"Advice from earlier tasks: {' Then: '.join(steps)}"
 
     def node(self, state: Any) -> dict[str, list[BaseMessage]]:
         """Run before the model. It puts the advice last in `messages`, and takes out the old."""
         messages = state["messages"] if isinstance(state, Mapping) else state.messages
         old = [m.id for m in messages if isinstance(m, HumanMessage) and m.name == ADVICE and m.id]
-        new = [HumanMessage(advice, name=ADVICE)] if (advice := self.advice(messages)) else []
+        new = [HumanMessage(words, name=ADVICE)] if (words := self.advice(messages)) else []
         return {"messages": [*(RemoveMessage(id) for id in old), *new]}
 
     @property
@@ -63,6 +69,25 @@ class Coach:
 
         return recall
 
+    def _check(self, facts: Facts) -> None:
+        """Refuse a certain slip. A fact's type may differ from task to task, so that only warns."""
+        for slip in slips(self.bank, [View("", facts, self._calls)]):
+            if slip.certain and slip.kind != "type":
+                raise InputError(slip.message)
+            if slip.certain and "unknown" not in facts.values():
+                warnings.warn(slip.message, stacklevel=3)
+
+
+def _calls_named(bank: Bank) -> tuple[Move, ...]:
+    """Moves with the facts that a call can have, and the values that the bank gives them."""
+    tests = (test for skill in bank.skills for step in skill.plan for test in step.move)
+    named = [
+        {test.fact: test.value}
+        for test in tests
+        if isinstance(test, Comparison) and (test.fact == "tool" or test.fact.startswith("arg."))
+    ]
+    return tuple(Move(0, "", facts) for facts in [{"tool": ANSWER}, *named])
+
 
 def _is_done(skill: Skill, messages: Sequence[BaseMessage]) -> bool:
     """Whether it names a call that has succeeded already, and does not ask for that again."""
@@ -73,9 +98,9 @@ def _is_done(skill: Skill, messages: Sequence[BaseMessage]) -> bool:
     return bool(named) and any(all(t.holds(call) for t in named) for call in succeeded(messages))
 
 
-def _in_words(step: PlanStep, mined: bool) -> str:
-    """A mined skill's own prose speaks of a game's moves."""
-    if not mined and step.say:
+def _in_words(step: PlanStep) -> str:
+    """Mined prose speaks of a game's moves, so until it is edited the conditions speak instead."""
+    if step.say and step.say != advice(step.move):
         return step.say
     return f"Next, {', and '.join(map(_phrase, step.move)) or 'do as you see fit'}."
 

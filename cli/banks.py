@@ -7,7 +7,7 @@ from ..graphs import lineage
 from ..graphs.offline_mining import Mined, mine
 from ..graphs.reports import Run
 from ..skillbank.agent_skills import export_agent_skills
-from ..skillbank.files import is_learned, read_bank, write_bank
+from ..skillbank.files import is_learned, read_bank, require_replaceable, write_bank
 from ..skillbank.skill import Bank
 from ..traces.errors import InputError
 from .display import note
@@ -38,6 +38,7 @@ def compare(source: Path, old: int, new: int) -> lineage.BankDiff:
 
 
 def mine_into(file: Path, folders: Sequence[Path], episodes: int) -> Mined:
+    require_replaceable(file)
     with Watch() as watch:
         mined = mine(*folders, episodes=episodes, progress=watch)
     if mined.bank.skills or not file.exists():

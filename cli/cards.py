@@ -9,7 +9,7 @@ from rich.table import Table
 
 from ..graphs.lineage import BankDiff, Dossier, Excerpt, Revision
 from ..graphs.offline_mining import Mined
-from ..skillbank import Bank, Skill
+from ..skillbank import Bank, Skill, edits
 from .display import number, render, text, with_interval
 
 _Row = tuple[str, str]
@@ -77,7 +77,7 @@ def _rows(skill: Skill) -> list[_Row]:
     rows = [("summary", skill.summary), ("requires", _listed(skill.requires) or "nothing")]
     for step in skill.plan:
         # Mined prose only spells out the conditions.
-        say = "" if skill.origin in ("statistics", "vae") and step.move else step.say
+        say = "" if step.move and step.say == edits.advice(step.move) else step.say
         advice = "\n".join(filter(None, [say, _listed(step.move)])) or "any move"
         rows.append(("plan", advice + (f" (for {step.repeat} moves)" if step.repeat > 1 else "")))
     rows += [("ensures", _listed(skill.ensures)), ("abort", _listed(skill.abort))]
@@ -86,6 +86,8 @@ def _rows(skill: Skill) -> list[_Row]:
         rows.append(("pass rate", rate))
     gain = f"{with_interval(evidence.gain, '+')} at the gate" if evidence.gain else "not gated"
     rows += [("last gain", gain), ("origin", skill.origin)]
+    spans = (f"{first} to {last}" for first, last in skill.mined_on_test)
+    rows.append(("test seeds seen", _listed(spans)))
     return [(name, value) for name, value in rows if value]
 
 

@@ -1,28 +1,37 @@
-"""Mines a bank from the episodes saved in some folders. The game is never built or imported."""
+"""Mines a bank from the episodes saved in some folders. The game is never built or imported.
+
+Episodes that judge an agent are left out. The one exception is a folder of nothing but test
+episodes, as an eval makes, and then the skills record those seeds so that none can test them.
+"""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain, zip_longest
 from pathlib import Path
+from typing import get_args
 
 from ..skillbank.offline import mine_episodes
 from ..skillbank.skill import Bank
+from ..skillbank.thinning import thinned, weight
 from ..traces.errors import InputError
 from ..traces.records import Episode
+from ..traces.seeds import _BAND, Purpose
 from ..traces.storage import load
 from .progress import Progress
 
 MAX_EPISODES = 400
-MAX_STEPS = 20_000
+MAX_STEPS, MAX_BYTES = 20_000, 450_000_000
 FEWEST_EPISODES = 4
+NEARBY = 100
+"""Test seeds this close are recorded as one span, since failed episodes leave gaps."""
 
 
 @dataclass(frozen=True, slots=True)
 class Mined:
     """A bank that no gate has judged, from `episodes` of the `found` files.
 
-    With `saw_test_seeds`, a score on the same test seeds would be in-sample.
+    With `saw_test_seeds`, the bank can be scored only on other test seeds.
     """
 
     game: str
@@ -38,7 +47,7 @@ def mine(
     episodes: int = MAX_EPISODES,
     progress: Progress | None = None,
 ) -> Mined:
-    """Reads up to `episodes` files, evenly from every batch, and stops early at `MAX_STEPS`."""
+    """Reads up to `episodes` files, evenly from every batch, and stops early when it has plenty."""
     progress = progress or Progress()
     files = _episode_files([Path(folder) for folder in folders])
     batches: dict[str, list[Episode]] = {}
@@ -47,20 +56,16 @@ def mine(
     loaded = list(chain(*batches.values()))
     if len(loaded) < FEWEST_EPISODES:
         raise InputError(
-            f"Mining needs {FEWEST_EPISODES} finished episodes and has {len(loaded)}. "
+            f"Mining needs {FEWEST_EPISODES} finished episodes and has {len(loaded)}, without "
+            "those that a run keeps for its gate, validation and test. "
             "Make more with: cosplay eval GAME --agent random --out DIR"
         )
-    tested = any(batch.startswith("test-") for batch in batches)
-    if tested:
-        progress.warn(
-            "These include test episodes, so the bank has seen their seeds. "
-            "Evaluate it with another --seed than the one that they were played with."
-        )
     progress.stage(f"Mining {len(loaded)} episodes")
+    tested = _spans(episode.seed for episode in loaded if purpose_of(episode.seed) == "test")
+    skills = mine_episodes(batches).skills
+    bank = Bank(skills=tuple(s.model_copy(update={"mined_on_test": tested}) for s in skills))
     steps = sum(len(episode.steps) for episode in loaded)
-    return Mined(
-        loaded[0].game.name, len(files), len(loaded), steps, tested, mine_episodes(batches)
-    )
+    return Mined(loaded[0].game.name, len(files), len(loaded), steps, bool(tested), bank)
 
 
 def _episode_files(folders: Sequence[Path]) -> list[Path]:
@@ -74,18 +79,42 @@ def _episode_files(folders: Sequence[Path]) -> list[Path]:
                 f"{folder} holds no episodes. "
                 "Name a folder that evolve or eval made, or a folder of episode files."
             )
-        for file in files:
+        for file in _fit_to_mine(files):
             home = file.parent.resolve()
             batches.setdefault(home, []).append(home / file.name)
     return list(dict.fromkeys(filter(None, chain(*zip_longest(*batches.values())))))
 
 
+def _fit_to_mine(files: Sequence[Path]) -> list[Path]:
+    """The training episodes among one folder's, or all of them if all are test episodes."""
+    names = [file.name.removesuffix(".json.gz") for file in files]
+    purposes = [
+        purpose_of(int(name) if name.isdecimal() else load(file, Episode).seed)
+        for name, file in zip(names, files, strict=True)
+    ]
+    wanted = {"test"} if set(purposes) == {"test"} else {"train", None}
+    return [file for file, purpose in zip(files, purposes, strict=True) if purpose in wanted]
+
+
+def purpose_of(seed: int) -> Purpose | None:
+    """What a seed is for, if it lies in any band."""
+    return dict(enumerate(get_args(Purpose))).get(seed // _BAND)
+
+
+def _spans(seeds: Iterable[int]) -> tuple[tuple[int, int], ...]:
+    spans: list[tuple[int, int]] = []
+    for seed in sorted(seeds):
+        first = spans.pop()[0] if spans and seed - spans[-1][1] <= NEARBY else seed
+        spans.append((first, seed))
+    return tuple(spans)
+
+
 def _finished(files: Sequence[Path], progress: Progress) -> Iterator[tuple[Path, Episode]]:
     progress.stage("Reading episodes", len(files))
     homes: dict[str, Path] = {}
-    steps = 0
+    steps = size = 0
     for path in files:
-        episode = load(path, Episode)
+        episode = thinned(load(path, Episode))
         progress.advance()
         homes.setdefault(Path(episode.game.name).name, path.parent)
         if len(homes) > 1:
@@ -93,6 +122,6 @@ def _finished(files: Sequence[Path], progress: Progress) -> Iterator[tuple[Path,
             raise InputError(f"These episodes are of {games}. Name the folders of one game.")
         if episode.steps and not episode.error:
             yield path, episode
-            steps += len(episode.steps)
-        if steps >= MAX_STEPS:
+            steps, size = steps + len(episode.steps), size + weight(episode)
+        if steps >= MAX_STEPS or size >= MAX_BYTES:
             return

@@ -89,8 +89,10 @@ async def explore(state: MiningState, runtime: Context) -> MiningState:
     shop.explored.append(Exploration(bank.conduct(), batch, seeds[0], count))
 
     shop.announce("mining")
+    replayed = [(kept.batch, kept.seed) for kept in shop.replay]
+    shop.forget_all_but([*replayed, *shop.explorations(bank)])
     fresh = {**shop.load((batch, seed) for seed in seeds[:count]), **state["played"]}
-    replay = shop.load((kept.batch, kept.seed) for kept in shop.replay)
+    replay = shop.load(replayed)
     shop.keep(fresh)
     current = shop.load(shop.explorations(bank))
     return {

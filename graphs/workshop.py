@@ -1,5 +1,6 @@
 """The skill-bank agent's context for one round: its budgets, its memory, and its means of play."""
 
+from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from random import Random
@@ -12,6 +13,7 @@ from ..agents.voice import Voices
 from ..skillbank import precedents
 from ..skillbank.gate import Tally, Trial
 from ..skillbank.skill import Bank
+from ..skillbank.thinning import EPISODE_BYTES, thinned
 from ..traces.records import Call, Episode, Role
 from ..traces.replay import Kept, refill
 from ..traces.seeds import Purpose, derive, seeds_for
@@ -24,6 +26,8 @@ T = TypeVar("T")
 
 FEWEST_SEEDS, MOST_SEEDS = 12, 1_000
 REUSED_EXPLORATIONS = 3
+# For a batch, and for a step at a cost of 1, which in no built-in game takes so much.
+BATCH_BYTES, STEP_BYTES = 48_000_000, 24_000
 
 
 @dataclass
@@ -93,14 +97,30 @@ class Workshop:
         return min(max(int(self.budget(steps) / max(steps_per_seed, 1)), FEWEST_SEEDS), MOST_SEEDS)
 
     def load(self, episodes: Iterable[tuple[str, int]]) -> dict[str, list[Episode]]:
-        """Saved episodes that finished, from their batches and seeds, by batch."""
+        """Saved episodes that finished, from their batches and seeds, by batch.
+
+        A large one is thinned as it is read, so that only one is ever whole in memory.
+        """
+        wanted = dict.fromkeys(episodes)
+        counts = Counter(batch for batch, _ in wanted)
         batches: dict[str, list[Episode]] = {}
-        for batch, seed in dict.fromkeys(episodes):
+        for batch, seed in wanted:
             if (batch, seed) not in self._loaded:
-                self._loaded[batch, seed] = self.arena.episodes(batch, [seed])
+                self._loaded[batch, seed] = [
+                    thinned(episode, self._allowance(episode, counts[batch]))
+                    for episode in self.arena.episodes(batch, [seed])
+                ]
             if finished := self._loaded[batch, seed]:
                 batches.setdefault(batch, []).extend(finished)
         return batches
+
+    def forget_all_but(self, episodes: Iterable[tuple[str, int]]) -> None:
+        self._loaded = {key: self._loaded[key] for key in episodes if key in self._loaded}
+
+    def _allowance(self, episode: Episode, batch_size: int) -> float:
+        """Its share of a batch, or what its steps were charged to the budget, if that is more."""
+        charged = STEP_BYTES * self.arena.game.step_cost * len(episode.steps)
+        return min(max(BATCH_BYTES / batch_size, charged), EPISODE_BYTES)
 
     def keep(self, batches: Mapping[str, Sequence[Episode]]) -> None:
         """Offer episodes to the replay buffer."""

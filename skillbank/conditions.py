@@ -142,6 +142,14 @@ def parse(text: str) -> Condition:
     )
 
 
+def reads_back(condition: Condition) -> bool:
+    """Whether a file can hold it. One about a very long name or value cannot be written."""
+    try:
+        return parse(str(condition)) == condition
+    except InputError:
+        return False
+
+
 def phrased(condition: MoveCondition) -> str:
     """In words, such as `height at most 15`."""
     fact = re.sub("[_.]", " ", condition.fact)

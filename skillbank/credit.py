@@ -44,7 +44,7 @@ class Experience:
             for step in steps
         ]
         clock = np.array([n for episode in episodes for n in range(len(episode.steps))], np.int64)
-        rewards = np.array([step.reward for step in steps])
+        rewards = np.array([step.reward for step in steps], float)
         credit = _advantages(states, clock, rewards) if steps else np.zeros((0, 3))
         return cls(steps, states, clock, credit)
 

@@ -91,7 +91,8 @@ def split(
 ) -> Edit:
     """A special case of a skill, just above it. The parent keeps the remaining states."""
     skill = _compose([*parent.requires, *tests], [move], bank.skills)
-    skill = skill.model_copy(update={"parents": (parent.label,), "abort": parent.abort})
+    inherited = {"abort": parent.abort, "mined_on_test": parent.mined_on_test}
+    skill = skill.model_copy(update={"parents": (parent.label,), **inherited})
     skills = list(bank.skills)
     skills.insert(skills.index(parent), skill)
     return Edit("split", skill, Bank(skills=tuple(skills)), support)
@@ -115,7 +116,9 @@ def merge(bank: Bank, kept: Skill, other: Skill, requires: Sequence[Comparison])
     rest = _swapped(retire(bank, upper).bank, lower, kept)
     edit = _revise(rest, kept, "merge", requires, [step.move for step in kept.plan], 0.0)
     version = max(kept.version, other.version) + 1  # It may come by either one's name.
-    skill = edit.skill.model_copy(update={"version": version, "parents": (kept.label, other.label)})
+    seen = tuple(dict.fromkeys(kept.mined_on_test + other.mined_on_test))
+    descent = {"version": version, "parents": (kept.label, other.label), "mined_on_test": seen}
+    skill = edit.skill.model_copy(update=descent)
     return Edit("merge", skill, _swapped(edit.bank, edit.skill, skill))
 
 
@@ -152,6 +155,20 @@ def slug(title: str) -> str:
     return "-".join(words)[:60].rstrip("-") or "skill"
 
 
+def advice(move: Conditions) -> str:
+    """A mined plan step's prose."""
+    wanted = ", then ".join(map(phrased, move))
+    return f"Prefer moves with {wanted}."[:MAX_PROSE] if move else "Play any move."
+
+
+def summary_of(requires: Sequence[Comparison], moves: Sequence[Conditions]) -> str:
+    """A mined skill's summary, from the conditions of each step of its plan."""
+    when = " and ".join(map(phrased, requires))
+    leads = ", then ".join(map(_lead, moves))
+    plan = advice(moves[0]) if len(moves) == 1 else f"Play in turn: {leads}."
+    return (f"With {when}: {plan}" if when else plan)[:MAX_PROSE]
+
+
 def _revise(
     bank: Bank,
     old: Skill,
@@ -167,7 +184,7 @@ def _revise(
     if old.mined or (kind == "refine" and lead and tuple(moves[0][:1]) != lead):
         fresh = _compose(requires, moves, [skill for skill in bank.skills if skill != old])
         changes |= {"name": fresh.name if old.mined else old.name, "summary": fresh.summary}
-        says = [_advice(move) for move in moves]
+        says = [advice(move) for move in moves]
     changes["plan"] = tuple(
         PlanStep(say=say, move=tuple(move), repeat=step.repeat)
         for say, move, step in zip(says, moves, old.plan, strict=True)
@@ -184,19 +201,21 @@ def _compose(
 ) -> Skill:
     runs = [(move, len(list(run))) for move, run in groupby(map(tuple, plan))]
     steps = [
-        PlanStep(say=_advice(move), move=move, repeat=SPAN if len(runs) == 1 else length)
+        PlanStep(say=advice(move), move=move, repeat=SPAN if len(runs) == 1 else length)
         for move, length in runs
     ]
-    when = " and ".join(map(phrased, requires))
-    leads = [phrased(move[0]).removeprefix("the ") if move else "any move" for move, _ in runs]
-    advice = steps[0].say if len(steps) == 1 else f"Play in turn: {', then '.join(leads)}."
+    moves, when = [move for move, _ in runs], " and ".join(map(phrased, requires))
     return Skill(
-        name=_unique(slug(" ".join(leads) + (f" when {when}" if when else "")), others),
-        summary=(f"With {when}: {advice}" if when else advice)[:MAX_PROSE],
+        name=_unique(slug(" ".join(map(_lead, moves)) + (f" when {when}" if when else "")), others),
+        summary=summary_of(requires, moves),
         requires=tuple(requires),
         plan=tuple(steps),
         origin="statistics",
     )
+
+
+def _lead(move: Conditions) -> str:
+    return phrased(move[0]).removeprefix("the ") if move else "any move"
 
 
 def _unique(stem: str, others: Sequence[Skill]) -> str:
@@ -204,14 +223,9 @@ def _unique(stem: str, others: Sequence[Skill]) -> str:
     return next(name for name in names if all(name != other.name for other in others))
 
 
-def _advice(move: Conditions) -> str:
-    wanted = ", then ".join(map(phrased, move))
-    return f"Prefer moves with {wanted}."[:MAX_PROSE] if move else "Play any move."
-
-
 def _swapped(bank: Bank, old: Skill, new: Skill) -> Bank:
     return Bank(skills=tuple(new if skill == old else skill for skill in bank.skills))
 
 
 def _descent(old: Skill) -> dict[str, Any]:
-    return {"version": old.version + 1, "parents": (old.label,)}
+    return {"version": old.version + 1, "parents": (old.label,), "mined_on_test": old.mined_on_test}

@@ -9,6 +9,7 @@ import os
 import re
 import unicodedata
 from dataclasses import fields
+from hashlib import sha256
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -19,6 +20,7 @@ from pydantic_core import ErrorDetails
 from ..traces.errors import InputError, unknown
 from ..traces.statistics import Estimate
 from ..traces.storage import write_whole
+from .seals import as_edited, seal
 from .skill import Bank, Citation, Evidence, PlanStep, Skill
 
 FORMAT = 1
@@ -30,24 +32,31 @@ _Place: TypeAlias = tuple[str | int, ...]
 _LISTS = {"skills", "requires", "plan", "move", "ensures", "abort", "parents", "segments"}
 _KEYS_UNDER = {
     "": ["format", *Bank.model_fields],
-    "skills": list(Skill.model_fields),
+    "skills": [*Skill.model_fields, "seal"],
     "plan": list(PlanStep.model_fields),
     "evidence": list(Evidence.model_fields),
     "segments": list(Citation.model_fields),
     "gain": [field.name for field in fields(Estimate)],
 }
-_HEADER = "# A cosplay skill bank, highest priority first. Check edits with: cosplay skills FILE\n"
+_HEADER = b"# A cosplay skill bank, highest priority first. Check edits with: cosplay skills FILE\n"
 
 
 def read_bank(path: str | os.PathLike[str]) -> Bank:
     """The bank in a file, or an `InputError` that says where the file is wrong and what to do.
 
-    `learned:GAME` stands for the bank that ships with cosplay for that game.
+    `learned:GAME` stands for the bank that ships with cosplay for that game. A skill that has been
+    edited since it was written comes back as a person's, with no evidence.
     """
     lines: dict[_Place, int] = {}
     try:
         document = _parse(_text_of(_learned(path) if is_learned(path) else Path(path)), lines)
-        return Bank.model_validate(_contents(document))
+        contents = _contents(document)
+        if contents is not document:  # A run's own record, which people do not edit.
+            return Bank.model_validate(contents)
+        entries = [entry for entry in document.get("skills", ()) if isinstance(entry, dict)]
+        seals = [str(entry.pop("seal", None) or "") for entry in entries]
+        bank = Bank.model_validate(document)
+        return Bank(version=bank.version, skills=tuple(map(as_edited, bank.skills, seals)))
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
     except ValidationError as error:
@@ -58,22 +67,43 @@ def read_bank(path: str | os.PathLike[str]) -> Bank:
 
 
 def write_bank(bank: Bank, path: str | os.PathLike[str]) -> None:
-    """Write a bank, leaving out defaults. The only file that it will replace is another bank."""
-    path = Path(path)
+    """Write a bank, leaving out defaults. It replaces only an export that nobody edited."""
+    require_replaceable(path := Path(path))
+    document = {"format": FORMAT, **bank.model_dump(mode="json", exclude_defaults=True)}
+    for skill, written in zip(bank.skills, document.setdefault("skills", []), strict=True):
+        if written.keys() & {"origin", "evidence"}:
+            written["seal"] = seal(skill)
+    text = yaml.dump(document, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=100)
+    text = text.replace("\N{NO-BREAK SPACE}", r"\_")  # Reading takes a bare one for a space.
+    if len(content := _headed(text.encode())) > MAX_BYTES:
+        raise InputError(f"The bank takes over {MAX_BYTES:,} bytes. Shorten its conditions.")
+    write_whole(path, content)
+
+
+def require_replaceable(path: Path) -> None:
+    """Raise unless a bank can be written there with nothing lost that a person wrote."""
     if is_learned(path):
         raise InputError(f"{path} names a bank that ships with cosplay. Name a file of your own.")
     if path.suffix == ".json":  # It may be a run's own record of a bank.
         raise InputError(f"{path} cannot hold a bank, which is written as YAML. Name a .yaml file.")
-    if path.exists():
-        try:
-            read_bank(path)
-        except InputError:
-            raise InputError(f"{path} exists and is not a bank. Name another file.") from None
-    document = {"format": FORMAT, **bank.model_dump(mode="json", exclude_defaults=True)}
-    document.setdefault("skills", [])
-    text = yaml.dump(document, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=100)
-    text = text.replace("\N{NO-BREAK SPACE}", r"\_")  # Reading takes a bare one for a space.
-    write_whole(path, (_HEADER + text).encode())
+    home = next(folder for folder in path.absolute().parents if folder.exists())
+    if not (home.is_dir() and os.access(home, os.W_OK)):
+        raise InputError(f"{home} is not a folder that you can write in. Name a file elsewhere.")
+    if not path.exists():
+        return
+    if not path.is_file() or path.stat().st_size > MAX_BYTES:
+        raise InputError(f"{path} exists and is not a bank. Name another file.")
+    content = path.read_bytes().replace(b"\r\n", b"\n")
+    if content and content != _headed(content.split(b"\n", 2)[-1]):
+        raise InputError(
+            f"{path} exists, and is not an untouched export, so it may hold somebody's work. "
+            "Name another file, or delete that one."
+        )
+
+
+def _headed(body: bytes) -> bytes:
+    """The file with its own digest, by which a later export knows that it is untouched."""
+    return b"%b# Export %b\n%b" % (_HEADER, sha256(body).hexdigest()[:16].encode(), body)
 
 
 def is_learned(path: str | os.PathLike[str]) -> bool:
@@ -109,7 +139,7 @@ class _Dumper(yaml.SafeDumper):
             return self.represent_scalar("tag:yaml.org,2002:str", data, style='"')
         node = super().represent_data(data)
         if isinstance(node, yaml.SequenceNode):
-            node.flow_style = all(isinstance(item, str) for item in data)
+            node.flow_style = not any(isinstance(item, dict) for item in data)
         elif isinstance(node, yaml.MappingNode):
             node.flow_style = list(data) in (_KEYS_UNDER["gain"], _KEYS_UNDER["segments"])
         return node

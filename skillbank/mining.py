@@ -6,7 +6,7 @@ picks that fit went on to do better than those that did not, the condition is wo
 
 from bisect import bisect_left
 from collections import Counter
-from collections.abc import Container, Iterable, Iterator, Sequence
+from collections.abc import Callable, Container, Iterable, Iterator, Sequence
 from functools import cache
 from itertools import chain, combinations, islice, permutations, zip_longest
 
@@ -71,17 +71,22 @@ def propose(
 def _telling(candidates: Iterable[Edit], bank: Bank, views: Sequence[View]) -> Iterator[Edit]:
     """Those that would have allowed other moves than the bank did, and than each earlier one."""
 
-    @cache
-    def allowed(number: int, row: int) -> list[list[int]]:
-        skill = banks[number].in_charge(views[row])
-        steps = [step.move for step in skill.plan] if skill else [()]
-        return [fitting(move, views[row]) for move in steps]
+    def allowing(bank: Bank) -> Callable[[int], int]:
+        """By row, a hash of the moves allowed. The lists themselves would fill the memory."""
 
-    banks, kept, rows = [bank], [0], range(len(views))
-    for number, edit in enumerate(candidates, start=1):
-        banks.append(edit.bank)
-        if all(any(allowed(number, row) != allowed(other, row) for row in rows) for other in kept):
-            kept.append(number)
+        @cache
+        def allowed(row: int) -> int:
+            skill = bank.in_charge(views[row])
+            steps = [step.move for step in skill.plan] if skill else [()]
+            return hash(tuple(tuple(fitting(move, views[row])) for move in steps))
+
+        return allowed
+
+    kept, rows = [allowing(bank)], range(len(views))
+    for edit in candidates:
+        allowed = allowing(edit.bank)
+        if all(any(allowed(row) != other(row) for row in rows) for other in kept):
+            kept.append(allowed)
             yield edit
 
 

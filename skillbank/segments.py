@@ -16,6 +16,7 @@ from .credit import DISCOUNT
 from .edits import SPAN
 from .guard import fitting
 from .skill import Bank, Citation, PlanStep, Skill
+from .thinning import Window
 
 Label: TypeAlias = str | None
 Batches: TypeAlias = Mapping[str, Sequence[Episode]]
@@ -85,17 +86,18 @@ class _Decoder:
         self._episode, self._liked = episode, liked
         self._skills: dict[Label, Skill | None] = {s.name: s for s in bank.skills} | {None: None}
         self._known = [*(step.view.known for step in episode.steps), episode.final_facts]
+        self._first = episode.start if isinstance(episode, Window) else 0
         self._odds: dict[tuple[int, int], float] = {}
 
     def stretches(self, batch: str, boundaries: Collection[int]) -> Iterator[Stretch]:
-        steps = self._episode.steps
+        steps, seed, first = self._episode.steps, self._episode.seed, self._first
         rewards = [step.reward for step in reversed(steps)]
         values = list(accumulate(rewards, lambda later, now: now + DISCOUNT * later))[::-1]
         for start, stop, label in self._viterbi(boundaries):
             scores = {other: dict(self._scores(other, start)).get(stop) for other in self._skills}
             skill = self._skills[label]
             yield Stretch(
-                Citation(batch=batch, seed=self._episode.seed, start=start, stop=stop),
+                Citation(batch=batch, seed=seed, start=first + start, stop=first + stop),
                 steps[start:stop],
                 self._known[start],
                 self._known[stop],
@@ -145,7 +147,7 @@ class _Decoder:
                 total += self._log_odds(skill.step_at(step - start), step)
                 passed = skill.delivered(self._known[start], self._known[step + 1])
                 fit = {True: CONTRACT_FIT, False: -CONTRACT_FIT, None: 0.0}[passed]
-            total += self._liked.get((step, label), 0.0)
+            total += self._liked.get((self._first + step, label), 0.0)
             share = (step + 1 - start) / usual
             yield step + 1, total + fit * share + LENGTH_PRIOR * math.log(share)
 

@@ -2,16 +2,17 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ..traces.records import Facts
 from .conditions import Comparison, MoveCondition
 from .credit import Experience, Floats
 from .guard import fitting, following
 from .skill import Bank, Skill
-from .vocabulary import fits, move_conditions, sharpened
+from .vocabulary import fits, move_conditions, pool_sums, sharpened
 
 MIN_STEPS = 10
 
@@ -69,9 +70,9 @@ class Situation:
         starts = np.cumsum(sizes) - sizes
         picks = starts + [p.index(s.choice.move) for s, p in zip(used.steps, pools, strict=True)]
 
-        def surprise(fit: Floats) -> Floats:
+        def surprise(fit: NDArray[Any]) -> Floats:
             """How much better each pick fits than the average of its pool."""
-            excess: Floats = fit[picks] - np.add.reduceat(fit, starts) / sizes[:, None]
+            excess: Floats = fit[picks] - pool_sums(fit, starts) / sizes[:, None]
             return excess
 
         credit = used.advantages - used.advantages.mean(axis=0)
@@ -82,7 +83,7 @@ class Situation:
             for condition in move_conditions(moves, used.states)
             if not {condition, sharpened(condition)} & set(known[:1])
         ]
-        fit = fits(conditions, views, pools).astype(float)
+        fit = fits(conditions, views, pools)
         excess = surprise(fit)
         if known:
             # Take out what the plan already explains, or its near copies would top the list.
@@ -90,7 +91,7 @@ class Situation:
             explained = surprise(planned)
             credit = credit - explained @ np.linalg.lstsq(explained, credit)[0]
             # Nor does a condition get credit where the plan's own moves all meet it.
-            excess *= np.add.reduceat((planned == 1) * (1 - fit), starts) > 0
+            excess *= pool_sums((planned == 1) & ~fit, starts) > 0
         return Contrasts(used.states, conditions, excess[:, :, None] * credit[:, None])
 
 

@@ -28,7 +28,8 @@ MAX_SKILLS, MAX_PLAN_STEPS, MAX_CONDITIONS, MAX_PROSE = 64, 7, 8, 600
 
 def _written_as(*kinds: type[Condition], example: str) -> PlainValidator:
     def read(value: object) -> Condition:
-        condition = parse(value) if isinstance(value, str) else value
+        # By way of its text, so that a skill holds only what its file would give back.
+        condition = parse(str(value)) if isinstance(value, str | Condition) else value
         if not isinstance(condition, kinds):
             raise InputError(f"{str(value)!r} does not fit here. Write one like {example}.")
         return condition
@@ -100,6 +101,8 @@ class Skill(Record):
     version: int = 1
     parents: tuple[str, ...] = ()
     evidence: Evidence = Evidence()
+    # The first and last of each run of test seeds that it, or an ancestor, was mined from.
+    mined_on_test: tuple[tuple[int, int], ...] = Field((), exclude_if=lambda spans: not spans)
 
     @property
     def label(self) -> str:
@@ -194,6 +197,17 @@ class Bank(Record):
             s for s in applicable if s.name == step.choice.skill and step.choice.by == "model"
         ]
         return next(iter(picked or applicable), None)
+
+    def require_unseen(self, seeds: Sequence[int]) -> None:
+        """Refuse test seeds that a skill was mined from, since its score would be in-sample."""
+        for skill in self.skills:
+            cited = [(citation.seed, citation.seed) for citation in skill.evidence.segments]
+            spans = [*skill.mined_on_test, *cited]
+            if any(first <= seed <= last for first, last in spans for seed in seeds):
+                raise InputError(
+                    f"The skill {skill.name} was mined from episodes on these test seeds, so "
+                    "they cannot test it. Pass another --seed than the mined episodes had."
+                )
 
     def digest(self) -> str:
         return sha256(self.model_dump_json().encode()).hexdigest()[:16]

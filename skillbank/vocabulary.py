@@ -1,14 +1,15 @@
 """The conditions worth considering, read off the values that facts were seen to take."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
-from functools import cache
+from collections.abc import Iterable, Iterator, Sequence
+from functools import lru_cache
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ..traces.records import Fact, Facts, View
-from .conditions import MAX_LENGTH, Comparison, Extreme, MoveCondition, Relation
+from .conditions import Comparison, Extreme, MoveCondition, Relation, reads_back
 
 FEW_VALUES = 16
 MAX_RELATIONS = 24
@@ -21,6 +22,7 @@ def state_conditions(states: Iterable[Facts], cuts: int = 19) -> list[Comparison
         test
         for fact, values in columns(rows).items()
         for test in _tests(fact, values, cuts, sometimes_absent=len(values) < len(rows))
+        if reads_back(test)
     ]
 
 
@@ -40,7 +42,8 @@ def move_conditions(moves: Iterable[Facts], states: Iterable[Facts] = ()) -> lis
             if len(seen & others) > max(1, len(seen | others) / 2 - 1)
         ]
     relations.sort(key=lambda entry: -entry[0])
-    return [*conditions, *(relation for _, relation in relations[:MAX_RELATIONS])]
+    conditions += [relation for _, relation in relations[:MAX_RELATIONS]]
+    return list(filter(reads_back, conditions))
 
 
 def separating(inside: Sequence[Facts], outside: Sequence[Facts], cover: float) -> list[Comparison]:
@@ -67,7 +70,10 @@ def plain(conditions: Iterable[MoveCondition]) -> list[MoveCondition]:
 
 def holding(tests: Sequence[Comparison], states: Sequence[Facts]) -> NDArray[np.float64]:
     """By state and test: 1 where it holds, and 0 where it does not."""
-    return 1 - _costs(tests, [(state, state) for state in states])
+    table = np.zeros((len(states), len(tests)), order="F")
+    for column, costs in enumerate(_costs(tests, [(state, state) for state in states])):
+        table[:, column] = 1 - costs
+    return table
 
 
 def fits(
@@ -81,9 +87,19 @@ def fits(
         for index in pool
     ]
     sizes = np.array([len(pool) for pool in pools], int)
-    costs = _costs(conditions, pairs)
-    least = np.minimum.reduceat(costs, np.cumsum(sizes) - sizes)
-    return np.asarray(costs == np.repeat(least, sizes, axis=0))
+    starts = np.cumsum(sizes) - sizes
+    table = np.zeros((len(pairs), len(conditions)), bool)
+    for column, costs in enumerate(_costs(conditions, pairs)):
+        table[:, column] = costs == np.repeat(np.minimum.reduceat(costs, starts), sizes)
+    return table
+
+
+def pool_sums(table: NDArray[Any], starts: NDArray[np.int64]) -> NDArray[np.float64]:
+    """By pool and column. A column at a time, since a table of moves is too large as floats."""
+    sums = np.zeros((len(starts), table.shape[1]))
+    for column in range(table.shape[1]):
+        sums[:, column] = np.add.reduceat(table[:, column], starts, dtype=float)
+    return sums
 
 
 def chosen_and_chance(
@@ -93,7 +109,7 @@ def chosen_and_chance(
     table = fits(conditions, views, [range(len(view.moves)) for view in views])
     sizes = np.array([len(view.moves) for view in views], int)
     starts = np.cumsum(sizes) - sizes
-    return table[starts + moves], np.add.reduceat(table.astype(float), starts) / sizes[:, None]
+    return table[starts + moves], pool_sums(table, starts) / sizes[:, None]
 
 
 def columns(rows: Iterable[Facts]) -> dict[str, list[Fact]]:
@@ -124,21 +140,19 @@ def _typed(values: Iterable[Fact]) -> set[tuple[bool, Fact]]:
 
 def _costs(
     conditions: Sequence[MoveCondition], pairs: Sequence[tuple[Facts, Facts]]
-) -> NDArray[np.float64]:
-    """By pair of move and state, and by condition. Each distinct value is judged only once."""
+) -> Iterator[NDArray[np.float64]]:
+    """For each condition, by pair of move and state. Each distinct value is judged only once."""
 
-    @cache
+    @lru_cache(maxsize=1)  # The conditions on one fact come together.
     def twins(fact: str, other: str) -> tuple[list[int], NDArray[np.intp]]:
         first: dict[object, int] = {}
         values = ((move.get(fact), state.get(other)) for move, state in pairs)
         rows = [first.setdefault(value, row) for row, value in enumerate(values)]
         return list(first.values()), np.searchsorted(list(first.values()), rows)
 
-    table = np.zeros((len(pairs), len(conditions)), order="F")
-    for column, condition in enumerate(conditions):
+    for condition in conditions:
         rows, kinds = twins(condition.fact, getattr(condition, "other", ""))
-        table[:, column] = np.array([condition.cost(*pairs[row]) for row in rows])[kinds]
-    return table
+        yield np.array([condition.cost(*pairs[row]) for row in rows], float)[kinds]
 
 
 def _tests(
@@ -148,7 +162,6 @@ def _tests(
     if len(counts) < 2 and not sometimes_absent:
         return []
     common = [Comparison(fact, "==", value) for value, _ in counts.most_common(FEW_VALUES)]
-    common = [test for test in common if len(str(test)) <= MAX_LENGTH]  # It must read back.
     if len(counts) <= 2 or not is_numeric(values):
         return common
     levels = thresholds(values, cuts)

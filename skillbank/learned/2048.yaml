@@ -1,4 +1,5 @@
 # A cosplay skill bank, highest priority first. Check edits with: cosplay skills FILE
+# Export 39d7ae835562826f
 format: 1
 version: 2
 skills:
@@ -20,3 +21,4 @@ skills:
         - {batch: 001-explore-1, seed: 399158840, start: 13, stop: 16}
         - {batch: 001-explore-1, seed: 399158840, start: 16, stop: 20}
         - {batch: 001-explore-1, seed: 399158840, start: 20, stop: 24}
+    seal: 5d5f6af3-87f4d993-87f4d993

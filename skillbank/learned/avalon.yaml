@@ -1,4 +1,5 @@
 # A cosplay skill bank, highest priority first. Check edits with: cosplay skills FILE
+# Export 7e2f244c00d4d1dd
 format: 1
 version: 5
 skills:
@@ -15,6 +16,7 @@ skills:
     parents: [approve-true-when-team-on-passed-at-most-0-and-failures-at-m@1]
     evidence:
       gain: {mean: 0.03, low: 0.015166014306925442, high: 0.044833985693074556, n: 1000}
+    seal: 4cd2f39d-7186f6bd-1dcde212
   - name: approve-equal-to-team-includes-self-when-team-on-passed-at-m
     summary: 'With team on passed at most 0 and failures at most 1: Prefer moves with approve equal to
       team includes self, then fail false.'
@@ -36,6 +38,7 @@ skills:
         - {batch: 005-explore-1, seed: 491828417, start: 0, stop: 1}
         - {batch: 005-explore-1, seed: 491828419, start: 0, stop: 4}
         - {batch: 005-explore-1, seed: 491828427, start: 0, stop: 3}
+    seal: a5850454-1889dfef-237eaba0
   - name: approve-true-when-team-on-passed-at-most-0
     summary: 'With team on passed at most 0: Prefer moves with approve true.'
     requires: [team_on_passed <= 0]
@@ -57,6 +60,7 @@ skills:
         - {batch: 005-play, seed: 58076159, start: 6, stop: 8}
         - {batch: 005-explore-1, seed: 491828291, start: 0, stop: 1}
         - {batch: 005-explore-1, seed: 491828298, start: 1, stop: 3}
+    seal: e0280ec4-138df0a9-1dcde212
   - name: approve-equal-to-team-includes-self
     summary: Prefer moves with approve equal to team includes self, then the lowest evil approved, then
       includes self true, then the lowest known evil, then the highest on passed, then fail true.
@@ -80,3 +84,4 @@ skills:
         - {batch: 005-explore-0, seed: 123015598, start: 9, stop: 13}
         - {batch: 005-explore-0, seed: 123015605, start: 3, stop: 6}
         - {batch: 005-explore-0, seed: 123015605, start: 6, stop: 8}
+    seal: 8b3ef360-182d0ba7-182d0ba7

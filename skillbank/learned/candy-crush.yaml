@@ -1,4 +1,5 @@
 # A cosplay skill bank, highest priority first. Check edits with: cosplay skills FILE
+# Export cf5a756c6e4e9c3a
 format: 1
 version: 2
 skills:
@@ -19,3 +20,4 @@ skills:
         - {batch: 001-explore-1, seed: 269059982, start: 35, stop: 39}
         - {batch: 001-explore-1, seed: 269059982, start: 39, stop: 43}
         - {batch: 001-explore-1, seed: 269059982, start: 45, stop: 47}
+    seal: 938a0b48-7553db2c-7553db2c

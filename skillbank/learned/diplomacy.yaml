@@ -1,4 +1,5 @@
 # A cosplay skill bank, highest priority first. Check edits with: cosplay skills FILE
+# Export 02156bc8407b3595
 format: 1
 version: 2
 skills:
@@ -19,3 +20,4 @@ skills:
         - {batch: 001-explore-1, seed: 399158833, start: 15, stop: 19}
         - {batch: 001-explore-1, seed: 399158833, start: 19, stop: 23}
         - {batch: 001-explore-1, seed: 399158833, start: 31, stop: 35}
+    seal: f3b4be7c-0ae25a71-0ae25a71

@@ -1,4 +1,5 @@
 # A cosplay skill bank, highest priority first. Check edits with: cosplay skills FILE
+# Export ccc55f907fc7c4ba
 format: 1
 version: 4
 skills:
@@ -23,6 +24,7 @@ skills:
         - {batch: 002-explore-4, seed: 257706001, start: 15, stop: 16}
         - {batch: 002-explore-4, seed: 257706001, start: 32, stop: 33}
         - {batch: 003-explore-0, seed: 88711908, start: 14, stop: 15}
+    seal: a47d0ba1-1e49210d-dd5c1010
   - name: jump-1-when-height-64-and-x-at-least-916
     summary: 'With height 64 and x at least 916: Prefer moves with jump 1.'
     requires: [height == 64, x >= 916]
@@ -39,6 +41,7 @@ skills:
         - {batch: 002-explore-3, seed: 382834801, start: 21, stop: 23}
         - {batch: 002-explore-4, seed: 257705998, start: 12, stop: 13}
         - {batch: 002-explore-4, seed: 257705998, start: 21, stop: 22}
+    seal: b5ccf660-23fcca01-dd5c1010
   - name: highest-jump
     summary: Prefer moves with the highest jump.
     plan:
@@ -57,3 +60,4 @@ skills:
         - {batch: 002-explore-1, seed: 99561423, start: 8, stop: 11}
         - {batch: 002-explore-1, seed: 99561423, start: 13, stop: 16}
         - {batch: 002-explore-1, seed: 99561423, start: 24, stop: 28}
+    seal: 76e95247-1f08404a-1f08404a

@@ -1,4 +1,5 @@
 # A cosplay skill bank, highest priority first. Check edits with: cosplay skills FILE
+# Export c86a2ac6146714df
 format: 1
 version: 2
 skills:
@@ -24,3 +25,4 @@ skills:
         - {batch: 001-explore-1, seed: 269060283, start: 16, stop: 19}
         - {batch: 001-explore-1, seed: 269060283, start: 24, stop: 27}
         - {batch: 001-explore-1, seed: 269060283, start: 30, stop: 33}
+    seal: ff7ef175-af495748-af495748

@@ -1,5 +1,6 @@
 """Skills for a tool-calling agent that has no game."""
 
+import enum
 import pickle
 import re
 import runpy
@@ -17,7 +18,8 @@ from play import bank, skill
 
 from cosplay.agents import Coach
 from cosplay.graphs import TasksFailedError, learn_skills
-from cosplay.skillbank import write_bank
+from cosplay.skillbank import Bank, edits, read_bank, write_bank
+from cosplay.skillbank.conditions import parse
 from cosplay.traces import CosplayError
 
 DESK = str(Path(__file__).parents[2] / "examples/support_desk.py")
@@ -74,6 +76,56 @@ def test_the_usual_slips_are_named_at_once():
         Coach(late, lambda messages: {"complant": "late"}).advice([])
     with pytest.raises(CosplayError, match=r"facts\(messages\)\['a'\] is None"):
         learn_skills(researcher, range(20), facts=lambda messages: {"a": None})
+
+
+@pytest.mark.parametrize(
+    ("move", "requires", "fix"),
+    [
+        ("tool == refund", "complaint == Late", "Write `complaint == late`"),
+        ("tool == refund", "amount > 1", None),
+        ("tool == refund", "amount == 12", 'Write `amount == "12"`'),
+        ("complaint == late", "calls == 0", "Put it under `requires`"),
+        ("tool == refund", "tool == search", "Put it under a step's `move`"),
+    ],
+)
+def test_a_slip_in_a_persons_skill_is_named(move, requires, fix):
+    skills = bank(skill("kind", move, requires=[requires]))
+    coach = Coach(skills, lambda messages: {"complaint": "late", "amount": "12"})
+    with pytest.raises(CosplayError, match=fix) if fix else pytest.warns(match="never holds"):
+        coach.advice([])
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "advice"),
+    [
+        ("", "", "Next, call verify."),
+        ("say: Prefer moves with tool verify.", "say: Verify twice.", "Verify twice."),
+        ("tool == verify", "tool == browse", "Next, call browse."),
+    ],
+)
+def test_an_edit_to_a_mined_skill_reaches_the_agent(tmp_path, old, new, advice):
+    write_bank(edits.cover(Bank(), [], [parse("tool == verify")], 0).bank, file := tmp_path / "b")
+    file.write_text(file.read_text().replace(old, new))
+    assert Coach(file).advice([]) == f"Advice from earlier tasks: {advice}"
+
+
+def test_a_bank_learned_from_subclasses_of_str_scores_the_same_from_its_file(tmp_path):
+    remedies = enum.Enum("Remedy", {"late": "refund", "broken": "replace"}, type=str)
+
+    def facts(messages):
+        return {"complaint": messages[0].text}
+
+    def run(task, skills):
+        messages = [HumanMessage(complaint := Random(task).choice(["late", "broken"]))]
+        advice = Coach(skills, facts).advice(messages)
+        fit = [r for r in remedies if re.search(f"(?<!not )set remedy to {r.value}", advice)]
+        remedy = Random(f"{task}").choice(fit[:1] or list(remedies))
+        return [*messages, *called("resolve", remedy=remedy)], float(remedy.name == complaint)
+
+    learned = learn_skills(run, range(200), facts=facts).bank
+    write_bank(learned, tmp_path / "bank.yaml")
+    for skills in (learned, read_bank(tmp_path / "bank.yaml")):
+        assert all(run(task, skills)[1] for task in range(200, 240))
 
 
 def test_messages_and_scores_are_enough_and_a_failed_task_is_never_scored():

@@ -142,9 +142,18 @@ def test_a_bank_mined_from_random_play_beats_it(cosplay, tmp_path):
     random = score("--agent", "random", "--episodes", 60, "--out", tmp_path / "a")
     printed = cosplay("mine", tmp_path / "a", "--out", file)
     assert "Not gated" in printed.out
-    assert "another --seed" in printed.err
+    assert "--seed NEW_SEED" in printed.out
     fresh = ["--seed", 1, "--episodes", 6, "--out", tmp_path / "b"]
     assert score("--agent", "follower", "--bank", file, *fresh)["ci95"][0] > random["ci95"][1]
+
+
+def test_a_hand_written_bank_is_refused_before_any_work(cosplay, run, tmp_path):
+    work = "format: 1\nskills: [{name: mine, summary: Mine., plan: [{say: Think.}]}]"
+    (file := tmp_path / "bank.yaml").write_text(work)
+    assert "delete that one" in cosplay("skills", run, "--export", file, status=2).err
+    assert "delete that one" in cosplay("mine", "absent", "--out", file, status=2).err
+    assert "can write in" in cosplay("mine", "absent", "--out", file / "b.yaml", status=2).err
+    assert file.read_text() == work
 
 
 def test_help_imports_nothing_heavy():

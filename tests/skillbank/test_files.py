@@ -1,11 +1,19 @@
+import enum
+import json
+import re
+from pathlib import Path
+
+import numpy as np
 import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
-from cosplay.skillbank import Bank, PlanStep, Skill
+from cosplay.envs.info import read_facts
+from cosplay.skillbank import Bank, PlanStep, Skill, edits
 from cosplay.skillbank.conditions import Comparison
 from cosplay.skillbank.files import MAX_BYTES, read_bank, write_bank
 from cosplay.skillbank.skill import Citation, Evidence
+from cosplay.skillbank.vocabulary import state_conditions
 from cosplay.traces import Estimate, InputError
 from cosplay.traces.storage import save
 
@@ -34,7 +42,7 @@ def read(tmp_path):
 
 def test_a_bank_is_written_as_a_person_would_write_it(read, tmp_path):
     write_bank(read(FLAT), tmp_path / "new" / "copy.yaml")
-    assert (tmp_path / "new" / "copy.yaml").read_text("utf-8").split("\n", 1)[1] == FLAT
+    assert (tmp_path / "new" / "copy.yaml").read_text("utf-8").split("\n", 2)[2] == FLAT
 
 
 @pytest.mark.parametrize("gain", [Estimate(1e-9, -0.1, 3e22, 9), Estimate(2, None, None, 1)])
@@ -43,9 +51,9 @@ def test_evidence_and_lineage_survive(read, tmp_path, gain):
     evidence = Evidence(gain=gain, pass_rate=0.0, verified_on=12, segments=[cited])
     changes = {"origin": "vae", "version": 3, "parents": ("a@2", "b@1"), "evidence": evidence}
     bank = Bank(version=5, skills=[read(FLAT).skills[0].model_copy(update=changes)])
-    write_bank(bank, tmp_path / "bank.yaml")
+    write_bank(bank, tmp_path / "export.yaml")
     save(tmp_path / "005.json", bank)
-    assert read_bank(tmp_path / "bank.yaml") == read_bank(tmp_path / "005.json") == bank
+    assert read_bank(tmp_path / "export.yaml") == read_bank(tmp_path / "005.json") == bank
 
 
 @settings(deadline=None, max_examples=60)
@@ -134,15 +142,118 @@ def test_other_files_are_refused(read, content, message):
         read(content)
 
 
-def test_only_a_bank_is_replaced(read, tmp_path):
-    read(FLAT)
-    write_bank(Bank(), tmp_path / "bank.yaml")
-    assert read_bank(tmp_path / "bank.yaml") == Bank()
-    notes = tmp_path / "notes.yaml"
-    notes.write_text("mine: true")
-    with pytest.raises(InputError, match="not a bank"):
-        write_bank(Bank(), notes)
-    assert notes.read_text() == "mine: true"
+def test_an_untouched_export_is_replaced_even_with_windows_line_ends(read, tmp_path):
+    write_bank(read(FLAT), file := tmp_path / "export.yaml")
+    file.write_bytes(file.read_bytes().replace(b"\n", b"\r\n"))
+    write_bank(Bank(), file)
+    assert read_bank(file) == Bank()
+
+
+@pytest.mark.parametrize(
+    "by_hand",
+    [
+        lambda export: FLAT,
+        lambda export: "mine: true",
+        lambda export: export + "# Try 14 next.\n",
+        lambda export: "# My notes\n" + export,
+        lambda export: export.replace("16", "14"),
+    ],
+)
+def test_nothing_that_a_person_wrote_is_replaced(read, tmp_path, by_hand):
+    write_bank(read(FLAT), file := tmp_path / "export.yaml")
+    file.write_text(work := by_hand(file.read_text("utf-8")), "utf-8")
+    with pytest.raises(InputError, match="Name another file, or delete that one"):
+        write_bank(Bank(), file)
+    assert file.read_text("utf-8") == work
+
+
+class Words(str):
+    pass
+
+
+@pytest.mark.parametrize(
+    ("value", "meant"),
+    [
+        (Words("late"), "late"),
+        (enum.StrEnum("Kind", {"A": "late"}).A, "late"),
+        (enum.Enum("Kind", {"A": "late"}, type=str).A, "late"),
+        (enum.IntEnum("Size", {"A": 3}).A, 3),
+        (enum.Enum("Size", {"A": 0.5}, type=float).A, 0.5),
+        (np.str_("late"), "late"),
+        (np.bool_(True), True),
+        (np.uint8(3), 3),
+        (np.float64(0.5), 0.5),
+        (np.longdouble(0.5), 0.5),
+    ],
+)
+def test_a_fact_of_any_subclass_plays_the_same_from_a_file(tmp_path, value, meant):
+    facts = read_facts({enum.Enum("Name", {"A": "kind"}, type=str).A: value})
+    assert [(type(name), type(fact), fact) for name, fact in facts.items()] == [
+        (str, type(meant), meant)
+    ]
+    bank = edits.cover(Bank(), state_conditions([facts, {}]), [], 0).bank
+    write_bank(bank, tmp_path / "bank.yaml")
+    assert read_bank(tmp_path / "bank.yaml") == bank
+    assert bank.skills[0].requires and bank.skills[0].applies(facts)
+
+
+def test_no_condition_is_mined_that_a_file_could_not_hold():
+    states = [{"x" * 600: n, "text": "\ud800" * n, "long": "y" * 600 * n} for n in range(1, 4)]
+    assert state_conditions(states) == []
+
+
+def exported(tmp_path, sealed):
+    """A gated skill's file. Earlier releases wrote no seal."""
+    write_bank(read_bank("learned:2048"), file := tmp_path / "export.yaml")
+    text = file.read_text("utf-8")
+    return text if sealed else re.sub(r".*(seal:|# Export).*\n", "", text)
+
+
+@pytest.mark.parametrize("sealed", [True, False])
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        ("pairs_after is highest", "pairs_after is lowest"),
+        ("    plan:", "    requires: empty > 2\n    plan:"),
+        ("say: Prefer", "say: Never take"),
+        ("summary: Prefer", "summary: Try"),
+    ],
+)
+def test_an_edited_skill_is_a_persons_and_has_no_evidence(read, tmp_path, sealed, old, new):
+    [skill] = read(exported(tmp_path, sealed).replace(old, new)).skills
+    assert (skill.origin, skill.evidence) == ("person", Evidence())
+    assert new.split(": ")[-1].split("\n")[0] in skill.model_dump_json()
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        ("repeat: 4", "repeat: 2"),
+        ("does not fall", "rises"),
+        ("    plan:", "    abort: a > 1\n    plan:"),
+    ],
+)
+def test_a_seal_covers_the_contract_too(read, tmp_path, old, new):
+    assert read(exported(tmp_path, True).replace(old, new)).skills[0].evidence == Evidence()
+
+
+@pytest.mark.parametrize("sealed", [True, False])
+def test_mined_prose_follows_edited_conditions(read, tmp_path, sealed):
+    [skill] = read(exported(tmp_path, sealed).replace(", pairs_after is highest", "")).skills
+    assert skill.summary == skill.plan[0].say == "Prefer moves with the highest empty after."
+
+
+@pytest.mark.parametrize("sealed", [True, False])
+def test_evidence_outlasts_a_new_name_a_comment_and_other_spacing(read, tmp_path, sealed):
+    text = exported(tmp_path, sealed).replace("name: highest", "name: my").replace(" is ", "  IS ")
+    assert read(text + "# Good.").skills[0].evidence == read_bank("learned:2048").skills[0].evidence
+
+
+def test_every_published_bank_keeps_its_evidence_without_seals(read, tmp_path):
+    records = (Path(__file__).parents[2] / "benchmarks/results/data").glob("*follower*.json")
+    for bank in (Bank.model_validate(json.loads(r.read_text())["bank"]) for r in records):
+        write_bank(bank, file := tmp_path / "export.yaml")
+        assert read(re.sub(r".*seal:.*\n", "", file.read_text("utf-8"))) == bank
 
 
 def test_a_runs_own_record_of_a_bank_is_never_written_over(tmp_path, read):

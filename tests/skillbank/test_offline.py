@@ -7,12 +7,13 @@ from play import followed
 
 from cosplay.graphs import offline_mining
 from cosplay.graphs.offline_mining import mine
-from cosplay.skillbank import Bank
+from cosplay.skillbank import Bank, edits, read_bank, write_bank
 from cosplay.skillbank.guard import fitting
 from cosplay.skillbank.offline import mine_episodes
 from cosplay.traces import Episode, InputError, Move, View
 from cosplay.traces.folder import RunFolder
 from cosplay.traces.records import Choice, GameSpec, Step
+from cosplay.traces.seeds import seeds_for
 from cosplay.traces.storage import save
 
 
@@ -74,11 +75,39 @@ def test_any_folder_of_episodes_serves_and_each_file_counts_once(tmp_path):
 
 def test_reading_is_bounded_and_spread_over_the_batches(tmp_path, monkeypatch):
     saved(tmp_path, map(episode, range(20)))
-    saved(tmp_path, map(episode, range(20, 40)), "test-random-0")
+    saved(tmp_path, map(episode, range(20, 40)), "002-play")
     mined = mine(tmp_path, episodes=6)
-    assert (mined.episodes, mined.saw_test_seeds) == (6, True)
+    assert (mined.episodes, mined.saw_test_seeds) == (6, False)
     monkeypatch.setattr(offline_mining, "MAX_STEPS", 60)
     assert mine(tmp_path).steps == 60
+
+
+def test_only_a_runs_training_episodes_are_read_whatever_its_batches_are_called(tmp_path):
+    for number, purpose in enumerate(["train", "screen", "confirm", "validate", "test"]):
+        saved(tmp_path, map(episode, seeds_for(purpose, 0)[:30]), f"batch-{number}")
+    mined = mine(tmp_path)
+    assert (mined.episodes, mined.saw_test_seeds) == (30, False)
+    assert mined == mine(tmp_path / "episodes" / "batch-0")
+    mined.bank.require_unseen(seeds_for("test", 0)[:30])
+    assert "mined_on_test" not in mined.bank.model_dump_json()
+    with pytest.raises(InputError, match="has 0, without those that a run keeps"):
+        mine(tmp_path / "episodes" / "batch-3")
+
+
+def test_skills_from_an_eval_and_their_heirs_refuse_its_seeds(tmp_path):
+    seeds = seeds_for("test", 0)
+    mined = mine(saved(tmp_path / "eval", map(episode, seeds[:60])))
+    write_bank(mined.bank, file := tmp_path / "bank.yaml")
+    [skill] = (bank := read_bank(file)).skills
+    assert mined.saw_test_seeds and skill.mined_on_test == ((seeds[0], seeds[59]),)
+    file.write_text(file.read_text().replace("repeat: 4", "repeat: 3"))
+    split = edits.split(bank, skill, [], [], 0)
+    heirs = [edits.retire(split.bank, skill).bank, edits.replan(bank, skill, []).bank]
+    for each in (bank, read_bank(file), *heirs):
+        with pytest.raises(InputError, match="Pass another --seed"):
+            each.require_unseen(seeds[59:70])
+        each.require_unseen(seeds[60:70])
+        each.require_unseen(seeds_for("test", 1)[:200])
 
 
 def test_folders_that_cannot_be_mined_are_explained(tmp_path):

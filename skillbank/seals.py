@@ -1,0 +1,58 @@
+"""Tells which skills in a file were edited by hand, since their evidence is about other skills.
+
+A skill's seal is a digest of its conditions, then one of each piece of its prose.
+"""
+
+from hashlib import sha256
+
+from .edits import advice, slug, summary_of
+from .skill import Evidence, Skill
+
+
+def seal(skill: Skill) -> str:
+    """Its name and its lineage are left out, because they do not change how it plays."""
+    plan = {"__all__": {"move", "repeat"}}
+    rules = skill.model_dump_json(
+        include={"requires": True, "plan": plan, "ensures": True, "abort": True}
+    )
+    return "-".join(map(_digest, [rules, skill.summary, *(step.say for step in skill.plan)]))
+
+
+def as_edited(skill: Skill, sealed: str) -> Skill:
+    """The skill as it was written or, if it has been edited, a person's skill with no evidence.
+
+    Mined prose that the person left alone is written again, so that it fits the new conditions.
+    """
+    intact = seal(skill) == sealed if sealed else (not skill.mined or _has_mined_prose(skill))
+    if intact:
+        return skill
+
+    def untouched(prose: str) -> bool:
+        if sealed:
+            return skill.mined and _digest(prose) in sealed.split("-")
+        # Mining repeats a plan's one step in the summary, and a person seldom edits both alike.
+        say = skill.plan[0].say
+        return say.startswith("Prefer moves") and skill.summary.endswith(say) and say in prose
+
+    plan = tuple(
+        step.model_copy(update={"say": advice(step.move)}) if untouched(step.say) else step
+        for step in skill.plan
+    )
+    moves = [step.move for step in plan]
+    summary = summary_of(skill.requires, moves) if untouched(skill.summary) else skill.summary
+    changes = {"summary": summary, "plan": plan, "origin": "person", "evidence": Evidence()}
+    return skill.model_copy(update=changes)
+
+
+def _has_mined_prose(skill: Skill) -> bool:
+    """Mined prose spells out the conditions, so it shows most edits even where there is no seal."""
+    moves = [step.move for step in skill.plan]
+    # With `bank_per`, a first precondition is added to the name and not to the summary.
+    scopes = (test.value for test in skill.requires[:1] if test.operator == "==")
+    scoped = any(slug(str(value))[:20] in skill.name for value in scopes)
+    summaries = [summary_of(skill.requires[start:], moves) for start in {0, int(scoped)}]
+    return skill.summary in summaries and all(step.say == advice(step.move) for step in skill.plan)
+
+
+def _digest(text: str) -> str:
+    return sha256(text.encode()).hexdigest()[:8]
