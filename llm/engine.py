@@ -16,7 +16,7 @@ from ..traces.errors import InputError
 from ..traces.records import Tokens
 from .adapters import weights_in
 from .decoding import Decoder, Ids, Query
-from .tree import TokenTree
+from .tree import TokenTree, uses_long_rope
 
 MAX_ADAPTERS = 8
 
@@ -63,18 +63,25 @@ class Engine:
         return [results[index] for index in range(len(decoders))]
 
     def _logits(self, queries: Sequence[Query]) -> list[NDArray[np.float64]]:
-        model, known = self._model, len(self._tree)
-        ends = [self._tree.add(prefix)[-1] for prefix, _ in queries]
-        if len(self._tree) > known:
-            inputs = self._tree.inputs(model.device, model.dtype, start=known)
-            output = self._decoder(**inputs, **{self._cache_argument: self._cache}, use_cache=True)
-            self._hidden.extend(output.last_hidden_state[0])
-        head = model.get_output_embeddings().weight
+        ends, config = dict[int, int](), self._model.config
+        for long in (False, True):
+            known = len(self._tree)
+            for index, (prefix, _) in enumerate(queries):
+                if uses_long_rope(config, prefix) == long:
+                    ends[index] = self._tree.add(prefix)[-1]
+            if len(self._tree) > known:
+                self._read(start=known)
+        head = self._model.get_output_embeddings().weight
         logits = [
-            (head if tokens is None else head[list(tokens)]) @ self._hidden[end]
-            for end, (_, tokens) in zip(ends, queries, strict=True)
+            (head if tokens is None else head[list(tokens)]) @ self._hidden[ends[index]]
+            for index, (_, tokens) in enumerate(queries)
         ]
         return [row.cpu().double().numpy() for row in logits]
+
+    def _read(self, start: int) -> None:
+        inputs = self._tree.inputs(self._model.device, self._model.dtype, start)
+        output = self._decoder(**inputs, **{self._cache_argument: self._cache}, use_cache=True)
+        self._hidden.extend(output.last_hidden_state[0])
 
     def _keep(self, prompts: Sequence[Ids]) -> None:
         kept = self._tree.prune(prompts)
@@ -86,7 +93,7 @@ class Engine:
             layer.keys, layer.values = layer.keys[:, :, kept], layer.values[:, :, kept]
 
     def _forget(self) -> None:
-        self._tree = TokenTree()
+        self._tree = TokenTree(self._model.config)
         self._cache: Any = DynamicCache()
         self._hidden = []
 

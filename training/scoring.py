@@ -10,7 +10,7 @@ from torch.nn.utils.rnn import pad_sequence
 from torch.utils.checkpoint import checkpoint
 
 from ..llm.decoding import Ids
-from ..llm.tree import TokenTree
+from ..llm.tree import TokenTree, uses_long_rope
 from ..traces.records import Group, Tokens
 from . import team
 
@@ -27,19 +27,17 @@ def token_log_probs(model: Any, replies: Sequence[Tokens]) -> tuple[torch.Tensor
     Shared prefixes are computed once. A forced token is certain, so it costs no logits, and the
     forced tail of a reply is never read at all.
     """
-    places, states, chosen, supports = [], [], [], []
-    for rows in _passes(replies):
-        tree, nodes = TokenTree(), []
+    config, places, states, chosen, supports = _bare(model).config, [], [], [], []
+    for rows in _passes(replies, config):
+        tree, nodes = TokenTree(config), []
         for row in rows:
             tokens = replies[row]
-            allowed = tokens.allowed or [()] * len(tokens.reply)
-            free = [position for position, support in enumerate(allowed) if len(support) != 1]
-            path = tree.add(tokens.prompt + tokens.reply[: max(free, default=0)])
-            for position in free:
+            path = tree.add(_read(tokens))
+            for position in _free(tokens):
                 places.append((row, position))
                 nodes.append(path[len(tokens.prompt) + position - 1])
                 chosen.append(tokens.reply[position])
-                supports.append(allowed[position])
+                supports.append(tokens.allowed[position] if tokens.allowed else ())
         states.append(_last_hidden_state(model, tree)[nodes])
 
     head, hidden = _bare(model).get_output_embeddings().weight, torch.cat(states)
@@ -77,18 +75,31 @@ def expected_reward(
     return fmean(values) if values else None
 
 
-def _passes(replies: Sequence[Tokens]) -> Iterator[list[int]]:
-    by_prompt: dict[Ids, list[int]] = {}
+def _free(tokens: Tokens) -> list[int]:
+    """The positions in the reply at which the model had a choice."""
+    allowed = tokens.allowed or [()] * len(tokens.reply)
+    return [position for position, support in enumerate(allowed) if len(support) != 1]
+
+
+def _read(tokens: Tokens) -> Ids:
+    """What the model must read to make its last choice."""
+    return tokens.prompt + tokens.reply[: max(_free(tokens), default=0)]
+
+
+def _passes(replies: Sequence[Tokens], config: Any) -> Iterator[list[int]]:
+    by_rope: dict[bool, dict[Ids, list[int]]] = {}
     for row, tokens in enumerate(replies):
+        by_prompt = by_rope.setdefault(uses_long_rope(config, _read(tokens)), {})
         by_prompt.setdefault(tokens.prompt, []).append(row)
-    rows, size = list[int](), 0
-    for prompt, sharing in by_prompt.items():
-        length = len(prompt) + sum(len(replies[row].reply) for row in sharing)
-        if rows and size + length > PASS_TOKENS:
-            yield rows
-            rows, size = [], 0
-        rows, size = rows + sharing, size + length
-    yield rows
+    for by_prompt in by_rope.values():
+        rows, size = list[int](), 0
+        for prompt, sharing in by_prompt.items():
+            length = len(prompt) + sum(len(replies[row].reply) for row in sharing)
+            if rows and size + length > PASS_TOKENS:
+                yield rows
+                rows, size = [], 0
+            rows, size = rows + sharing, size + length
+        yield rows
 
 
 def _last_hidden_state(model: Any, tree: TokenTree) -> torch.Tensor:

@@ -75,7 +75,8 @@ def ask(model, *requests):
 
 
 def test_a_packed_tree_gives_the_logits_of_plain_passes(tiny_model):
-    network, tree = weights(tiny_model), TokenTree()
+    network = weights(tiny_model)
+    tree = TokenTree(network.config)
     paths = [tree.add(tokens) for tokens in SEQUENCES]
     assert len(tree) == len({tokens[: n + 1] for tokens in SEQUENCES for n in range(len(tokens))})
     with torch.no_grad():
