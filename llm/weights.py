@@ -23,11 +23,16 @@ def best_device() -> torch.device:
 
 
 def load_weights(name: str, bf16: bool | None = None) -> tuple[Any, Any]:
-    """The model and its tokenizer, from a Hugging Face name or a folder."""
+    """The model and its tokenizer, from a Hugging Face name or a folder.
+
+    `bf16` is on by default on a GPU, and always off on one that would only emulate it.
+    """
     read_config(name)
     device = best_device()
-    if bf16 is None:
-        bf16 = device.type == "cuda" and torch.cuda.is_bf16_supported()
+    if device.type == "cuda":
+        bf16 = bf16 is not False and torch.cuda.is_bf16_supported(including_emulation=False)
+    # cuDNN builds and keeps a plan for each shape, and nearly every pass of ours has a new one.
+    torch.backends.cuda.enable_cudnn_sdp(False)
     with _loading(name):
         model: Any = transformers.AutoModelForCausalLM.from_pretrained(
             name, dtype=torch.bfloat16 if bf16 else torch.float32, trust_remote_code=False

@@ -44,6 +44,8 @@ class Apprentice:
             "use_cpu": device == "cpu",
             "bf16": self.model.dtype == torch.bfloat16,
             "gradient_checkpointing": checkpointing,
+            # On an H100 or a B200, TRL would pad for cuDNN's attention, which is switched off.
+            "pad_to_multiple_of": None,
             "ddp_find_unused_parameters": False,
             # It would have the processes meet at every pass, and some make more than others.
             "ddp_broadcast_buffers": False,
@@ -60,7 +62,8 @@ class Apprentice:
         trainer.remove_callback(PrinterCallback)
         trainer.add_callback(_OnStep(advance))
         trainer.train()
-        self.model.eval()
+        # accelerate leaves autocast on the model, which was measured without it before training.
+        trainer.accelerator.unwrap_model(self.model, keep_fp32_wrapper=False).eval()
         finite = all(weight.isfinite().all() for weight in self._weights)
         if not finite or all(map(torch.equal, self._weights, initial)):
             return False
@@ -94,7 +97,8 @@ def _adapted(base: Any, start: Path | None, rank: int) -> Any:
         )
         return get_peft_model(base, lora)
     weights_in(start)
-    return PeftModel.from_pretrained(base, start, is_trainable=True)
+    # By default PEFT reads the file onto the first GPU, in the processes of the other GPUs too.
+    return PeftModel.from_pretrained(base, start, is_trainable=True, torch_device="cpu")
 
 
 class _OnStep(TrainerCallback):

@@ -37,7 +37,9 @@ class Training(BaseModel):
     sft_epochs: int = Field(3, ge=1)
 
     rank: int = Field(16, ge=1, description="LoRA rank. Alpha is twice this.")
-    bf16: bool | None = Field(None, description="By default, on a GPU that has it.")
+    bf16: bool | None = Field(
+        None, description="By default, on a GPU. Never on one that would emulate it."
+    )
     gradient_checkpointing: bool | None = Field(
         None, description="By default, on a GPU or a long prompt."
     )

@@ -19,15 +19,17 @@ def join(meeting: Path, place: int, size: int) -> None:
 
     `accelerate launch` would have them meet at a port that is open on every network interface.
     """
+    os.environ["NCCL_IB_DISABLE"] = "1"
+    if not check_cuda_p2p_ib_support():  # accelerate then insists on this, even for one process.
+        os.environ["NCCL_P2P_DISABLE"] = "1"
+    if size == 1:
+        return
     os.environ.update(
         dict.fromkeys(("RANK", "LOCAL_RANK"), str(place))
         | dict.fromkeys(("WORLD_SIZE", "LOCAL_WORLD_SIZE"), str(size))
         | dict.fromkeys(("GLOO_SOCKET_IFNAME", "NCCL_SOCKET_IFNAME"), "lo")
-        | {"NCCL_IB_DISABLE": "1"}
     )
     on_gpu = torch.cuda.is_available()
-    if on_gpu and not check_cuda_p2p_ib_support():
-        os.environ["NCCL_P2P_DISABLE"] = "1"
     backend = "nccl" if on_gpu else "gloo"
     distributed.init_process_group(backend, f"file://{meeting}", rank=place, world_size=size)
     PartialState(cpu=not on_gpu)

@@ -32,7 +32,7 @@ async def train_in_children(
 ) -> list[AdapterReport]:
     """The processes write to `log`, which is kept only if one fails. That ends the others."""
     gpus = courses[0].settings.gpus
-    cards = _cards_for_team(gpus) if len(gpus) > 1 else gpus
+    cards = _cards(gpus)
     with TemporaryDirectory(prefix="cosplay-") as name:
         desk, told = Path(name), 0
         save(desk / "courses.json", list(courses), list[Course])
@@ -74,12 +74,12 @@ def has_gpu() -> bool:
     return torch.cuda.is_available()
 
 
-def _cards_for_team(gpus: Sequence[int]) -> Sequence[int]:
+def _cards(gpus: Sequence[int]) -> Sequence[int]:
     """None on a machine that has none, where as many processes share the CPU."""
     import torch
 
     cards, cores = torch.cuda.device_count(), max(os.cpu_count() or 0, 2)
-    if sys.platform != "linux":
+    if len(gpus) > 1 and sys.platform != "linux":
         lack = "several need Linux"
     elif cards and max(gpus) >= cards:
         lack = f"this machine's last GPU is {cards - 1}"
@@ -114,6 +114,7 @@ def _forget_peak() -> None:
     import torch
 
     if torch.cuda.is_available():
+        torch.cuda.empty_cache()  # Or the last adapter's memory would still count as reserved.
         torch.cuda.reset_peak_memory_stats()
 
 
@@ -134,8 +135,7 @@ def _main(desk: Path, place: int) -> None:
     from . import team
 
     courses = load(desk / "courses.json", list[Course])
-    if (size := len(courses[0].settings.gpus)) > 1:
-        team.join(desk / "meeting", place, size)
+    team.join(desk / "meeting", place, len(courses[0].settings.gpus))
     with (desk / "progress").open("ab", buffering=0) as progress:
 
         def advance(units: int) -> None:
