@@ -69,7 +69,10 @@ async def _check(settings: EvolveConfig, train: bool, progress: Progress) -> Che
                 checked.append(Checked(part.name, roles, tuple(findings)))
         if is_remote_embedder(settings.embedder, settings.embedder_base_url):
             embed = loader.embedder(
-                settings.embedder, settings.embedder_base_url, ledger_for(settings)
+                settings.embedder,
+                settings.embedder_base_url,
+                ledger_for(settings),
+                settings.embedder_key_variable,
             )
             found = Finding("embeds", f"in {len(await embed('a skill'))} dimensions", True)
             checked.append(Checked(settings.embedder, ("embedder",), (found,)))

@@ -12,7 +12,7 @@ from langchain_core.runnables.config import (
     var_child_runnable_config,
 )
 
-from .model import Model, Reply, Request, messages
+from .model import Model, Reply, Request, messages, pays_by_attempt
 
 
 @dataclass(frozen=True, slots=True)
@@ -20,6 +20,10 @@ class Observed:
     model: Model
     role: str
     name: str
+
+    @property
+    def pays_by_attempt(self) -> bool:
+        return pays_by_attempt(self.model)
 
     async def complete(self, request: Request) -> list[Reply]:
         inherited = (var_child_runnable_config.get() or {}).get("callbacks")
@@ -45,6 +49,11 @@ class Observed:
             output_tokens=reply.reply_tokens,
             total_tokens=reply.prompt_tokens + reply.reply_tokens,
         )
+        if reply.cached_tokens or reply.cache_write_tokens:
+            usage["input_token_details"] = {
+                "cache_read": reply.cached_tokens,
+                "cache_creation": reply.cache_write_tokens,
+            }
         about = {"model_name": self.name}
         return ChatGeneration(
             message=AIMessage(reply.text, usage_metadata=usage, response_metadata=about)

@@ -12,18 +12,23 @@ import os
 import re
 import time
 from collections import Counter
-from collections.abc import Awaitable, Callable, Collection, Sequence
+from collections.abc import Awaitable, Callable, Collection, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from random import Random
-from typing import Any, TypeAlias, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from ..traces.errors import CosplayError, InputError
-from .model import ModelError, OutageError
+from . import responses
+from .metered import Size, paid
+from .model import ModelError, OutageError, Payer, Reply
+from .parameters import CAPS, SMALLEST_CAP, Body, Compose, Draft, Parameters, cap_of, named_in
 from .responses import Cause, Fault
-from .wire import Wire
+
+if TYPE_CHECKING:
+    from .wire import Wire
 
 T = TypeVar("T")
-Body: TypeAlias = dict[str, Any]
 
 BACKOFF = (0.5, 1, 2, 4, 8, 16, 32)
 """Seconds before each retry. Together they outlast a per-minute rate limit."""
@@ -39,12 +44,7 @@ SHORTEST_SECRET = 9
 
 PROBE = "Say OK."
 
-_OPTIONAL = re.compile(
-    r"\b(max_tokens|max_completion_tokens|temperature|seed|response_format|chat_template_kwargs)\b"
-)
-_CAPS = frozenset({"max_tokens", "max_completion_tokens"})
 _SETUP = (Cause.MODEL, Cause.URL, Cause.UNREACHABLE, Cause.REJECTED)
-_DOUBTFUL = (Cause.TRANSIENT, Cause.SLOW)
 
 log = logging.getLogger(__name__)
 
@@ -52,77 +52,97 @@ log = logging.getLogger(__name__)
 class Client:
     """For the model `name`. Use and close it in one event loop.
 
-    The key, if the server needs one, is in the environment variable `key_variable`.
+    The key is in the environment variable `key_variable`. Without one, no key is sent, and
+    `key_setting` is the setting with which the user could name one.
     """
 
     def __init__(
         self,
         name: str,
         urls: Sequence[str],
-        key_variable: str,
+        key_variable: str | None,
         *,
         timeout: float = 300,
+        extra_body: Mapping[str, Any] | None = None,
         sleep: Callable[[float], Awaitable[None]] = asyncio.sleep,
     ) -> None:
         self.name, self.urls, self.key_variable = name, tuple(urls), key_variable
-        self.has_answered = False
-        self.extra_body: Body = {}
-        self.unsupported: set[str] = set()
-        self._key = os.environ.get(key_variable, "").strip()
+        self.key_setting, self.has_answered = "key_variable", False
+        self.parameters = Parameters(name, extra_body or {})
+        self._key = os.environ.get(key_variable, "").strip() if key_variable else ""
         if not re.fullmatch(r"[!-~]*", self._key):
             raise InputError(f"{key_variable} holds characters that no key has. Set it again.")
-        self._sleep = sleep
+        self._timeout, self._sleep = timeout, sleep
         self._busy: Counter[str] = Counter()
         self._failed_at = dict.fromkeys(urls, -math.inf)
-        self._wire = Wire(self._key, timeout)
+        self._wires: dict[str, Wire] = {}
 
     async def call(
         self,
-        compose: Callable[[Collection[str]], Body],
+        compose: Compose,
         attempt: Callable[[str, Body], Awaitable[T | Fault]],
+        optional: Collection[str] = (),
     ) -> T:
-        """Make attempts at a URL, each with a body composed to do without some parameters."""
-        rejected: set[str] = set()
-        lifted: frozenset[str] = frozenset()
+        """Make attempts, each at a replica's URL and with a body, until one succeeds."""
+        draft = Draft(self.parameters, compose, optional)
         failures: Counter[Cause] = Counter()
         while True:
-            without = self.unsupported | rejected | lifted
-            body = {key: value for key, value in compose(without).items() if key not in without}
-            if "messages" in body:
-                body |= self.extra_body
             url = min(self.urls, key=self._burden)
             self._busy[url] += 1
             try:
-                outcome = await attempt(url, body)
+                outcome = await attempt(url, draft.body)
             finally:
                 self._busy[url] -= 1
             if not isinstance(outcome, Fault):
-                self._learn(rejected)
+                self.has_answered = True
+                draft.succeed()
                 return outcome
-            if outcome.cause is Cause.REJECTED and (parameter := _suspect(outcome, body)):
-                rejected.add(parameter)
-            elif outcome.cause is Cause.OVERFLOW and not lifted:
-                lifted = _CAPS  # The prompt may fit once no room is reserved for the reply.
-            else:
-                wait = self._wait(outcome, failures)
-                if wait is None:
-                    down = await _is_down(outcome, partial(attempt, url, _shortest(body)))
-                    raise self.error(url, outcome, down)
-                failures[outcome.cause] += 1
-                self._shun(url, outcome)
-                await self._sleep(wait)
+            if draft.revise(outcome):
+                continue
+            if (wait := self._wait(outcome, failures)) is None:
+                down = await self._is_down(outcome, draft.body, partial(attempt, url))
+                raise self.error(url, outcome, down)
+            failures[outcome.cause] += 1
+            self._shun(url, outcome)
+            await self._sleep(wait)
 
-    async def send(self, url: str, body: Body | None = None) -> Any | Fault:
-        """One POST, or without a body one GET."""
-        return await self._wire.send(url, body)
+    async def chat(
+        self, url: str, body: Body, payer: Payer | None, expects_json: bool = False
+    ) -> list[Reply] | Fault:
+        """Make one attempt at a chat completion, on the payer's account."""
+
+        async def send() -> list[Reply] | Fault:
+            found = await self.send(url, "chat/completions", body)
+            return responses.replies(found, expects_json)
+
+        text = "".join(message["content"] for message in body["messages"])
+        size = Size(text, cap_of(body), body.get("n", 1), str(body.get("response_format", "")))
+        if isinstance(replies := await paid(payer, size, send), Fault):
+            return replies
+        return [replace(r, text=self.redact(r.text, SHORTEST_SECRET)) for r in replies]
+
+    async def send(self, url: str, route: str, body: Body | None = None) -> Any | Fault:
+        """Make one POST to a replica, or without a body one GET."""
+        if url not in self._wires:
+            from .wire import Wire  # `openai` takes a second to import.
+
+            self._wires[url] = Wire(url, self._key, self._timeout)
+        return await self._wires[url].send(f"{url}/{route}", body)
 
     async def aclose(self) -> None:
-        await self._wire.aclose()
+        while self._wires:
+            await self._wires.popitem()[1].aclose()
 
     def redact(self, text: str, shortest: int = 1) -> str:
         """The text without the key, if that has at least so many characters."""
         hidden = len(self._key) >= shortest
         return text.replace(self._key, f"${self.key_variable}") if hidden else text
+
+    def error(self, url: str, fault: Fault, down: bool = False) -> CosplayError:
+        passing = OutageError if down or fault.is_outage else ModelError
+        kind = InputError if self._is_wrong_input(fault) else passing
+        detail = self.redact(fault.detail)[:300] or "no details"
+        return kind(f"{url} {fault.cause.value} ({detail}). {self._fix(fault, kind)}")
 
     def _burden(self, url: str) -> tuple[float, int]:
         return max(self._failed_at[url] + SHUNNED_FOR - time.monotonic(), 0), self._busy[url]
@@ -132,56 +152,74 @@ class Client:
             log.warning("The replica %s %s, so the others take its calls.", url, fault.cause.value)
         self._failed_at[url] = time.monotonic()
 
-    def _learn(self, rejected: set[str]) -> None:
-        """Note a success. Only a success proves that the parameters left out were to blame."""
-        self.has_answered = True
-        for parameter in sorted(rejected - self.unsupported):
-            level = logging.INFO if parameter == "max_tokens" else logging.WARNING
-            log.log(level, "%s rejects `%s`, so it is no longer sent.", self.name, parameter)
-        self.unsupported |= rejected
-
     def _wait(self, fault: Fault, failures: Counter[Cause]) -> float | None:
         """The seconds until the next try, or None to give up."""
         match fault.cause:
-            case Cause.KEY | Cause.CREDIT | Cause.OVERFLOW | Cause.REJECTED:
+            case Cause.OVERFLOW | Cause.REJECTED:
                 retries = 0
             case Cause.SLOW:
                 retries = 1
-            case _ if self._is_wrong_input(fault):
+            case cause if cause is Cause.CREDIT or self._is_wrong_input(fault):
                 retries = 2
             case _:
                 retries = len(BACKOFF)
-        if failures[fault.cause] >= retries or failures.total() >= len(BACKOFF):
+        asked = fault.retry_after or 0
+        exhausted = failures[fault.cause] >= retries or failures.total() >= len(BACKOFF)
+        if exhausted or asked > LONGEST_WAIT:
             return None
-        if fault.retry_after is not None:
-            return fault.retry_after if fault.retry_after <= LONGEST_WAIT else None
-        return BACKOFF[failures.total()] * Random().uniform(1, 1.25)
+        return max(asked, BACKOFF[failures.total()] * Random().uniform(1, 1.25))
+
+    async def _is_down(
+        self, fault: Fault, body: Body, attempt: Callable[[Body], Awaitable[object]]
+    ) -> bool:
+        """Tell a fault of the server or the account from one of the prompt, by another prompt."""
+        if not fault.is_doubtful:
+            return False
+        short: Body = {"messages": [{"role": "user", "content": PROBE}], "input": PROBE}
+        if fault.cause is not Cause.REJECTED:
+            short |= dict.fromkeys(CAPS, SMALLEST_CAP)
+        kept = [key for key in body if key not in ("response_format", "structured_outputs", "seed")]
+        probed = await attempt({key: short.get(key, body[key]) for key in kept})
+        if not isinstance(probed, Fault):
+            self.has_answered = True
+            return False
+        # A server may refuse the probe only for its small cap.
+        return probed.cause is not Cause.REJECTED or fault.cause is Cause.REJECTED
 
     def _is_wrong_input(self, fault: Fault) -> bool:
         """Once the server has answered, the model and the URL are known to be right."""
-        if fault.cause in _SETUP:
-            return not self.has_answered
-        return fault.cause in (Cause.KEY, Cause.CREDIT)
+        return fault.cause is Cause.KEY or (fault.cause in _SETUP and not self.has_answered)
 
-    def error(self, url: str, fault: Fault, down: bool = False) -> CosplayError:
-        passing = OutageError if down or fault.is_outage else ModelError
-        kind = InputError if self._is_wrong_input(fault) else passing
-        detail = self.redact(fault.detail)[:300] or "no details"
-        return kind(f"{url} {fault.cause.value} ({detail}). {self._fix(fault)}")
-
-    def _fix(self, fault: Fault) -> str:
+    def _fix(self, fault: Fault, kind: type[CosplayError]) -> str:
+        unproven = not self.has_answered
+        locked_out = unproven and fault.status == 403 and fault.cause is Cause.REJECTED
         match fault.cause:
-            case Cause.KEY:
+            case Cause.KEY if self.key_variable:
                 return f"Set {self.key_variable} to a valid key."
+            case cause if cause is Cause.KEY or (locked_out and not self.key_variable):
+                return (
+                    "No key was sent, because a provider's key goes only to that provider. Put "
+                    "this server's key in an environment variable, and name the variable with "
+                    f"--{self.key_setting.replace('_', '-')} NAME or `{self.key_setting}`."
+                )
             case Cause.CREDIT:
-                return f"Add credit, or put another account's key in {self.key_variable}."
+                return "Add credit or raise the spend limit at the provider, then try again."
             case Cause.OVERFLOW:
                 return "Give the model a longer context, or use --style brief."
+            case Cause.REJECTED if field := named_in(fault, self.parameters.extra_body):
+                return f"Change or remove `{field}` in extra_body."
+            case Cause.REJECTED if named_in(fault, CAPS):
+                return "No budget can hold without a cap on replies. Use a server that takes one."
+            case Cause.REJECTED if kind is ModelError:
+                return "It takes other prompts, so check this one against the provider's rules."
+            case Cause.REJECTED if unproven:
+                user = self.key_variable or "you"
+                return f"Check that {self.name!r} is a chat model that {user} may use."
             case Cause.REJECTED:
-                return f"Check that {self.name!r} is a chat model that {self.key_variable} may use."
-            case Cause.MODEL if not self.has_answered:
+                return "It now refuses every prompt. Check the account's limits, then try again."
+            case Cause.MODEL if unproven:
                 return f"Check the name {self.name!r} against the server's list of models."
-            case Cause.URL | Cause.UNREACHABLE if not self.has_answered:
+            case Cause.URL | Cause.UNREACHABLE if unproven:
                 return (
                     "Check that the server is running and that the URL is right: most end in /v1."
                 )
@@ -190,23 +228,3 @@ class Client:
             case _ if fault.retry_after:
                 return f"Try again in {fault.retry_after:.0f} s, or lower --concurrency."
         return "Check the server, then try again, perhaps with a lower --concurrency."
-
-
-async def _is_down(fault: Fault, probe: Callable[[], Awaitable[object]]) -> bool:
-    """A 500 or a long wait may be the server's fault or the prompt's, so try another prompt."""
-    if fault.is_outage or fault.cause not in _DOUBTFUL:
-        return False
-    probed = await probe()
-    return isinstance(probed, Fault) and (probed.is_outage or probed.cause in _DOUBTFUL)
-
-
-def _shortest(body: Body) -> Body:
-    short: Body = {"messages": [{"role": "user", "content": PROBE}], "input": PROBE}
-    short |= dict.fromkeys(_CAPS, 16)
-    return {key: short.get(key, value) for key, value in body.items() if key != "response_format"}
-
-
-def _suspect(fault: Fault, body: Body) -> str | None:
-    """The parameter that a rejection names, or else the schema, which is refused in many words."""
-    suspects = [*_OPTIONAL.findall(fault.detail), "response_format"]
-    return next((parameter for parameter in suspects if parameter in body), None)

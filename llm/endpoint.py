@@ -1,22 +1,30 @@
 """A model behind any OpenAI-compatible API, with its answer held to a schema where that works."""
 
-import logging
 from collections.abc import Collection, Mapping
 from dataclasses import replace
 from functools import partial
 
 from . import choices, responses
-from .client import SHORTEST_SECRET, Body, Client
-from .model import Reply, Request, messages
+from .client import Client
+from .clipping import Clipping
+from .metered import Size, paid
+from .model import Payer, Reply, Request, messages
+from .parameters import Body
 from .responses import Fault
+from .thinking import switches
 
-log = logging.getLogger(__name__)
+_OPTIONAL = ("max_tokens", "temperature", "seed", "response_format")
 
 
 class Endpoint:
-    def __init__(self, client: Client) -> None:
+    """`model` is the name as the user wrote it, with any provider."""
+
+    pays_by_attempt = True
+
+    def __init__(self, client: Client, model: str = "") -> None:
         self.client = client
-        self._ceiling = _Ceiling(client.name)
+        self._switches = {on: switches(model, client.urls, on) for on in (True, False)}
+        self._clipping = Clipping(self._ask)
 
     async def complete(self, request: Request) -> list[Reply]:
         # One call for each sample, because many servers reject or ignore `n`.
@@ -25,53 +33,61 @@ class Endpoint:
             for index in range(request.samples)
         ]
 
-    async def embed(self, text: str) -> tuple[list[float], int]:
-        """The text's embedding, and its length in tokens."""
+    async def embed(self, text: str, payer: Payer | None = None) -> list[float]:
+        async def attempt(url: str, body: Body) -> list[float] | Fault:
+            vector: list[float] = []
 
-        async def attempt(url: str, body: Body) -> tuple[list[float], int] | Fault:
-            match found := await self.client.send(f"{url}/embeddings", body):
-                case {"data": [{"embedding": [int() | float(), *_] as vector}, *_], **rest}:
-                    return list(vector), responses.count(rest.get("usage"), "prompt_tokens")
-            return found if isinstance(found, Fault) else responses.unexpected(found)
+            async def send() -> list[Reply] | Fault:
+                match found := await self.client.send(url, "embeddings", body):
+                    case {"data": [{"embedding": [int() | float(), *_] as numbers}, *_]}:
+                        vector.extend(numbers)
+                        return [Reply("", responses.count(found, "usage", "prompt_tokens"))]
+                return found if isinstance(found, Fault) else responses.unexpected(found)
+
+            outcome = await paid(payer, Size(body["input"], 0), send)
+            return outcome if isinstance(outcome, Fault) else vector
 
         return await self.client.call(lambda _: {"model": self.client.name, "input": text}, attempt)
 
     async def send(self, request: Request, schema: Mapping[str, object] | None) -> Reply:
         """The reply as it came, but for thoughts and the key."""
-        [reply, *_] = await self.client.call(partial(self._body, request, schema), self._chat)
-        self._ceiling.watch(request, reply)
-        return replace(reply, text=self.client.redact(reply.text, SHORTEST_SECRET), tokens=None)
+        thinking = request.thinking and not request.terse
+        switch = {} if thinking is None else self._switches[thinking]
+        [reply, *_] = await self.client.call(
+            partial(self._body, request, schema, switch),
+            partial(self.client.chat, payer=request.payer, expects_json=bool(schema)),
+            (*_OPTIONAL, *switch),
+        )
+        return replace(reply, tokens=None) if reply.tokens else reply
 
     async def _sample(self, request: Request) -> Reply:
+        return understood(request, await self._clipping.marked(request, await self._ask(request)))
+
+    async def _ask(self, request: Request) -> Reply:
         schema = choices.choice_schema(request.choices) if request.choices else None
         if request.numbered:
             schema = choices.number_schema(request.numbered, terse=request.terse)
-        return understood(request, await self.send(request, schema))
-
-    async def _chat(self, url: str, body: Body) -> list[Reply] | Fault:
-        found = await self.client.send(f"{url}/chat/completions", body)
-        return found if isinstance(found, Fault) else responses.replies(found)
+        return await self.send(request, schema)
 
     def _body(
-        self, request: Request, schema: Mapping[str, object] | None, without: Collection[str]
+        self,
+        request: Request,
+        schema: Mapping[str, object] | None,
+        switch: Body,
+        without: Collection[str],
     ) -> Body:
-        # Some servers ignore the newer name, and so would not cap the reply if it were tried first.
-        cap = "max_completion_tokens" if "max_tokens" in without else "max_tokens"
         body: Body = {
             "model": self.client.name,
-            cap: request.max_tokens,
+            "max_tokens": request.max_tokens,
             "temperature": request.temperature,
             "seed": request.seed % 2**31,
             "messages": listed(request),
+            **switch,
         }
         if schema:
             body["response_format"] = schema
         if request.numbered and "response_format" not in without:
             body["messages"][-1]["content"] += f" {choices.IF_HELD_TO_JSON}"
-        if request.thinking is not None:
-            body["chat_template_kwargs"] = {
-                "enable_thinking": request.thinking and not request.terse
-            }
         return body
 
 
@@ -91,24 +107,3 @@ def understood(request: Request, reply: Reply) -> Reply:
     elif request.numbered:
         text = choices.as_prose(reply.text)
     return replace(reply, text=text, cut_off=False) if text else reply
-
-
-class _Ceiling:
-    """Notices a server that cuts long prompts silently: much longer ones count no more tokens."""
-
-    def __init__(self, name: str) -> None:
-        self._name, self._tokens, self._characters, self._warned = name, 0, 0, False
-
-    def watch(self, request: Request, reply: Reply) -> None:
-        characters = len(request.prompt.system) + len(request.prompt.user)
-        if reply.prompt_tokens > self._tokens:
-            self._tokens, self._characters = reply.prompt_tokens, characters
-        elif reply.prompt_tokens == self._tokens >= 256 and not self._warned:
-            self._warned = abs(characters - self._characters) > 0.1 * characters
-            if self._warned:
-                log.warning(
-                    "%s seems to cut prompts at %d tokens, and so misses part of the game. Give it "
-                    "a longer context (in Ollama, OLLAMA_CONTEXT_LENGTH), or lower "
-                    "max_prompt_tokens.",
-                    *(self._name, self._tokens),
-                )

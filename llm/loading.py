@@ -1,9 +1,11 @@
 """From a model's name, as the user writes it, to a model."""
 
 import asyncio
+import os
 from collections.abc import Callable, Mapping
 from contextlib import AsyncExitStack
 from dataclasses import dataclass, field, replace
+from functools import partial
 from importlib.util import find_spec
 from typing import Any
 
@@ -14,14 +16,15 @@ from ..traces.records import Usage
 from .client import Client
 from .embedders import Embedder, cached, load_embedder
 from .endpoint import Endpoint
-from .langchain_model import PREFIX, Chat
+from .langchain_model import PREFIX, Chat, name_of
 from .ledger import Ledger
-from .metered import FEWEST_CHARACTERS
-from .model import Model
+from .model import Model, Payer
 from .names import EMBEDDED, VLLM, prefix_of, weights_of
-from .providers import checked_body, connect, is_remote_embedder
+from .providers import connect, is_remote_embedder
 from .server import Server, Serving
 from .vllm import Vllm
+
+_VLLM_KEY = "VLLM_API_KEY"
 
 
 @dataclass(frozen=True, slots=True)
@@ -63,20 +66,17 @@ class Loader:
         if not is_remote_embedder(name, base_url):
             self.embedders[name] = self.embedders.get(name) or load_embedder(name)
             return self.embedders[name]
-        endpoint = Endpoint(self._client(Source(name, base_url, key_variable)))
-        account = Usage("embedder", name)
-
-        async def embed(text: str) -> list[float]:
-            most = replace(account, calls=1, prompt_tokens=len(text) // FEWEST_CHARACTERS)
-            async with ledger.allowing(most):
-                vector, tokens = await endpoint.embed(text)
-                ledger.record(replace(most, prompt_tokens=tokens) if tokens else most)
-            return vector
-
-        return cached(embed)
+        client = self._client(Source(name, base_url, key_variable))
+        client.key_setting = "embedder_key_variable"
+        return cached(partial(Endpoint(client).embed, payer=Payer(ledger, Usage("embedder", name))))
 
     async def _load(self, source: Source) -> Model:
         model = source.model
+        if source.extra_body and (not isinstance(model, str) or prefix_of(model) == EMBEDDED):
+            raise InputError(
+                f"extra_body adds to the requests to a server, and cosplay sends none for "
+                f"{name_of(model)}. Remove it, or give it only to the roles that use a server."
+            )
         if not isinstance(model, str):
             return Chat(model)
         if prefix_of(model) == PREFIX:
@@ -86,12 +86,15 @@ class Loader:
         if prefix_of(model) == EMBEDDED:
             self.announce(f"Loading {model}")
             return load_embedded(str(weights_of(model)))
-        return Endpoint(self._client(source))
+        return Endpoint(self._client(source), model)
 
     async def _vllm(self, source: Source) -> Vllm:
         servers = [] if source.base_url else self._servers(source)
         urls = source.base_url or ",".join(server.url for server in servers)
-        client = self._client(replace(source, base_url=urls))
+        # A server that we start inherits that variable, and then demands the key in it.
+        inherited = _VLLM_KEY if servers and os.environ.get(_VLLM_KEY, "").strip() else None
+        key_variable = source.key_variable or inherited
+        client = self._client(replace(source, base_url=urls, key_variable=key_variable))
         for server in servers:
             self.stack.push_async_callback(server.stop)
         self.announce(f"{'Starting' if servers else 'Attaching to'} {source.model}")
@@ -125,8 +128,9 @@ class Loader:
         return [Server(name, serving, gpus, self.rank, sleeps(gpus)) for gpus in serving.replicas()]
 
     def _client(self, source: Source) -> Client:
-        client = connect(str(source.model), source.base_url, source.key_variable, self.timeout)
-        client.extra_body = checked_body(source.extra_body)
+        client = connect(
+            str(source.model), source.base_url, source.key_variable, self.timeout, source.extra_body
+        )
         self.stack.push_async_callback(client.aclose)
         return client
 

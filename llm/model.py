@@ -1,13 +1,14 @@
 """The one interface through which agents reach any model."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Protocol, runtime_checkable
 
 from ..traces.errors import CosplayError, RunStoppedError
-from ..traces.records import Prompt, Tokens
+from ..traces.records import Prompt, Tokens, Usage
 from .choices import answer_line
+from .ledger import Ledger
 
 _CONTROL = re.compile(r"<(?=\|\w+\|>|/?think>)")
 
@@ -21,6 +22,14 @@ class OutageError(RunStoppedError):
 
 
 @dataclass(frozen=True, slots=True)
+class Payer:
+    """The account that a request's attempts go on, and the ledger that keeps it."""
+
+    ledger: Ledger
+    account: Usage
+
+
+@dataclass(frozen=True, slots=True)
 class Request:
     """A prompt and how to sample from it.
 
@@ -28,7 +37,7 @@ class Request:
     or shows them itself. Several `samples` of choices are distinct where the model can see to it.
 
     With `numbered`, the prompt lists so many options and asks for a last line that names one.
-    A `terse` reply is that line alone. `thinking` is the switch in a chat template, if it has one.
+    A `terse` reply is that line alone. `thinking` is the model's switch for that, if it has one.
     Only with `keeps_tokens` are the replies sure to have whatever tokens the model gave.
     """
 
@@ -43,6 +52,8 @@ class Request:
     terse: bool = False
     thinking: bool | None = None
     keeps_tokens: bool = False
+    # A stored reply is found by its request's `repr`, which must not depend on who pays.
+    payer: Payer | None = field(default=None, repr=False, compare=False)
 
     @property
     def forced(self) -> tuple[str, ...]:
@@ -55,7 +66,8 @@ class Request:
 class Reply:
     """A model's text, without hidden reasoning. Only replies with `tokens` can be trained on.
 
-    `clipped` says that the server read only part of the prompt.
+    `clipped` says that the server read only part of the prompt. The tokens that were read from
+    a cache, and those written to one, are among the `prompt_tokens`.
     """
 
     text: str
@@ -64,6 +76,8 @@ class Reply:
     cut_off: bool = False
     tokens: Tokens | None = None
     clipped: bool = False
+    cached_tokens: int = 0
+    cache_write_tokens: int = 0
 
 
 class Model(Protocol):
@@ -83,6 +97,11 @@ class Trainable(Model, Protocol):
 
     async def log_probs(self, tokens: Tokens, adapter: Path | None) -> list[float]:
         """The log-probability that it gives each token of a reply, unconstrained."""
+
+
+def pays_by_attempt(model: Model) -> bool:
+    """Whether the model may make several attempts, and charges each to the request's `payer`."""
+    return getattr(model, "pays_by_attempt", False)
 
 
 def messages(prompt: Prompt) -> list[dict[str, str]]:

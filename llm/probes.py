@@ -39,7 +39,7 @@ async def probe(model: Model, request: Request, prompt_tokens: int) -> AsyncIter
     yield Finding("token counts", counted)
     if isinstance(model, Endpoint):
         yield Finding("constrained output", await _schema(model, request))
-        rejected = ", ".join(sorted(model.client.unsupported)) or "none"
+        rejected = ", ".join(sorted(model.client.parameters.refused)) or "none"
         yield Finding("rejected parameters", rejected)
     elif isinstance(model, Trainable):
         [forced] = await model.complete(replace(request, prompt=QUESTION, choices=_UNGUESSABLE))
@@ -66,7 +66,7 @@ async def _schema(endpoint: Endpoint, request: Request) -> str:
     )
     if choices.chosen(reply.text, _UNGUESSABLE, reply.cut_off):
         return "obeyed"
-    refused = "response_format" in endpoint.client.unsupported
+    refused = "response_format" in endpoint.client.parameters.refused
     return f"{'rejected' if refused else 'ignored'}, so replies are parsed"
 
 

@@ -1,15 +1,19 @@
-"""Turns the model name and URL that a user gave into a client, without calling it."""
+"""Turns the model name and URL that a user gave into a client, without calling it.
+
+A provider's key goes only to that provider's scheme, host and port. Any other URL gets a key only
+from a variable that the user names.
+"""
 
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
-
-from httpx2 import URL, InvalidURL
 
 from ..traces.errors import InputError, unknown
 from .client import Client
 from .names import EMBEDDED, NO_MODEL, VLLM, prefix_of
+from .urls import checked_urls as checked_urls
+from .urls import is_loopback, origin
 
 # Mistral is left out because `mistral:7b` is also the name of a model that Ollama serves.
 PROVIDERS = {
@@ -23,11 +27,16 @@ PROVIDERS = {
     "together": "https://api.together.xyz/v1",
 }
 
+_OLLAMA_CLOUD = "https://ollama.com/v1"
 _LANGCHAIN_URLS = ("base_url", "openai_api_base", "anthropic_api_url", "api_base")
 
 
 def connect(
-    model: str, base_url: str | None, key_variable: str | None = None, timeout: float = 300
+    model: str,
+    base_url: str | None,
+    key_variable: str | None = None,
+    timeout: float = 300,
+    extra_body: Mapping[str, Any] | None = None,
 ) -> Client:
     """The client for `PROVIDER:NAME`, or for any name at `base_url`, which may list replicas."""
     provider, colon, name = model.partition(":")
@@ -38,12 +47,21 @@ def connect(
     if not name.strip():
         raise InputError(f"{model!r} names no model. Give one, as in {provider}:NAME.")
 
-    needs_key = key_variable or (base_url is None and provider != "ollama")
-    key_variable = key_variable or f"{provider.upper()}_API_KEY"
-    if needs_key and not os.environ.get(key_variable, "").strip():
+    listed = checked_urls(PROVIDERS[provider] if base_url is None else base_url)
+    urls = [url.rstrip("/") for url in listed.split(",")]
+    host = provider_at(urls)
+    needs_key = key_variable or host not in (None, "ollama")
+    key_variable = key_variable or (host and f"{host.upper()}_API_KEY")
+    if key_variable and needs_key and not os.environ.get(key_variable, "").strip():
         raise InputError(f"The model {model!r} needs an API key. Set {key_variable}.")
-    urls = checked_urls(PROVIDERS[provider] if base_url is None else base_url).split(",")
-    return Client(name, [url.rstrip("/") for url in urls], key_variable, timeout=timeout)
+    return Client(name, urls, key_variable, timeout=timeout, extra_body=extra_body)
+
+
+def provider_at(urls: Sequence[str]) -> str | None:
+    """The provider whose own server every one of the URLs is."""
+    homes = [*PROVIDERS.items(), ("ollama", _OLLAMA_CLOUD)]
+    origins = set(map(origin, urls))
+    return next((provider for provider, home in homes if origins == {origin(home)}), None)
 
 
 def placed(model: object) -> bool:
@@ -72,30 +90,8 @@ def on_this_machine(model: object, base_url: str | None) -> bool:
     return all(is_loopback(url.strip()) for url in base_url.split(","))
 
 
-def is_loopback(url: str) -> bool:
-    try:
-        return bool(re.fullmatch(r"localhost|127(\.\d+){3}|::1", URL(url).host))
-    except InvalidURL:
-        return False
-
-
-def checked_body(extra_body: Mapping[str, Any]) -> dict[str, Any]:
-    """The fields to add to each chat request, if none is one that a run depends on."""
-    if reserved := [field for field in ("model", "messages", "stream") if field in extra_body]:
-        raise InputError(f"extra_body may not set `{reserved[0]}`. Remove that field.")
-    return dict(extra_body)
-
-
 def is_remote_embedder(name: str, base_url: str | None) -> bool:
     return base_url is not None or prefix_of(name) in PROVIDERS
-
-
-def checked_urls(text: str) -> str:
-    """One URL, or those of several replicas with commas between."""
-    urls = [url.strip() for url in text.split(",")]
-    for url in urls:
-        _check(url)
-    return ",".join(dict.fromkeys(urls))
 
 
 def _unplaced(model: str) -> InputError:
@@ -109,22 +105,3 @@ def _unplaced(model: str) -> InputError:
         f"Nothing says where the model {model!r} is served. "
         f"Name a provider, as in openai:{model} or hf:{model}, or add --base-url URL."
     )
-
-
-def _check(base_url: str) -> None:
-    """Refuse an unusable URL without repeating it, because it may hold a secret."""
-    malformed = InputError(
-        "The base URL is malformed. Give it in full, as in http://127.0.0.1:8000/v1."
-    )
-    try:
-        url = URL(base_url)
-        url.host.encode("idna")  # Otherwise an empty or overlong label fails in the resolver.
-    except (InvalidURL, UnicodeError):
-        raise malformed from None
-    if url.userinfo or url.query:
-        raise InputError(
-            "The base URL holds credentials or a query, which would be saved with the run. "
-            "Remove them, and put the key in OPENAI_API_KEY or the variable named by key_variable."
-        )
-    if url.scheme not in ("http", "https") or not url.host or not 0 <= (url.port or 0) < 2**16:
-        raise malformed

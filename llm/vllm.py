@@ -8,16 +8,18 @@ import asyncio
 from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from ..traces.errors import InputError, RunStoppedError
 from ..traces.records import Tokens
 from ..traces.seeds import derive
 from . import responses
 from .adapters import digest
-from .client import SHORTEST_SECRET, Body, Client
+from .client import Client
 from .model import Reply, Request, messages
+from .parameters import Body
 from .responses import Cause, Fault
 from .server import Server
 
@@ -30,6 +32,8 @@ _PLAIN_SAMPLING = {"top_p": 1, "top_k": -1, "min_p": 0, "repetition_penalty": 1}
 class Vllm:
     """`servers` are the replicas that are ours to tend, and `sleepers` the URLs that make way."""
 
+    pays_by_attempt = True
+
     def __init__(self, client: Client, servers: Sequence[Server], sleepers: Sequence[str]) -> None:
         self.client, self.base = client, client.name
         self._servers = {server.url: server for server in servers}
@@ -41,7 +45,7 @@ class Vllm:
     async def attach(self) -> None:
         """Check that every replica serves the model, and wake any that a killed run left asleep."""
         for url in self.client.urls:
-            found = await self.client.send(f"{url}/models")
+            found = await self.client.send(url, "models")
             if not isinstance(found, dict) or not isinstance(found.get("data"), list):
                 fault = found if isinstance(found, Fault) else responses.unexpected(found)
                 raise self.client.error(url, fault)
@@ -62,7 +66,9 @@ class Vllm:
         return replies
 
     async def log_probs(self, tokens: Tokens, adapter: Path | None) -> list[float]:
-        def read(found: Any) -> list[float] | Fault:
+        async def score(url: str, body: Body) -> list[float] | Fault:
+            if isinstance(found := await self.client.send(url, "completions", body), Fault):
+                return found
             try:
                 rows = found["choices"][0]["prompt_logprobs"][len(tokens.prompt) :]
                 return [row[str(t)]["logprob"] for row, t in zip(rows, tokens.reply, strict=True)]
@@ -70,7 +76,7 @@ class Vllm:
                 return responses.unexpected(found)
 
         body = {"prompt": [*tokens.prompt, *tokens.reply], "max_tokens": 1, "prompt_logprobs": 0}
-        return await self._call("completions", body, adapter, read)
+        return await self._call(body, adapter, score)
 
     async def swap(self, adapters: Collection[Path]) -> None:
         """Load these adapters on every replica, and then unload our others."""
@@ -80,7 +86,7 @@ class Vllm:
                 await self._load(url, adapter)  # A replica that is down gets it when it is back.
             for name in sorted(loaded - wanted):
                 loaded.discard(name)
-                await self.client.send(f"{url}/unload_lora_adapter", {"lora_name": name})
+                await self.client.send(url, "unload_lora_adapter", {"lora_name": name})
 
     @asynccontextmanager
     async def making_way(self) -> AsyncIterator[None]:
@@ -110,18 +116,17 @@ class Vllm:
         }
         if forced:
             body["structured_outputs"] = {"choice": forced}
-        replies = await self._call("chat/completions", body, request.adapter, responses.replies)
-        return [replace(r, text=self.client.redact(r.text, SHORTEST_SECRET)) for r in replies]
+        chat = partial(self.client.chat, payer=request.payer)
+        return await self._call(body, request.adapter, chat)
 
     async def _call(
-        self, route: str, body: Body, adapter: Path | None, read: Callable[[Any], T | Fault]
+        self, body: Body, adapter: Path | None, send: Callable[[str, Body], Awaitable[T | Fault]]
     ) -> T:
         name = self._name(adapter) if adapter else self.base
 
         async def attempt(url: str, body: Body) -> T | Fault:
-            found = await self._load(url, adapter) if adapter else None
-            found = found or await self.client.send(f"{url}/{route}", body)
-            outcome = found if isinstance(found, Fault) else read(found)
+            unloaded = await self._load(url, adapter) if adapter else None
+            outcome = unloaded or await send(url, body)
             if isinstance(outcome, Fault) and outcome.cause is Cause.MODEL:
                 self._loaded[url].discard(name)
             return outcome
@@ -147,11 +152,11 @@ class Vllm:
             if name in self._loaded[url]:
                 return None
             body = {"lora_name": name, "lora_path": str(adapter.resolve())}
-            found = await self.client.send(f"{url}/load_lora_adapter", body)
+            found = await self.client.send(url, "load_lora_adapter", body)
             if not isinstance(found, Fault) or "already been loaded" in found.detail:
                 self._loaded[url].add(name)
                 return None
-        down = isinstance(await self.client.send(f"{url}/models"), Fault)
+        down = isinstance(await self.client.send(url, "models"), Fault)
         if down or found.cause in (Cause.UNREACHABLE, Cause.SLOW) or "EngineDead" in found.detail:
             return found
         raise InputError(
@@ -166,7 +171,7 @@ class Vllm:
 
     async def _control(self, url: str, route: str) -> None:
         for _ in range(2):
-            sending = self.client.send(f"{url.removesuffix('/v1')}/{route}", {})
+            sending = self.client.send(url.removesuffix("/v1"), route, {})
             if not isinstance(found := await self._tending(url, sending), Fault):
                 return
         raise RunStoppedError(

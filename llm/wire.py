@@ -1,75 +1,109 @@
-"""HTTP exchanges with a model server, over kept connections. What goes wrong is a `Fault`.
+"""Exchanges with one model server, through the `openai` client. What goes wrong is a `Fault`.
 
-It uses aiohttp because the `openai` client costs more processor time than the rest of a decision.
+A request carries the key that it was given and nothing from the OPENAI_* variables, and is never
+redirected. No response is read beyond `MAX_RESPONSE`.
 """
 
 import asyncio
-import re
-import ssl
-from functools import cached_property
-from typing import TYPE_CHECKING, Any
-from urllib.parse import urlsplit
-from urllib.request import getproxies, proxy_bypass
+import json
+from contextlib import aclosing
+from typing import Any
 
+import httpx2
+import openai
+
+from ..traces.errors import InputError
 from .responses import Cause, Fault, read
+from .urls import is_loopback
 
-if TYPE_CHECKING:
-    from aiohttp import ClientSession
+MAX_RESPONSE = 16_000_000
+"""Bytes, after decompression. vLLM's scores for a prompt of 128,000 tokens take about 10 MB."""
 
 CONNECT_WITHIN = 4
 KEPT_FOR = 4
 """Seconds for which an idle connection is used again. vLLM's server closes one after five."""
 
+_NEVER_SENT = (httpx2.ConnectError, httpx2.ConnectTimeout, httpx2.ProxyError)
+
 
 class Wire:
-    """Use and close it in one event loop."""
+    """For the server at `url`. Use and close it in one event loop."""
 
-    def __init__(self, key: str, timeout: float) -> None:
-        self._headers = {"Authorization": f"Bearer {key or 'none'}", "Accept": "application/json"}
-        self._timeout, self._proxies = timeout, dict[str, str | None]()
+    def __init__(self, url: str, key: str, timeout: float) -> None:
+        self._timeout = timeout
+        self._client = _Plain(
+            base_url=url,
+            api_key=key or "none",  # Given no key, the client would take OPENAI_API_KEY.
+            max_retries=0,
+            timeout=httpx2.Timeout(None, connect=CONNECT_WITHIN),
+            http_client=_http_client(url),
+        )
 
     async def send(self, url: str, body: object = None) -> Any | Fault:
-        """One POST, or without a body one GET."""
-        from aiohttp import ClientError
-
-        if url not in self._proxies:
-            self._proxies[url] = _proxy_for(url)
-        method, proxy = "GET" if body is None else "POST", self._proxies[url]
+        """Make one POST, or without a body one GET."""
         try:
-            async with (
-                asyncio.timeout(self._timeout),
-                self._session.request(method, url, json=body, proxy=proxy) as response,
-            ):
-                text = (await response.read()).decode(errors="replace")
-        except ClientError as error:
-            return Fault(Cause.UNREACHABLE, str(error) or type(error).__name__)
+            async with asyncio.timeout(self._timeout):
+                if body is None:
+                    response = await self._client.get(url, cast_to=httpx2.Response)
+                else:
+                    # As ASCII, because a prompt may hold half of a character.
+                    content = json.dumps(body).encode()
+                    response = await self._client.post(
+                        url, cast_to=httpx2.Response, content=content
+                    )
+        except openai.APIStatusError as error:
+            response = error.response
+        except openai.APIConnectionError as error:
+            cause = error.__cause__
+            detail = str(cause) or type(cause).__name__
+            return Fault(Cause.UNREACHABLE, detail, billable=not isinstance(cause, _NEVER_SENT))
         except TimeoutError:
-            return Fault(Cause.SLOW, f"waited {self._timeout:g} s")
-        status = 200 if 200 <= response.status < 300 else response.status
+            return Fault(Cause.SLOW, f"waited {self._timeout:g} s", billable=True)
+        if len(response.content) > MAX_RESPONSE:
+            return Fault(Cause.URL, f"it sent over {MAX_RESPONSE / 1e6:g} MB", billable=True)
+        if response.has_redirect_location:
+            target = response.headers["location"].partition("?")[0]
+            return Fault(Cause.URL, f"it redirects to {target}")
+        status = 200 if response.is_success else response.status_code
+        text = response.content.decode(errors="replace")
         return read(status, text, response.headers.get("retry-after", ""))
 
     async def aclose(self) -> None:
-        if session := vars(self).pop("_session", None):
-            await session.close()
+        await self._client.close()
 
-    @cached_property
-    def _session(self) -> "ClientSession":
-        import truststore
-        from aiohttp import ClientSession, ClientTimeout, TCPConnector
 
-        trusted = truststore.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
-        return ClientSession(
-            connector=TCPConnector(limit=0, keepalive_timeout=KEPT_FOR, ssl=trusted),
-            headers=self._headers,
-            timeout=ClientTimeout(sock_connect=CONNECT_WITHIN),
+class _Plain(openai.AsyncOpenAI):
+    @property
+    def default_headers(self) -> dict[str, str | openai.Omit]:
+        """The client's own would give every server the user's OpenAI account and custom headers."""
+        return {"Content-Type": "application/json", "User-Agent": self.user_agent}
+
+
+class _Capped(httpx2.AsyncClient):
+    async def send(self, request: httpx2.Request, **options: Any) -> httpx2.Response:
+        """Stop reading a body once it is too long. `openai` would read an error's to the end."""
+        content = bytearray()
+        response = await super().send(request, **options | {"stream": True})
+        async with aclosing(response):
+            async for chunk in response.aiter_bytes():
+                content += chunk
+                if len(content) > MAX_RESPONSE:
+                    break
+        kept = [(k, v) for k, v in response.headers.raw if k.lower() != b"content-encoding"]
+        return httpx2.Response(
+            response.status_code, headers=kept, content=bytes(content), request=request
         )
 
 
-def _proxy_for(url: str) -> str | None:
-    """A proxy cannot reach this machine's loopback, and has no business with its prompts."""
-    parts, proxies = urlsplit(url), getproxies()
-    host = parts.hostname or ""
-    if re.fullmatch(r"localhost|127(\.\d+){3}|::1", host) or proxy_bypass(host):
-        return None
-    proxy = proxies.get(parts.scheme) or proxies.get("all")
-    return f"http://{proxy}" if proxy and "://" not in proxy else proxy
+def _http_client(url: str) -> httpx2.AsyncClient:
+    limits = httpx2.Limits(keepalive_expiry=KEPT_FOR)
+    # A proxy cannot reach this machine's loopback, and a client with a transport uses no proxy.
+    direct = httpx2.AsyncHTTPTransport(limits=limits) if is_loopback(url) else None
+    try:
+        return _Capped(limits=limits, transport=direct, follow_redirects=False)
+    except (ValueError, httpx2.InvalidURL):
+        # The library's message would repeat the proxy's URL, which may hold a password.
+        raise InputError(
+            "HTTPS_PROXY, HTTP_PROXY or ALL_PROXY is malformed. "
+            "Give an http://, https://, socks5:// or socks5h:// URL, or unset the variable."
+        ) from None

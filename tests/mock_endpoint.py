@@ -17,7 +17,7 @@ Body = dict[str, Any]
 
 @dataclass(frozen=True)
 class Raw:
-    """A whole response. A string is sent as it is, and any other body as JSON."""
+    """A whole response. Bytes and strings are sent as they are, and any other body as JSON."""
 
     body: object
     status: int = 200
@@ -35,6 +35,21 @@ def completion(content: object, finish_reason: str = "stop", **message: object) 
     )
 
 
+def counted(content: object, **usage: object) -> Raw:
+    """A well-formed response that reports this usage."""
+    return Raw(completion(content).body | {"usage": usage})
+
+
+def error(status: int, message: str, **fields: object) -> Raw:
+    return Raw({"error": {"message": message, **fields}}, status)
+
+
+def script(*answers: str | Raw) -> Callable[[Body], str | Raw]:
+    """Give each answer in turn, and the last one from then on."""
+    rest = iter(answers)
+    return lambda body: next(rest, answers[-1])
+
+
 def offered(body: Body) -> list[str]:
     """The choices that a request's schema allows, or none for a free reply."""
     if "response_format" not in body:
@@ -46,7 +61,8 @@ def offered(body: Body) -> list[str]:
 class MockEndpoint(ThreadingHTTPServer):
     """Answers each request's JSON body with `answer(body)`, on a thread of its own.
 
-    `requests` holds the bodies in order of arrival, and `keys` the bearer token of each.
+    `requests` holds the bodies in order of arrival, `keys` the bearer token of each, and `headers`
+    all the headers of each.
     """
 
     request_queue_size = 128
@@ -57,6 +73,7 @@ class MockEndpoint(ThreadingHTTPServer):
         self.url = f"http://127.0.0.1:{self.server_port}/v1"
         self.requests: list[Body] = []
         self.keys: list[str] = []
+        self.headers: list[dict[str, str]] = []
 
     def route(self, path: str, body: Body) -> Raw:
         if path not in ("/v1/chat/completions", "/v1/embeddings"):
@@ -83,10 +100,12 @@ class _Handler(BaseHTTPRequestHandler):
     def do_POST(self) -> None:
         body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
         self.server.keys.append(self.headers.get("Authorization", "").removeprefix("Bearer "))
+        self.server.headers.append(dict(self.headers))
         self._send(self.server.route(self.path, body))
 
     def _send(self, raw: Raw) -> None:
-        content = (raw.body if isinstance(raw.body, str) else json.dumps(raw.body)).encode()
+        text = raw.body if isinstance(raw.body, str | bytes) else json.dumps(raw.body)
+        content = text if isinstance(text, bytes) else text.encode()
         headers = {"Content-Type": "application/json", "Content-Length": str(len(content))}
         with suppress(ConnectionError):  # The client may have stopped waiting.
             self.send_response(raw.status)

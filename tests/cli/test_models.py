@@ -49,7 +49,8 @@ def test_an_estimate_then_a_spent_budget_then_a_raised_one(cosplay):
         assert not (server.requests or Path("run").exists())
         stopped = cosplay(*command, "--budget-tokens", 5000, status=1).err
         assert "Tokens by role" in stopped
-        assert stopped.rstrip().endswith("raise --budget-tokens and add --out run")
+        assert "raise --budget-tokens" in stopped
+        assert stopped.rstrip().endswith("add --out run")
         command = ["evolve", GAME, "--base-url", server.url, "--out", "run"]
         usage = json.loads(cosplay(*command, "--budget-tokens", 10**6, "--json").out)["usage"]
         assert sum(each["calls"] for each in usage) == len(server.requests)
@@ -99,7 +100,7 @@ def test_check_probes_the_teacher_of_a_run_that_would_train(cosplay):
 def test_check_names_a_wrong_key(cosplay):
     with MockEndpoint(lambda body: Raw({"error": "Unauthorized"}, 401)) as server:
         failed = cosplay("check", "--model", "m", "--base-url", server.url, status=2)
-    assert "Set OPENAI_API_KEY" in failed.err
+    assert "--key-variable NAME" in " ".join(failed.err.split())
 
 
 def test_an_endpoints_run_never_imports_torch(tmp_path):

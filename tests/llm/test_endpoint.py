@@ -1,70 +1,18 @@
-import asyncio
 import time
 import traceback
-from contextlib import contextmanager
 from dataclasses import replace
+from email.utils import formatdate
 
 import pytest
-from mock_endpoint import MockEndpoint, Raw, completion, offered
+from calling import KEY, MENU, REQUEST, serving
+from mock_endpoint import Raw, completion, counted, error, offered, script
 
-from cosplay.llm import client as clients
 from cosplay.llm.client import BACKOFF, PROBE
-from cosplay.llm.endpoint import Endpoint
-from cosplay.llm.model import ModelError, OutageError, Reply, Request
-from cosplay.llm.providers import PROVIDERS, connect
-from cosplay.llm.wire import _proxy_for
+from cosplay.llm.model import ModelError, OutageError, Reply
 from cosplay.traces.errors import InputError
 from cosplay.traces.records import Prompt
 
-KEY = "sk-test/0123456789abcdef"
-REQUEST = Request(Prompt("Play well.", "Your move."), seed=7)
-MENU = replace(REQUEST, choices=("left", "column 1", "column 10", "1", "-1", "Up", "UP"))
 PAGE = "<!doctype html><html>Welcome</html>"
-
-
-def error(status, message, **fields):
-    return Raw({"error": {"message": message, **fields}}, status)
-
-
-def script(*answers):
-    """Give each answer in turn, and the last one from then on."""
-    rest = iter(answers)
-    return lambda body: next(rest, answers[-1])
-
-
-class Client:
-    """Calls an endpoint from plain tests, and records its waits instead of sleeping."""
-
-    def __init__(self, runner, url, **options):
-        self.waits = []
-        self.run = runner.run
-        self.model = Endpoint(
-            clients.Client("tiny", url.split(","), "TEST_API_KEY", sleep=self._sleep, **options)
-        )
-
-    def ask(self, request=REQUEST):
-        [reply] = self.run(self.model.complete(request))
-        return reply
-
-    async def _sleep(self, seconds):
-        self.waits.append(seconds)
-
-
-@contextmanager
-def serving(answer, path="", **options):
-    with MockEndpoint(answer) as server, asyncio.Runner() as runner:
-        client = Client(runner, server.url + path, **options)
-        try:
-            yield server, client
-        finally:
-            runner.run(client.model.client.aclose())
-
-
-@pytest.fixture(autouse=True)
-def keys(monkeypatch):
-    monkeypatch.setenv("TEST_API_KEY", KEY)
-    for provider in PROVIDERS:
-        monkeypatch.delenv(f"{provider.upper()}_API_KEY", raising=False)
 
 
 def test_a_request_is_sent_and_its_reply_read():
@@ -161,35 +109,6 @@ def test_a_players_words_cannot_end_the_turn():
     ]
 
 
-@pytest.mark.parametrize(("context", "warnings"), [(512, 1), (4096, 0)])
-def test_a_server_that_cuts_prompts_silently_is_noticed(caplog, context, warnings):
-    def counting(body):
-        tokens = min(len(body["messages"][-1]["content"]) // 3, context)
-        return Raw(completion("up").body | {"usage": {"prompt_tokens": tokens}})
-
-    with serving(counting) as (_, client):
-        for length in (900, 3000, 3000, 3001, 2000, 5000, 9000):
-            client.ask(replace(REQUEST, prompt=Prompt("", "x" * length)))
-    assert caplog.text.count("seems to cut prompts at 512 tokens") == warnings
-
-
-def test_loopback_is_never_reached_through_a_proxy(monkeypatch):
-    with MockEndpoint(script("proxied")) as proxy:
-        monkeypatch.setenv("http_proxy", proxy.url.removesuffix("/v1"))
-        for variable in ("no_proxy", "NO_PROXY"):
-            monkeypatch.delenv(variable, raising=False)
-        with serving(script("direct")) as (_, client):
-            assert client.ask().text == "direct"
-    assert not proxy.keys
-
-
-def test_any_other_host_gets_the_proxy_unless_it_is_exempt(monkeypatch):
-    monkeypatch.setenv("https_proxy", "127.0.0.1:9")
-    monkeypatch.setenv("no_proxy", "near.invalid")
-    assert _proxy_for("https://far.invalid/v1") == "http://127.0.0.1:9"
-    assert _proxy_for("https://near.invalid/v1") is None
-
-
 def test_thoughts_that_show_only_in_the_total_are_counted():
     usage = {"prompt_tokens": 100, "completion_tokens": 5, "total_tokens": 3105}
     with serving(script(Raw(completion("up").body | {"usage": usage}))) as (_, client):
@@ -199,7 +118,7 @@ def test_thoughts_that_show_only_in_the_total_are_counted():
 def test_embeddings_are_retried_too():
     vector = Raw({"data": [{"embedding": [0.5, 1]}], "usage": {"prompt_tokens": 3}})
     with serving(script(Raw("", 503), Raw('{"da'), vector)) as (server, client):
-        assert client.run(client.model.embed("holes")) == ([0.5, 1], 3)
+        assert client.run(client.model.embed("holes")) == [0.5, 1]
     assert server.requests[-1] == {"model": "tiny", "input": "holes"}
 
 
@@ -254,6 +173,12 @@ def test_retry_after_is_obeyed_unless_it_is_long():
     assert client.waits == [90]
 
 
+def test_retry_after_may_be_a_date():
+    busy = Raw("", 429, {"Retry-After": formatdate(time.time() + 7200, usegmt=True)})
+    with serving(script(busy)) as (_, client), pytest.raises(OutageError, match=r"in 7\d{3} s"):
+        client.ask()
+
+
 def test_a_silent_server_is_tried_twice():
     with (
         serving(lambda body: time.sleep(1) or "late", timeout=0.1) as (_, client),
@@ -269,9 +194,7 @@ def test_a_silent_server_is_tried_twice():
         (Raw({"error": "Unauthorized"}, 401), "Set TEST_API_KEY"),
         (Raw([{"error": {"message": "API key not valid."}}], 400), "Set TEST_API_KEY"),
         (error(403, "Forbidden"), "that TEST_API_KEY may use"),
-        (error(402, "Pay up"), "Add credit"),
-        (error(200, "Pay up", code=402), "Add credit"),
-        (error(429, "Quota exceeded", code="insufficient_quota"), "Add credit"),
+        (Raw("", 307, {"Location": "/v2/chat?token=1"}), r"redirects to /v2/chat\)"),
         (error(404, "model 'tiny' not found"), "Check the name 'tiny'"),
         (error(404, "The model `tiny` does not exist."), "Check the name 'tiny'"),
         (error(400, "tiny is not a valid model ID"), "Check the name 'tiny'"),
@@ -303,65 +226,6 @@ def test_an_absent_server_is_wrong_input_unless_it_has_answered(has_answered):
 
 
 @pytest.mark.parametrize(
-    "fault",
-    [
-        error(400, "'max_tokens' is too large. This model's maximum context length is 2048."),
-        error(400, "The prompt is longer than the maximum model length of 2048."),
-        error(500, "Too long", type="exceed_context_size_error"),
-    ],
-)
-def test_overflow_is_tried_once_without_the_cap(fault):
-    with serving(script(fault, "left", fault)) as (server, client):
-        assert client.ask().text == "left"
-        with pytest.raises(ModelError, match="overflows"):
-            client.ask()
-    caps = [body.get("max_tokens", body.get("max_completion_tokens")) for body in server.requests]
-    assert caps == [1024, None, 1024, None]
-
-
-@pytest.mark.parametrize(
-    ("parameter", "fault"),
-    [
-        ("max_tokens", error(400, "Use 'max_completion_tokens' instead.", param="max_tokens")),
-        ("temperature", error(400, "Only the default is supported.", param="temperature")),
-        ("seed", Raw([{"error": {"message": 'Unknown name "seed": Cannot find field.'}}], 400)),
-        ("seed", Raw({"detail": [{"input": "temperature", "loc": ["body", "seed"]}]}, 422)),
-        ("chat_template_kwargs", error(400, "Unrecognized argument: chat_template_kwargs")),
-        ("response_format", Raw("JSON mode is not enabled", 400)),
-    ],
-)
-def test_a_rejected_parameter_is_not_sent_again(parameter, fault):
-    with serving(lambda body: fault if parameter in body else "left") as (server, client):
-        assert [client.ask(replace(MENU, thinking=False)).text for _ in range(2)] == [
-            "left",
-            "left",
-        ]
-    first, second, third = server.requests
-    assert first.keys() - second.keys() == {parameter}
-    assert second.get("max_tokens", second.get("max_completion_tokens")) == 1024
-    assert third == second
-
-
-def test_concurrent_calls_all_survive_a_rejection_that_is_reported_once(caplog):
-    async def together(model):
-        return await asyncio.gather(*(model.complete(REQUEST) for _ in range(8)))
-
-    with serving(lambda body: error(400, "No seed") if "seed" in body else "up") as (_, client):
-        assert client.run(together(client.model)) == [[Reply("up", 10, 2)]] * 8
-    assert caplog.text.count("rejects `seed`") == 1
-
-
-def test_one_refused_prompt_fails_only_its_call_and_teaches_nothing():
-    refusal = error(400, "Flagged by the content filter")
-    with serving(script("left", refusal, refusal, "left")) as (server, client):
-        client.ask(MENU)
-        with pytest.raises(ModelError, match="content filter"):
-            client.ask(MENU)
-        client.ask(MENU)
-    assert offered(server.requests[-1])
-
-
-@pytest.mark.parametrize(
     "echo",
     [
         error(401, f"Incorrect API key provided: {KEY}"),
@@ -377,60 +241,110 @@ def test_an_echoed_key_reaches_no_error(echo):
 
 
 @pytest.mark.parametrize(("key", "text"), [(KEY, "$TEST_API_KEY"), ("EMPTY", "EMPTY")])
-def test_an_echoed_key_reaches_no_reply_unless_it_is_a_placeholder(monkeypatch, key, text):
-    monkeypatch.setenv("TEST_API_KEY", key)
-    with serving(script(key)) as (_, client):
+def test_an_echoed_key_reaches_no_reply_unless_it_is_a_placeholder(key, text):
+    with serving(script(key), key=key) as (_, client):
         assert client.ask().text == text
 
 
-def test_one_provider_never_gets_the_key_of_another(monkeypatch):
-    monkeypatch.setenv("OPENAI_API_KEY", KEY)
-    monkeypatch.delenv("TEST_API_KEY")
-    with serving(script("left")) as (server, client):
-        client.ask()
-    assert server.keys == ["none"]
+@pytest.mark.parametrize(
+    ("parts", "text"),
+    [
+        (["Two pays more", "ANSWER: 2"], "Two pays more\nANSWER: 2"),
+        (["ANSWER: 2", "4 rows go."], "ANSWER: 2\n4 rows go."),
+        (['{"reasoning": "Two pa', 'ys", "answer": "', '2"}'], "Two pays\nANSWER: 2"),
+    ],
+)
+def test_content_may_come_in_parts(parts, text):
+    content = [{"type": "text", "text": part} for part in parts]
+    with serving(script(completion(content))) as (_, client):
+        assert client.ask(replace(REQUEST, numbered=30)).text == text
 
 
-def test_a_key_that_cannot_be_sent_is_wrong_input(monkeypatch):
-    monkeypatch.setenv("OPENAI_API_KEY", f"“{KEY}”")
-    with pytest.raises(InputError, match="OPENAI_API_KEY holds characters"):
-        connect("openai:tiny", None)
+@pytest.mark.parametrize("field", ["reasoning_content", "reasoning"])
+@pytest.mark.parametrize(
+    ("asked", "thought", "text"),
+    [
+        (replace(REQUEST, numbered=2), '{"reasoning": "So.", "answer": "2"}', "So.\nANSWER: 2"),
+        (MENU, '{"choice": "left"}', "left"),
+        (replace(REQUEST, numbered=2), 'Perhaps {"answer": "2"}', ""),
+        (replace(REQUEST, numbered=2), "ANSWER: 2", ""),
+        (REQUEST, "I am the traitor.", ""),
+        (REQUEST, '{"answer": "I am the traitor."}', ""),
+    ],
+)
+def test_only_a_schemas_json_is_taken_from_reasoning(field, asked, thought, text):
+    with serving(script(completion("", **{field: thought}))) as (_, client):
+        assert client.ask(asked).text == text
 
 
 @pytest.mark.parametrize(
-    ("model", "url", "name", "variable"),
+    "response",
     [
-        ("openrouter:qwen/qwen3:free", None, "qwen/qwen3:free", "OPENROUTER_API_KEY"),
-        ("ollama:llama3:8b", None, "llama3:8b", "OLLAMA_API_KEY"),
-        ("groq:tiny", "http://127.0.0.1:8000/v1", "tiny", "GROQ_API_KEY"),
-        ("mistral:7b", "http://[::1]:8000/v1/", "mistral:7b", "OPENAI_API_KEY"),
+        completion("ANSWER: 1", "content_filter"),
+        completion("ANSWER: 1", "model_length"),
+        error(400, "Failed to generate JSON.", code="json_validate_failed"),
+        error(400, "Could not finish the message. Please try again with higher max_tokens."),
     ],
 )
-def test_names_resolve(monkeypatch, model, url, name, variable):
-    monkeypatch.setenv("OPENROUTER_API_KEY", KEY)
-    found = connect(model, url)
-    assert (found.name, found.key_variable) == (name, variable)
-    assert found.urls == ((url or PROVIDERS[model.partition(":")[0]]).rstrip("/"),)
+def test_a_reply_that_ended_early_is_cut_off(response):
+    with serving(script(response)) as (server, client):
+        assert client.ask(replace(REQUEST, numbered=10)).cut_off
+    assert len(server.requests) == 1
+
+
+def cutting(context, ceiling, characters=3):
+    def answer(body):
+        tokens = sum(len(message["content"]) for message in body["messages"]) // characters
+        return counted("up", prompt_tokens=tokens if tokens <= context else ceiling)
+
+    return answer
+
+
+def clipped(answer, lengths):
+    with serving(answer) as (server, client):
+        asked = [replace(REQUEST, prompt=Prompt("", "x" * length)) for length in lengths]
+        return [client.ask(request).clipped for request in asked], len(server.requests)
+
+
+@pytest.mark.parametrize("ceiling", [4096, 4095, 2050])
+def test_the_first_prompt_that_ollama_cuts_is_noticed(ceiling):
+    marks, calls = clipped(cutting(4096, ceiling), [12300, 900, 12000, 20000])
+    assert (marks, calls) == ([True, False, False, True], 4 + 2)
 
 
 @pytest.mark.parametrize(
-    ("model", "url", "says"),
+    ("server", "lengths", "marks"),
     [
-        ("opnai:tiny", None, "Did you mean 'openai'"),
-        ("tiny", None, "add --base-url"),
-        ("ollama:", None, "names no model"),
-        ("openai:tiny", None, "Set OPENAI_API_KEY"),
-        ("tiny", "", "malformed"),
-        ("tiny", "localhost:8000/v1", "malformed"),
-        ("tiny", "http://127.0.0.1:port/v1", "malformed"),
-        ("tiny", "http://127.0.0.1:99999/v1", "malformed"),
-        ("tiny", "http://local..host/v1", "malformed"),
-        ("tiny", "me:hunter2@127.0.0.1/v1", "malformed"),
-        ("tiny", "http://me:hunter2@127.0.0.1/v1", "credentials"),
-        ("tiny", "http://127.0.0.1/v1?key=hunter2", "credentials"),
+        (cutting(3000, 3000), [9100, 9200, 9100], [False, True, True]),
+        (cutting(3000, 1502), [8000, 9003], [False, True]),
+        (cutting(3000, 3000), [30000], [True]),
     ],
 )
-def test_unusable_names_and_urls_are_refused(model, url, says):
-    with pytest.raises(InputError, match=says) as caught:
-        connect(model, url)
-    assert "hunter2" not in str(caught.value)
+def test_a_cut_at_any_other_length_is_noticed(server, lengths, marks):
+    assert clipped(server, lengths)[0] == marks
+
+
+def leaving_out_cached_tokens():
+    seen = [""]
+
+    def answer(body):
+        prompt = body["messages"][-1]["content"]
+        cached = max(len(earlier) for earlier in seen if prompt.startswith(earlier))
+        seen.append(prompt)
+        return counted("up", prompt_tokens=(len(prompt) - cached) // 3 + 1)
+
+    return answer
+
+
+@pytest.mark.parametrize(
+    "server",
+    [
+        cutting(10**6, 0),
+        cutting(10**6, 0, characters=8),
+        cutting(4096, 4096),
+        leaving_out_cached_tokens(),
+        lambda body: counted("up", prompt_tokens=1024),
+    ],
+)
+def test_a_prompt_that_was_read_whole_is_never_called_clipped(server):
+    assert clipped(server, [3072, 6144, 9216, 12000, 3072])[0] == [False] * 5
