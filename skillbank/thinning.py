@@ -4,7 +4,7 @@ Sizes are in bytes, and allow for the tables that mining builds from each fact.
 """
 
 import sys
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 from random import Random
 
 from ..traces.records import Choice, Episode, Step, View
@@ -46,9 +46,16 @@ def thinned(episode: Episode, allowance: float = EPISODE_BYTES) -> Episode:
     # Half of the windows hold the ending, where many games pay their only reward.
     start = rng.choice([0, rng.randint(0, spare), spare, spare])
     stop = start + len(steps) - spare
-    whole = {field.name: getattr(episode, field.name) for field in fields(Episode)}
-    kept = {"steps": tuple(steps[start:stop]), "final_facts": episode.facts_at(stop)}
-    return Window(**whole | kept | {"segments": (), "turns": ()}, start=start)
+    return Window(
+        episode.game,
+        episode.seed,
+        episode.seat,
+        episode.score,
+        episode.error,
+        tuple(steps[start:stop]),
+        final_facts=episode.facts_at(stop),
+        start=start,
+    )
 
 
 def sampled(
