@@ -26,9 +26,9 @@ _LABEL = re.compile(
     _FLAGS,
 )
 _CLAUSE_START = re.compile(
-    r"(?:^|(?<!e\.g)[.!?。！]|<answer>|[,;—–-] ?(?=so\b|th(?:us|erefore)|hence|final|no\b|wait))"
+    r"(?:^|(?<!e\.g)[.!?。！)]|<answer>|[,;—–-] ?(?=so\b|th(?:us|erefore)|hence|final|no\b|wait))"
     rf"(?:{_MARKUP}(?:so|thus|therefore|hence|ok|okay|no|wait|actually|sorry|correction|my|the"
-    rf"|final|correct|corrected|revised|best|最终)[,:]?){{0,5}}{_MARKUP}\Z",
+    rf"|final|correct|corrected|revised|best|I think|最终)[,:]?){{0,5}}{_MARKUP}\Z",
     _FLAGS,
 )
 _NUMBER = re.compile(
@@ -45,12 +45,14 @@ _SECOND_NUMBER = re.compile(
 )
 _DOUBT = re.compile(
     r"\b(?:actually|hmm+|oops|sorry|nope|correction|wrong|incorrect|mistake|illegal|invalid|loses"
+    r"|error|after all|on reflection|better not|re-?check|not it"
+    r"|(?:updated?|changed?)(?=:)"
     r"|retract|withdraw|reconsider|rethink|disregard|never ?mind|hold on|second thoughts?|my mind"
     r"|(?:scratch|strike|ignore|forget|cancel) (?:that|this|it)|take (?:that|it) back|I meant?"
     r"|instead(?! of)|rather(?! than)|would (?:lose|fail|be (?:bad|worse))|pays nothing"
     r"|(?:is|be|seems|looks) (?:better|worse)(?! than)|is (?:bad|tempting)"
     r"|(?:not|n't) (?:right|correct|legal|allowed|valid|work|my answer))\b"
-    r"|\b(?:no|wait)(?:[,.!…—]| [-–—] | wait| no\b|$)|(?:^|[.!,—] ?)(?:wait|maybe|perhaps)\b"
+    r"|\b(?:no|wait)(?:[,.!…—]| [-–—] | wait| no\b| that\b| I\b|$)|(?:^|[.!,—] ?)(?:wait|maybe|perhaps)\b"
     r"|(?:^|[.!] )[*_ ]{0,4}(?:but|however)\b|~~|不对|等等",
     _FLAGS,
 )
@@ -60,6 +62,8 @@ _ANOTHER_PICK = re.compile(
     r"(?:choose|pick|play|take|prefer|select|go(?:ing)? (?:with|for)|(?:switch|change)\w{0,3} to"
     rf"|make (?:it|that)){_OPTION}|(?:should be|(?:best|better) \w{{1,9}} is){_OPTION}"
     r"|\b(\d{1,4})[*_]{0,2} (?:is|looks|seems|pays|scores) (?:\w{1,9} )?(?:better|best|more|safer)"
+    r"|\b(\d{1,4})[*_]{0,2} (?:is the|it is)\b"
+    rf"|\b(?:(?:move|choice|option|pick|final)(?: is|:)|so|or){_OPTION}(?=[*_]{{0,2}}(?:[.!]|$))"
     r"|\n[*_ ]{0,4}(?:move |option )?(\d{1,4})\W{0,4}\Z",
     _FLAGS,
 )

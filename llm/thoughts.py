@@ -40,6 +40,7 @@ _PRIVATE = re.compile(
     r"|inner|internal|private|hidden|secret|^(?:plan|planning|notes?|cot|aside|details)$|思考"
 )
 
+# From the surest name for speech to the least sure.
 _SPEECH = r"say|says|speech|speak|speaking|spoken|words|message|statement|dialogue|utterance|aloud"
 _SPEECH += r"|public|response|reply|answer|output|final"
 _SPEECH_NAME = re.compile(rf"(?:(?:public|final|spoken|my)[_ -]?)?(?:{_SPEECH})", re.IGNORECASE)
@@ -47,31 +48,35 @@ _SPEECH_TAG = re.compile(rf"<({_SPEECH_NAME.pattern})(?: [^<>]{{0,200}})?>", re.
 _STYLE_TAG = re.compile(r"</?(?:[biupq]|em|strong)>|<\w+ ?/>|^```\w*$", re.MULTILINE)
 _OBJECT = re.compile(r"""\{\s*["'][\w -]{1,40}["']\s*:""")
 _THOUGHT = (
-    r"(?:(?:here(?: is|'s| are) )?(?:my|a|the) )?(?:"
+    r"(?:(?:here(?: is|'s| are) )?(?:my|a|the|I) )?(?:"
     r"(?:inner|internal|private|hidden|secret)(?:ly)?(?:[ _]\w{1,12}){0,2}"
     r"|(?:(?:brief|strategic|step.by.step|chain.of).)?"
     r"(?:thoughts?|think(?:s|ing)?|reason(?:ing)?|analysis|rationale|reflection|scratchpad"
-    r"|strategy|explanation|justification|monologue|aside|why|ooc|思考|推理)"
+    r"|strategy|explanation|justification|monologue|aside|why|note|plan|ooc|思考|推理)"
     r"(?: process| steps| to (?:my|him|her)?self)?|(?:notes? )?to (?:my)?self)"
 )
 _LABEL = rf"{_THOUGHT}|(?P<speech>(?:here(?: is|'s) |what )?(?:I )?{_SPEECH_NAME.pattern})"
 _HEADING = re.compile(
-    rf"(?:^[^\w\n]{{0,8}}(?:\d[.)][ *]{{1,4}})?|(?<=[.!?\"”。])[^\w\n]{{1,4}}|[(\[*])_{{0,2}}"
+    rf"(?:^[^\w\n]{{0,8}}(?:\d[.)][ *]{{1,4}})?|(?<=[.!?,\"”。])[^\w\n]{{1,4}}|[(\[*])_{{0,2}}"
     rf"(?:{_LABEL})(?: ?\([^()\n]{{0,40}}\)| \d{{1,3}})?"
-    r"(?:[*_]{0,2} ?[:：][*_]{0,2}|[)\]*_]{1,3}:?| [-–—] |(?:\.\.\.|…)?[ \r]{0,4}$)",
+    r"(?:[*_]{0,2} ?[:：][*_]{0,2}|[)\]*_]{1,3}:?| [-–—] |[-=.… \r]{0,9}$)|💭",
     re.IGNORECASE | re.MULTILINE,
 )
 _THOUGHT_FENCE = re.compile(
     r"```(?:think|thought|reason)\w*\n.*?(?:```|\Z)|<!--.*?(?:-->|\Z)", re.IGNORECASE | re.DOTALL
 )
 _ASIDE = re.compile(
-    rf"[(\[](?:{_THOUGHT}|note)(?:[:,]| [-–—] )(?:[^()\[\]]|[(\[][^()\[\]]*+[)\]])*+[)\]]"
+    rf"[(\[]{_THOUGHT}(?:[:,]| [-–—] )(?:[^()\[\]]|[(\[][^()\[\]]*+[)\]])*+[)\]]"
     rf"|(?<!\*)\*(?:{_THOUGHT})[:,] [^*]++\*(?!\*)",
     re.IGNORECASE,
 )
+# A sentence of its own in brackets or italics is about the speaker, and not for the listener.
 _STAGE_DIRECTION = re.compile(
-    r"^ {0,8}(?:[*_]?\([^\n]*\)[*_]?|\*[^*\n]++\*)[ \r]{0,8}$", re.MULTILINE
+    r"(?:^ {0,8}|(?<=[.!?\"”]) )"
+    r"(?:[*_]?[(\[](?:[^()\[\]]|\([^()]*+\))*+[)\]][*_]?|\*[^*\n]++\*)(?!,| [a-z])",
+    re.MULTILINE,
 )
+_PLAIN_BRACKETS = str.maketrans("＜＞【】（）", "<>[]()")
 _QUOTED_LINE = re.compile(r'^[ >*]{0,4}(["“][^"“”\n]++["”])[ *\r]{0,4}$', re.MULTILINE)
 
 
@@ -89,21 +94,34 @@ def without_thoughts(text: str) -> str:
 
 def outside_thoughts(text: str) -> str:
     """The text that is under no tag with a name like `analysis` or `private`."""
+    if not any(sign in text for sign in ("<", "[", "◁", "```", "assistantfinal")):
+        return text.strip()  # Most replies, at a fraction of the cost.
     closed = _closed_tags(text)
-    return _outside(
-        _THOUGHT_FENCE.sub("", text),
-        lambda name, mark: bool(_PRIVATE.search(name)) and (name in closed or mark[0] != "["),
-    )
+
+    def marks_thought(name: str, mark: str) -> bool:
+        if name in closed:
+            return bool(_PRIVATE.search(name))
+        # A lone <hidden> may be quoted from the game.
+        return mark[0] != "[" and (name == "analysis" or bool(_THINKING.fullmatch(name)))
+
+    return _outside(_THOUGHT_FENCE.sub("", text), marks_thought)
 
 
 def spoken(text: str) -> str:
     """The part of a text that may be said aloud. It is empty if a thought has no clear end."""
-    text = outside_thoughts(html.unescape(text[:MAX_REPLY]))
+    text = outside_thoughts(html.unescape(text[:MAX_REPLY]).translate(_PLAIN_BRACKETS))
     # Harmony's first channel, from a server that drops special tokens.
     if re.match(r"analysis[A-Z]", text):
         return ""
-    closed = _closed_tags(text := _STYLE_TAG.sub("", text))
-    text = _outside(text, lambda name, _: name in closed and not _SPEECH_NAME.fullmatch(name))
+    text = re.sub(r"\{(/?\w+)\}", r"[\1]", _STYLE_TAG.sub("", text))
+    closed = _closed_tags(text)
+
+    def marks_thought(name: str, mark: str) -> bool:
+        if name in closed:
+            return not _SPEECH_NAME.fullmatch(name)
+        return mark[0] != "[" and bool(_PRIVATE.search(name))
+
+    text = _outside(text, marks_thought)
     if tags := list(_SPEECH_TAG.finditer(text)):
         text = text[tags[-1].end() :].partition("</")[0]
     if found := _OBJECT.search(text):
@@ -162,11 +180,11 @@ def _speech_field(text: str) -> str:
         fields, _ = json.JSONDecoder(strict=False).raw_decode(text)
     except (ValueError, RecursionError):
         return ""
-    names = [name for name in fields if _SPEECH_NAME.fullmatch(name)]
+    names = sorted(filter(_SPEECH_NAME.fullmatch, fields), key=_SPEECH.find)
     if not names and not _PRIVATE.search(str(fields.get("type"))):
         names = [name for name in fields if name in ("text", "content")]
     words = [fields[name] for name in names if isinstance(fields[name], str)]
-    return spoken(max(words, key=len)) if words else ""
+    return spoken(words[0]) if words else ""
 
 
 def _under_speech_heading(text: str) -> str:
@@ -178,10 +196,19 @@ def _under_speech_heading(text: str) -> str:
     for heading in _HEADING.finditer(text):
         if not heading["speech"]:
             end = heading.start() if end is None else end
-        elif not re.match(r"\W*\d", text[heading.end() : heading.end() + 8]):  # A move's number.
+        elif _starts_speech(text, heading):
             start, end = heading.end(), None
     words = text[start:end].strip()
     # A first or last line in quotes is the speech, and the other lines are about the speech.
     first, last = words.partition("\n")[0], (words or text[start:].rstrip()).rpartition("\n")[2]
     quoted = _QUOTED_LINE.match(first) or _QUOTED_LINE.match(last)
     return quoted[1] if quoted else words
+
+
+def _starts_speech(text: str, heading: re.Match[str]) -> bool:
+    """False for a stressed word, an item in a thought's list, or the label of a move's number."""
+    starts_line = not heading.start() or text[heading.start() - 1] == "\n"
+    stressed = not starts_line and not re.search(r"[:：\]]", heading[0])
+    listed = starts_line and re.match(r"\s*(?:[-*•] |\d)", heading[0])
+    numbered = re.match(r"\W*\d", text[heading.end() : heading.end() + 8])
+    return not (stressed or listed or numbered)

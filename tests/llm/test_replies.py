@@ -77,7 +77,21 @@ def test_the_longest_degenerate_reply_is_still_read(piece):
 
 @pytest.mark.parametrize(
     "piece",
-    ["\n", " ", "*", "a", "a answer:", "```\n", "</a>", "<a ", "(thought: ", "\n(", "<!--", "I "],
+    [
+        "\n",
+        " ",
+        "*",
+        "a",
+        "a answer:",
+        "```\n",
+        "</a>",
+        "<a ",
+        "(thought: ",
+        "\n(",
+        ". (",
+        "<!--",
+        "I ",
+    ],
 )
 def test_a_degenerate_ending_changes_no_answer_and_adds_no_words(piece):
     text = "ANSWER: 1\n" + piece * (100_000 // len(piece))
@@ -133,6 +147,7 @@ def test_only_one_whole_number_is_an_answer(text, number):
         "ANSWER: 1<|im_end|>",
         "```\n1\n```",
         "thinking.ANSWER: 1",
+        "The card is <hidden> [think].\nANSWER: 1",
         "Right pays 2, so my answer is 1.",
         "Which is safe? Answer: 1",
         "ANSWER: 1\n\nThis clears 3 lines instead of 2, with no holes.",
@@ -164,6 +179,10 @@ def test_a_plain_answer_is_read_in_any_dress(text):
         ("No, that pays nothing.", None),
         ("Wait, left is safer", None),
         ("Scratch that.", None),
+        ("That was an error.", None),
+        ("My final choice is 1", None),
+        ("Move 2 tops out. Move 1 it is.", None),
+        ("Option 1 adds a hole, and this clears 3 lines.", 2),
         ("That pays 0. Door 1 is better.", None),
         ("That pays 0, and I will go with 1.", None),
         ("Let me change it to ANSWER: 1", None),
