@@ -1,6 +1,7 @@
 """Sends each round's metrics to TensorBoard or to Weights & Biases."""
 
 import os
+import secrets
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from importlib.util import find_spec
@@ -9,7 +10,6 @@ from typing import Any, TypeAlias
 
 from ..traces.errors import InputError, missing_extra
 from ..traces.records import Usage
-from ..traces.seeds import derive
 from .reports import RoundReport
 
 Track: TypeAlias = Callable[[int, Mapping[str, float]], None]
@@ -73,12 +73,18 @@ def _wandb(stack: ExitStack, run: Path, settings: Mapping[str, Any]) -> Track:
     os.environ.setdefault("WANDB_ERROR_REPORTING", "false")
     import wandb
 
+    if (callers := wandb.run) and callers.sweep_id:
+        # W&B gives a sweep's trial one run, whose steps and end are the caller's.
+        return lambda round, values: callers.log({**values, "round": round})
+    # W&B names its log after the run, so the folder itself says which run it continues.
+    logs = sorted(run.glob("wandb/*/run-*.wandb"))
     try:
         session = wandb.init(
             project=os.environ.get("WANDB_PROJECT", "cosplay"),
             name=run.resolve().name,
-            id=f"{derive(str(run.resolve()), settings['game'], settings['seed']):08x}",
+            id=logs[-1].stem.removeprefix("run-") if logs else secrets.token_hex(8),
             resume="allow",
+            reinit="create_new",  # Any run that the caller has open stays open, and stays theirs.
             dir=run,
             config=dict(settings),
             settings=wandb.Settings(console="off", silent=True),
