@@ -6,20 +6,37 @@ are those of an earlier export that nobody has edited since.
 
 import os
 import re
+import textwrap
 from collections.abc import Iterable, Iterator
 from hashlib import sha256
 from pathlib import Path
 
 from ..traces.errors import InputError
+from .conditions import Comparison
 from .skill import Bank, PlanStep, Skill
+
+MAX_DESCRIPTION = 1024
+# Anthropic's validator refuses < and > in a description, so each use has another spelling.
+_ANGLE_BRACKETS = {
+    r"<[-=]+>": "↔",
+    r"[-=]+>": "→",
+    r"<-+(?![-\d.])": "←",
+    r" ?<= ?": " at most ",
+    r" ?>= ?": " at least ",
+    r"<(/?[^\W\d][^<>]*+)(?<! )>": "\u2039\\1\u203a",
+    r" ?< ?": " less than ",
+    r" ?> ?": " more than ",
+}
 
 
 def export_agent_skills(bank: Bank, folder: str | os.PathLike[str]) -> list[Path]:
     """Write `folder/NAME/SKILL.md` for every skill, or for none if anything is in the way."""
-    paths = [Path(folder, skill.name, "SKILL.md") for skill in bank.skills]
+    paths = [Path(folder, _name(skill), "SKILL.md") for skill in bank.skills]
     if Path(folder).is_file():
         raise InputError(f"{folder} is a file. Name a folder.")
     for path in paths:
+        if paths.count(path) > 1:
+            raise InputError(f"Two skills would both be exported as {path.parent}. Rename one.")
         if not _is_free(path):
             raise InputError(
                 f"{path.parent} was not exported by cosplay, or has been edited since. "
@@ -47,14 +64,43 @@ def _sealed(page: bytes) -> bytes:
     return b"%b<!-- cosplay export %b -->\n" % (page, sha256(page).hexdigest()[:16].encode())
 
 
+def _name(skill: Skill) -> str:
+    """Anthropic refuses a name that holds its own or Claude's, so each loses its last letter."""
+    return re.sub("(?<=anthropi)c+|(?<=claud)e+", "", skill.name)
+
+
 def _front_matter(skill: Skill, rank: int) -> str:
-    description = _one_line(skill.summary) or skill.name.replace("-", " ")
-    if skill.requires:
-        description += f" Use when {' and '.join(map(str, skill.requires))}."
     return (
-        f'---\nname: "{skill.name}"\ndescription: {_quoted(description[:1024])}\nmetadata:\n'
+        f'---\nname: "{_name(skill)}"\ndescription: {_quoted(_description(skill))}\nmetadata:\n'
         f'  version: "{skill.version}"\n  priority: "{rank}"\n  origin: {skill.origin}\n---\n\n'
     )
+
+
+def _description(skill: Skill) -> str:
+    """The summary and the preconditions. A condition is never cut short, which would change it."""
+    summary = _without_angle_brackets(skill.summary) or skill.name.replace("-", " ")
+    when = ""
+    if skill.requires:
+        when = f" Use when {' and '.join(map(_in_words, skill.requires))}."
+        if len(summary + when) > MAX_DESCRIPTION:
+            when = " Use when the conditions in this skill's body hold."
+    return textwrap.shorten(summary, MAX_DESCRIPTION - len(when), placeholder="…") + when
+
+
+def _in_words(condition: Comparison) -> str:
+    # Brackets inside quotes are text, and this escape means the same there.
+    text = re.sub(
+        r'"(?:[^"\\]|\\.)*"',
+        lambda quoted: quoted[0].replace("<", r"\u003c").replace(">", r"\u003e"),
+        str(condition),
+    )
+    return _without_angle_brackets(re.sub(" (?=[<>])", " is ", text))
+
+
+def _without_angle_brackets(text: str) -> str:
+    for pattern, spelling in _ANGLE_BRACKETS.items():
+        text = re.sub(pattern, spelling, text)
+    return _one_line(text)
 
 
 def _paragraphs(skill: Skill) -> Iterator[str]:

@@ -1,8 +1,11 @@
+from importlib.resources import files
+
 import pytest
 import skills_ref
+import yaml
 from markdown_it import MarkdownIt
 
-from cosplay.skillbank import Bank, PlanStep, Skill
+from cosplay.skillbank import Bank, PlanStep, Skill, read_bank
 from cosplay.skillbank.agent_skills import export_agent_skills
 from cosplay.traces import InputError
 
@@ -12,12 +15,23 @@ def skill(name="stay-flat", summary="Place pieces low.", **fields):
     return Skill(name=name, summary=summary, plan=[step], **fields)
 
 
+def description(path):
+    """From a page that meets the rules of skills-ref, and those that Anthropic adds."""
+    assert skills_ref.validate(path.parent) == []
+    front = yaml.safe_load(path.read_text("utf-8").split("\n---\n")[0])
+    assert front["name"] == path.parent.name
+    assert not any(word in front["name"] for word in ("anthropic", "claude"))
+    assert 0 < len(front["description"]) <= 1024
+    assert not {"<", ">"} & {*front["description"]}
+    return front["description"]
+
+
 def test_a_skill_is_exported_with_its_contract(tmp_path):
     flat = skill(requires=["height < 16"], ensures=["holes does not rise"], abort=["height >= 18"])
     _, path = export_agent_skills(Bank(skills=[skill("2048"), flat]), tmp_path)
     assert skills_ref.validate(tmp_path / "2048") == skills_ref.validate(path.parent) == []
     properties = skills_ref.read_properties(path.parent)
-    assert properties.description == "Place pieces low. Use when height < 16."
+    assert properties.description == "Place pieces low. Use when height is less than 16."
     assert properties.metadata == {"version": "1", "priority": "2", "origin": "person"}
     for part in ("`holes_added <= 0`", "4 moves", "`holes does not rise`", "18`", "Not gated"):
         assert part in path.read_text()
@@ -37,30 +51,69 @@ def test_a_skill_is_exported_with_its_contract(tmp_path):
 def test_words_stay_text(tmp_path, words):
     [path] = export_agent_skills(Bank(skills=[skill(summary=words)]), tmp_path)
     line = " ".join(words.split())
-    assert skills_ref.validate(path.parent) == []
-    assert skills_ref.read_properties(path.parent).description == line
+    assert description(path) == line or "<" in line
     tokens = MarkdownIt().parse(path.read_text("utf-8").split("---", 2)[2])
     shown = [[(part.type, part.content) for part in t.children] for t in tokens if t.children]
     assert shown[1] == [("text", line)]
     assert {kind for parts in shown for kind, _ in parts} == {"text", "code_inline"}
 
 
+@pytest.mark.parametrize("file", [*files("cosplay.skillbank").joinpath("learned").iterdir()])
+def test_every_shipped_skill_is_valid(tmp_path, file):
+    assert all(map(description, export_agent_skills(read_bank(str(file)), tmp_path)))
+
+
 @pytest.mark.parametrize(
-    "odd",
-    [skill(summary=" \x1b"), skill("a" * 64, "x" * 600, requires=[f"{'y' * 400} > 1"] * 3)],
+    ("summary", "requires", "expected"),
+    [
+        ("Keep holes<=2, gap >1.", [], "Keep holes at most 2, gap more than 1."),
+        ("If a < b and c >= d -> go.", [], "If a less than b and c at least d → go."),
+        ("Stay at x<-1.", [], "Stay at x less than -1."),
+        ("Press <Enter>.", [], "Press \u2039Enter\u203a."),
+        ("Go.", ["a >= -1", "b > 2"], "Go. Use when a is at least -1 and b is more than 2."),
+        ("Go.", ['sign == " <"'], r'Go. Use when sign == " \u003c".'),
+        ("Go.", [f"{'y' * 400} > 1"] * 3, "Go. Use when the conditions in this skill's body hold."),
+        (" \x1b", [], "stay flat"),
+    ],
 )
-def test_the_shortest_and_longest_descriptions_are_valid(tmp_path, odd):
-    [path] = export_agent_skills(Bank(skills=[odd]), tmp_path)
-    assert skills_ref.validate(path.parent) == []
+def test_a_description_keeps_its_meaning(tmp_path, summary, requires, expected):
+    bank = Bank(skills=[skill(summary=summary, requires=requires)])
+    [path] = export_agent_skills(bank, tmp_path)
+    assert description(path) == expected
 
 
-def test_an_export_is_renewed_until_somebody_edits_it(tmp_path):
+def test_the_longest_name_and_description_are_valid(tmp_path):
+    longest = skill("a" * 64, "<" * 600, requires=["a > 1"])
+    [path] = export_agent_skills(Bank(skills=[longest]), tmp_path)
+    assert description(path).endswith("body hold.")
+
+
+def test_a_name_with_a_reserved_word_changes_only_in_the_front_matter(tmp_path):
+    [path] = export_agent_skills(Bank(skills=[skill("ask-claude")]), tmp_path)
+    assert description(path)
+    assert (path.parent.name, "# ask-claude\n" in path.read_text()) == ("ask-claud", True)
+    with pytest.raises(InputError, match="Rename one"):
+        export_agent_skills(Bank(skills=[skill("claude"), skill("claud")]), tmp_path)
+
+
+@pytest.mark.parametrize(
+    "edit",
+    [
+        lambda page: page.replace("Newer.", "Mine."),
+        lambda page: page.replace("origin:", "mine:"),
+        lambda page: page + "Mine.\n",
+        lambda page: page + "<!-- Mine. -->\n",
+        lambda page: page.rpartition("<!--")[0],
+        lambda page: "",
+    ],
+)
+def test_an_export_is_renewed_until_somebody_edits_it(tmp_path, edit):
     export_agent_skills(Bank(skills=[skill()]), tmp_path)
     [path] = export_agent_skills(Bank(skills=[skill(summary="Newer.")]), tmp_path)
-    path.write_text(path.read_text().replace("Newer.", "Mine."))
+    path.write_text(edited := edit(path.read_text()))
     with pytest.raises(InputError, match="edited since"):
         export_agent_skills(Bank(skills=[skill()]), tmp_path)
-    assert "Mine." in path.read_text()
+    assert path.read_text() == edited
 
 
 @pytest.mark.parametrize("theirs", ["stay-flat", "stay-flat/SKILL.md", "stay-flat/skill.md"])
