@@ -1,7 +1,8 @@
 """The live skills, in Qdrant, and their retrieval.
 
 Each bank has a collection named after its content, so the store is only ever an index of the
-saved banks, and is built again on first use.
+saved banks, and is built again on first use. Retrieval is always in this process. A server gets a
+copy of the live bank for other programs to query, and no run depends on the server once begun.
 """
 
 import asyncio
@@ -12,8 +13,9 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from ..llm.embedders import Embedder
-from ..traces.errors import CosplayError, RunStoppedError
+from ..traces.errors import RunStoppedError
 from ..traces.records import Facts
+from .server_copy import ServerCopy
 from .skill import Bank, Skill
 
 # The paper's weights. Its applicability term is a filter here, since preconditions are exact.
@@ -39,26 +41,19 @@ class SkillStore:
         from qdrant_client import QdrantClient
 
         self._embed, self._prefix = embedder, f"{owner}-"
-        self._location, self._indexed = location, set[str]()
+        self._folder = location if isinstance(location, Path) else None
+        self._server = ServerCopy(location, api_key) if isinstance(location, str) else None
+        self._indexed = set[str]()
         self._latest: tuple[Bank, str] | None = None
         self._indexing = asyncio.Lock()
-        if isinstance(location, Path):
-            # What is there may be half written, or a stranger's, and Qdrant would unpickle it.
-            shutil.rmtree(location, ignore_errors=True)
-            with self._using():
-                location.unlink(missing_ok=True)
-                self._client = QdrantClient(path=str(location))
+        if self._folder is None:
+            self._client = QdrantClient(":memory:")
             return
-        self._client = QdrantClient(
-            location or ":memory:", api_key=api_key, check_compatibility=False
-        )
-        try:
-            self._client.get_collections()
-        except Exception as error:
-            raise CosplayError(
-                f"Cannot use Qdrant at {location} ({type(error).__name__}). "
-                "Check the server and QDRANT_API_KEY, or leave out qdrant_url."
-            ) from error
+        # What is there may be half written, or a stranger's, and Qdrant would unpickle it.
+        shutil.rmtree(self._folder, ignore_errors=True)
+        with self._using():
+            self._folder.unlink(missing_ok=True)
+            self._client = QdrantClient(path=str(self._folder))
 
     async def retrieve(
         self, bank: Bank, query: str, facts: Facts, uses: Mapping[str, int], limit: int
@@ -95,6 +90,8 @@ class SkillStore:
                 if collection.name.startswith(self._prefix) and collection.name != live:
                     self._client.delete_collection(collection.name)
                     self._indexed.discard(collection.name)
+        if self._server:
+            await self._server.update(self._client, self._prefix, live)
 
     def close(self) -> None:
         self._client.close()
@@ -114,8 +111,6 @@ class SkillStore:
                 ]
                 shape = VectorParams(size=len(vectors[0]), distance=Distance.COSINE)
                 with self._using():
-                    if self._client.collection_exists(name):
-                        self._client.delete_collection(name)
                     self._client.create_collection(name, shape)
                     self._client.upsert(name, points)
                 self._indexed.add(name)
@@ -129,8 +124,8 @@ class SkillStore:
             yield
         except Exception as error:
             raise RunStoppedError(
-                f"Qdrant failed at {self._location} ({type(error).__name__}: {error}). "
-                "Check its disk's space, or its server."
+                f"Qdrant failed in {self._folder or 'memory'} ({type(error).__name__}: {error}). "
+                "Check that there is space."
             ) from error
 
 
