@@ -1,6 +1,7 @@
 """The graphs that langgraph.json lists. They take settings as JSON, so a server can run them."""
 
-from typing import Any, NotRequired, TypedDict
+from dataclasses import dataclass, field
+from typing import Any
 
 from langgraph.graph import START, StateGraph
 from pydantic import TypeAdapter
@@ -14,28 +15,34 @@ from ..graphs.round_state import RoundsGraph
 from ..graphs.run_loop import open_run
 from .config import EvalConfig
 from .evaluation import Evaluation, aevaluate
+from .studio_requests import requested_config, run_folder
 
 
-class Job(TypedDict):
-    settings: dict[str, Any]
-    out: str
-    result: NotRequired[Any]
+@dataclass(frozen=True)
+class Job:
+    """A request, in which `out` is the name of a run, and its result."""
+
+    settings: dict[str, Any] = field(default_factory=dict)
+    out: str = ""
+    result: Any = None
 
 
 def _evolving(graph: RoundsGraph) -> StateGraph[Job]:
     rounds = graph.compile()
 
     async def coevolution(state: Job) -> dict[str, Any]:
-        async with open_run(EvolveConfig.read(state["settings"]), state["out"]) as arena:
+        config, out = requested_config(EvolveConfig, state.settings), run_folder("out", state.out)
+        async with open_run(config, out) as arena:
             await rounds.ainvoke({}, {"recursion_limit": 10**6}, context=arena)
-        reports = TypeAdapter(list[RoundReport]).dump_python(Run(state["out"]).rounds, mode="json")
+        reports = TypeAdapter(list[RoundReport]).dump_python(Run(out).rounds, mode="json")
         return {"result": reports}
 
     return StateGraph(Job).add_node(coevolution).add_edge(START, "coevolution")
 
 
 async def _evaluation(state: Job) -> dict[str, Any]:
-    evaluation = await aevaluate(EvalConfig.read(state["settings"]), out=state["out"])
+    config, out = requested_config(EvalConfig, state.settings), run_folder("out", state.out)
+    evaluation = await aevaluate(config, out=out)
     return {"result": TypeAdapter(Evaluation).dump_python(evaluation, mode="json")}
 
 

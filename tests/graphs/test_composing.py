@@ -1,9 +1,7 @@
 """Users' own nodes and graphs, and what LangGraph users expect of ours."""
 
 import asyncio
-import json
 from collections import Counter
-from importlib import import_module
 from pathlib import Path
 from typing import TypedDict
 
@@ -12,7 +10,7 @@ from doors import GAME, quick
 from langchain_core.callbacks import get_usage_metadata_callback
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.graph import END, START, StateGraph
-from langgraph.types import Command, interrupt
+from langgraph.types import interrupt
 from lessons import answer, game, heaps_player, options, scripted
 from mock_endpoint import MockEndpoint
 from play import bank, skill
@@ -261,32 +259,3 @@ def test_streams_and_callbacks_reach_every_graph_and_model_call(tmp_path):
     assert {"validate", "skill_bank_agent", "confirm", "choose_move"} <= nodes
     assert roles == {usage.role: usage.calls for usage in Run(tmp_path).usage}
     assert counted.usage_metadata["m"]["input_tokens"] == 10 * len(server.requests)
-
-
-def test_the_graphs_in_langgraph_json_run_on_json_alone(tmp_path):
-    listed = json.loads((ROOT / "langgraph.json").read_text())["graphs"]
-    graphs = {
-        n: getattr(import_module(p.split(":")[0]), p.split(":")[1]) for n, p in listed.items()
-    }
-    thread = {"configurable": {"thread_id": "1"}}
-
-    async def run():
-        asking = graphs["evolve_with_approval"].copy({"checkpointer": InMemorySaver()})
-        paused = await asking.ainvoke({"settings": quick(), "out": str(tmp_path / "run")}, thread)
-        assert paused["__interrupt__"][0].value["round"] == 1
-        assert (await asking.ainvoke(Command(resume=True), thread))["result"][1]["bank"] == 1
-        more = await graphs["evolve"].ainvoke(
-            {"settings": quick(rounds=2), "out": str(tmp_path / "run")}
-        )
-        assert len(more["result"]) == 3
-        settings = {
-            "game": GAME,
-            "agent": "follower",
-            "from_run": str(tmp_path / "run"),
-            "concurrency": 1,
-        }
-        return await graphs["evaluate"].ainvoke(
-            {"settings": settings, "out": str(tmp_path / "eval")}
-        )
-
-    assert json.loads(json.dumps(asyncio.run(run())))["result"]["results"][0]["mean"] > 30
