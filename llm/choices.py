@@ -52,7 +52,8 @@ _DOUBT = re.compile(
     r"|instead(?! of)|rather(?! than)|would (?:lose|fail|be (?:bad|worse))|pays nothing"
     r"|(?:is|be|seems|looks) (?:better|worse)(?! than)|is (?:bad|tempting)"
     r"|(?:not|n't) (?:right|correct|legal|allowed|valid|work|my answer))\b"
-    r"|\b(?:no|wait)(?:[,.!…—]| [-–—] | wait| no\b| that\b| I\b|$)|(?:^|[.!,—] ?)(?:wait|maybe|perhaps)\b"
+    r"|\b(?:no|wait)(?:[,.!…—]| [-–—] | wait| no\b| that\b| I\b|$)"
+    r"|(?:^|[.!,—] ?)(?:wait|maybe|perhaps)\b"
     r"|(?:^|[.!] )[*_ ]{0,4}(?:but|however)\b|~~|不对|等等",
     _FLAGS,
 )

@@ -246,4 +246,16 @@ def test_a_choice_is_read_in_any_dress(text):
     ("status", "words"), [(429, "input token count per minute"), (503, "model m not found")]
 )
 def test_a_busy_server_is_tried_again_whatever_it_says(status, words):
-    assert responses.fault(status, words).cause is responses.Cause.TRANSIENT
+    assert responses.fault(status, words).cause is responses.Cause.BUSY
+
+
+@pytest.mark.parametrize(
+    "message",
+    [
+        {"content": [{"type": "text", "text": text} for text in ("Left is safe", "ANSWER: 1")]},
+        {"content": "", "reasoning_content": '{"reasoning": "Left is safe.", "answer": "1"}'},
+    ],
+)
+def test_an_answer_is_found_wherever_a_server_puts_it(message):
+    [reply] = responses.replies({"choices": [{"message": message}]}, expects_json=True)
+    assert number_in(understood(Request(PROMPT, 0, numbered=2), reply).text) == 1
