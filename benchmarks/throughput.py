@@ -1,10 +1,12 @@
 """Requests a second against a 250 ms endpoint: 64 concurrent episodes, and a bare `openai` loop.
 
-    python benchmarks/throughput.py [GAME [SKILLS]]
+    python benchmarks/throughput.py [GAME:SKILLS[:SLOWDOWN] ...]
 
 The endpoint runs in another process and counts what it answers, over the same steady seconds for
-both. The bare loop sends a request that an episode sent. The bank has 20 skills unless told
-otherwise, and all of them apply, so each selection embeds a query with the default embedder.
+both. The bare loop sends a request that an episode sent. All of the bank's skills apply, so each
+selection embeds a query with the default embedder. A slowdown of 2 halves the endpoint's delay,
+which loads these cores as the full delay would load cores of half their speed. The processor time
+is that of the main thread, which limits the rate once it nears the delay divided by 64.
 """
 
 import asyncio
@@ -12,6 +14,7 @@ import json
 import multiprocessing
 import socket
 import sys
+import time
 from contextlib import suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -24,10 +27,11 @@ from cosplay.evals import EvalConfig, aevaluate
 from cosplay.skillbank import write_bank
 
 CONCURRENCY, LATENCY = 64, 0.25
-WARM_UP, SECONDS = 4, 15
+WARM_UP, SECONDS = 6, 12
+CASES = ("tetris:0", "tetris:20", "2048:20", "tetris:0:1.5")
 
 
-def serve(listener, answered, sample):
+def serve(listener, answered, sample, latency):
     async def converse(reader, writer):
         with suppress(asyncio.IncompleteReadError, ConnectionError):
             while True:
@@ -39,7 +43,7 @@ def serve(listener, answered, sample):
     async def answer(body):
         if b"legal moves" in body and not sample.exists():
             sample.write_bytes(body)
-        await asyncio.sleep(LATENCY)
+        await asyncio.sleep(latency)
         message = {"role": "assistant", "content": f"Because.\nANSWER: {1 + crc32(body) % 2}"}
         reply = json.dumps({"choices": [{"index": 0, "message": message}]}).encode()
         head = b"HTTP/1.1 200 OK\r\nContent-Type: application/json\r\nContent-Length: %d\r\n\r\n"
@@ -57,9 +61,10 @@ async def rate(work, answered):
         await asyncio.sleep(0.1)
     await asyncio.sleep(WARM_UP)
     clock = asyncio.get_running_loop().time
-    began, before = clock(), answered.value
+    began, worked, before = clock(), time.thread_time(), answered.value
     await asyncio.sleep(SECONDS)
-    result = (answered.value - before) / (clock() - began)
+    requests = answered.value - before
+    result = requests / (clock() - began), 1000 * (time.thread_time() - worked) / requests
     assert not task.done(), task.exception()
     task.cancel()
     await asyncio.wait([task])
@@ -77,18 +82,25 @@ async def bare(url, body):
         await asyncio.gather(*(loop(client) for _ in range(CONCURRENCY)))
 
 
-def main(scratch, game="tetris", skills=20):
+def measure(scratch, game, skills, slowdown=1):
     listener, answered = socket.create_server(("127.0.0.1", 0)), multiprocessing.RawValue("q")
     url, sample = f"http://127.0.0.1:{listener.getsockname()[1]}/v1", scratch / "request.json"
-    multiprocessing.Process(target=serve, args=(listener, answered, sample), daemon=True).start()
+    arguments = listener, answered, sample, LATENCY / float(slowdown)
+    (server := multiprocessing.Process(target=serve, args=arguments, daemon=True)).start()
     config = EvalConfig(game=game, model="any", base_url=url, episodes=2000)
     write_bank(bank_for(config.spec, int(skills)), scratch / "bank.yaml")
     config = config.over({"concurrency": CONCURRENCY, "bank": scratch / "bank.yaml"})
-    ours = asyncio.run(rate(aevaluate(config, out=scratch / "eval"), answered))
-    theirs = asyncio.run(rate(bare(url, json.loads(sample.read_bytes())), answered))
-    print(f"{game}: {ours:.0f} requests a second, bare {theirs:.0f}: {ours / theirs:.0%}")
+    ours, our_ms = asyncio.run(rate(aevaluate(config, out=scratch / "eval"), answered))
+    theirs, their_ms = asyncio.run(rate(bare(url, json.loads(sample.read_bytes())), answered))
+    server.terminate()
+    print(
+        f"{game}, {skills} skills, slowdown {slowdown}: {ours / theirs:.0%}. {ours:.0f} requests a "
+        f"second at {our_ms:.1f} ms each, and bare {theirs:.0f} at {their_ms:.1f} ms",
+        flush=True,
+    )
 
 
 if __name__ == "__main__":
-    with TemporaryDirectory() as scratch:
-        main(Path(scratch), *sys.argv[1:])
+    for case in sys.argv[1:] or CASES:
+        with TemporaryDirectory() as scratch:
+            measure(Path(scratch), *case.split(":"))

@@ -14,7 +14,7 @@ import time
 from collections import Counter
 from collections.abc import Awaitable, Callable, Collection, Mapping, Sequence
 from dataclasses import replace
-from functools import partial
+from functools import cached_property, partial
 from random import Random
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -23,10 +23,11 @@ from . import responses
 from .metered import Size, paid
 from .model import ModelError, OutageError, Payer, Reply
 from .parameters import CAPS, SMALLEST_CAP, Body, Compose, Draft, Parameters, cap_of, named_in
+from .relay import Relay
 from .responses import Cause, Fault
 
 if TYPE_CHECKING:
-    from .wire import Wire
+    from .wire import Wires
 
 T = TypeVar("T")
 
@@ -41,6 +42,9 @@ SHUNNED_FOR = 30
 
 SHORTEST_SECRET = 9
 """A placeholder key such as "EMPTY" is no secret, and may be a word of a reply."""
+
+CROWD, RELAY_AFTER = 16, 200
+"""A second process pays for its start once so many calls have each been one of a crowd."""
 
 PROBE = "Say OK."
 
@@ -75,7 +79,8 @@ class Client:
         self._timeout, self._sleep = timeout, sleep
         self._busy: Counter[str] = Counter()
         self._failed_at = dict.fromkeys(urls, -math.inf)
-        self._wires: dict[str, Wire] = {}
+        self._crowded_calls = 0
+        self._relay: Relay | None = None
 
     async def call(
         self,
@@ -123,15 +128,16 @@ class Client:
 
     async def send(self, url: str, route: str, body: Body | None = None) -> Any | Fault:
         """Make one POST to a replica, or without a body one GET."""
-        if url not in self._wires:
-            from .wire import Wire  # `openai` takes a second to import.
-
-            self._wires[url] = Wire(url, self._key, self._timeout)
-        return await self._wires[url].send(f"{url}/{route}", body)
+        self._crowded_calls += self._busy.total() >= CROWD
+        if self._crowded_calls >= RELAY_AFTER and not self._relay:
+            self._relay = Relay(self._key, self._timeout)
+        sender = self._relay if self._relay and self._relay.ready else self._wires
+        return await sender.send(url, route, body)
 
     async def aclose(self) -> None:
-        while self._wires:
-            await self._wires.popitem()[1].aclose()
+        for sender in (self._relay, vars(self).pop("_wires", None)):
+            if sender:
+                await sender.aclose()
 
     def redact(self, text: str, shortest: int = 1) -> str:
         """The text without the key, if that has at least so many characters."""
@@ -143,6 +149,12 @@ class Client:
         kind = InputError if self._is_wrong_input(fault) else passing
         detail = self.redact(fault.detail)[:300] or "no details"
         return kind(f"{url} {fault.cause.value} ({detail}). {self._fix(fault, kind)}")
+
+    @cached_property
+    def _wires(self) -> "Wires":
+        from .wire import Wires  # `openai` takes a second to import.
+
+        return Wires(self._key, self._timeout)
 
     def _burden(self, url: str) -> tuple[float, int]:
         return max(self._failed_at[url] + SHUNNED_FOR - time.monotonic(), 0), self._busy[url]

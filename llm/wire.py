@@ -1,4 +1,4 @@
-"""Exchanges with one model server, through the `openai` client. What goes wrong is a `Fault`.
+"""Exchanges with a model server, through the `openai` client. What goes wrong is a `Fault`.
 
 A request carries the key that it was given and nothing from the OPENAI_* variables, and is never
 redirected. No response is read beyond `MAX_RESPONSE`.
@@ -26,31 +26,24 @@ KEPT_FOR = 4
 _NEVER_SENT = (httpx2.ConnectError, httpx2.ConnectTimeout, httpx2.ProxyError)
 
 
-class Wire:
-    """For the server at `url`. Use and close it in one event loop."""
+class Wires:
+    """Connections to the replicas of one server. Use and close them in one event loop."""
 
-    def __init__(self, url: str, key: str, timeout: float) -> None:
-        self._timeout = timeout
-        self._client = _Plain(
-            base_url=url,
-            api_key=key or "none",  # Given no key, the client would take OPENAI_API_KEY.
-            max_retries=0,
-            timeout=httpx2.Timeout(None, connect=CONNECT_WITHIN),
-            http_client=_http_client(url),
-        )
+    def __init__(self, key: str, timeout: float) -> None:
+        self._key, self._timeout = key, timeout
+        self._clients: dict[str, openai.AsyncOpenAI] = {}
 
-    async def send(self, url: str, body: object = None) -> Any | Fault:
-        """Make one POST, or without a body one GET."""
+    async def send(self, url: str, route: str, body: object = None) -> Any | Fault:
+        """Make one POST to a route of the replica at `url`, or without a body one GET."""
+        client, target = self._client(url), f"{url}/{route}"
         try:
             async with asyncio.timeout(self._timeout):
                 if body is None:
-                    response = await self._client.get(url, cast_to=httpx2.Response)
+                    response = await client.get(target, cast_to=httpx2.Response)
                 else:
                     # As ASCII, because a prompt may hold half of a character.
                     content = json.dumps(body).encode()
-                    response = await self._client.post(
-                        url, cast_to=httpx2.Response, content=content
-                    )
+                    response = await client.post(target, cast_to=httpx2.Response, content=content)
         except openai.APIStatusError as error:
             response = error.response
         except openai.APIConnectionError as error:
@@ -62,14 +55,26 @@ class Wire:
         if len(response.content) > MAX_RESPONSE:
             return Fault(Cause.URL, f"it sent over {MAX_RESPONSE / 1e6:g} MB", billable=True)
         if response.has_redirect_location:
-            target = response.headers["location"].partition("?")[0]
-            return Fault(Cause.URL, f"it redirects to {target}")
+            moved = response.headers["location"].partition("?")[0]
+            return Fault(Cause.URL, f"it redirects to {moved}")
         status = 200 if response.is_success else response.status_code
         text = response.content.decode(errors="replace")
         return read(status, text, response.headers.get("retry-after", ""))
 
     async def aclose(self) -> None:
-        await self._client.close()
+        while self._clients:
+            await self._clients.popitem()[1].close()
+
+    def _client(self, url: str) -> openai.AsyncOpenAI:
+        if url not in self._clients:
+            self._clients[url] = _Plain(
+                base_url=url,
+                api_key=self._key or "none",  # Given no key, the client would take OPENAI_API_KEY.
+                max_retries=0,
+                timeout=httpx2.Timeout(None, connect=CONNECT_WITHIN),
+                http_client=_http_client(url),
+            )
+        return self._clients[url]
 
 
 class _Plain(openai.AsyncOpenAI):

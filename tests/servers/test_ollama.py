@@ -6,6 +6,7 @@ import shutil
 import socket
 import subprocess
 import time
+from contextlib import AsyncExitStack
 from pathlib import Path
 
 import pytest
@@ -14,9 +15,8 @@ from huggingface_hub import snapshot_download
 from runs import calls
 
 from cosplay.evals import EvalConfig, EvolveConfig, check, evaluate, evolve
-from cosplay.llm.endpoint import Endpoint
+from cosplay.llm.loading import Loader, Source
 from cosplay.llm.model import Request
-from cosplay.llm.providers import connect
 from cosplay.traces import InputError
 from cosplay.traces.records import Prompt
 
@@ -95,15 +95,28 @@ def test_check_sees_the_schema_obeyed_and_long_prompts_cut(ollama):
     assert says["the longest prompt"].startswith("silently cut")
 
 
-def test_a_run_is_warned_when_prompts_are_cut(ollama, caplog):
-    async def ask():
-        model = Endpoint(connect(ollama["model"], ollama["base_url"]))
-        for words in (2 * CONTEXT, 3 * CONTEXT):
-            await model.complete(Request(Prompt("", "row " * words), 0, max_tokens=1))
-        await model.client.aclose()
+def ask(ollama, *requests):
+    async def main():
+        async with AsyncExitStack() as stack:
+            model = await Loader(stack).model(Source(ollama["model"], ollama["base_url"]))
+            replies = [reply for asked in requests for reply in await model.complete(asked)]
+            return replies, model.client.parameters
 
-    asyncio.run(ask())
-    assert f"seems to cut prompts at {CONTEXT} tokens" in caplog.text
+    return asyncio.run(main())
+
+
+def test_the_first_prompt_that_is_cut_is_noticed_and_no_whole_one_is(ollama):
+    lengths = (CONTEXT + 50, CONTEXT // 2, CONTEXT - 200, CONTEXT - 200, 3 * CONTEXT)
+    replies, _ = ask(ollama, *(Request(Prompt("", "row " * n), 0, max_tokens=1) for n in lengths))
+    print([(reply.prompt_tokens, reply.cached_tokens) for reply in replies])
+    assert [reply.clipped for reply in replies] == [True, False, False, False, True]
+
+
+@pytest.mark.parametrize("thinking", [False, True])
+def test_the_switch_for_thinking_is_accepted(ollama, thinking):
+    _, parameters = ask(ollama, Request(Prompt("", "Hello"), 0, max_tokens=1, thinking=thinking))
+    assert not parameters.refused
+    assert ("reasoning_effort=none" in parameters.accepted) is not thinking
 
 
 def test_a_wrong_model_is_named(ollama, tmp_path):
