@@ -142,8 +142,8 @@ def test_other_files_are_refused(read, content, message):
         read(content)
 
 
-def test_an_untouched_export_is_replaced_even_with_windows_line_ends(read, tmp_path):
-    write_bank(read(FLAT), file := tmp_path / "export.yaml")
+def test_an_untouched_export_is_replaced_even_with_windows_line_ends(tmp_path):
+    write_bank(read_bank("learned:2048"), file := tmp_path / "export.yaml")
     file.write_bytes(file.read_bytes().replace(b"\n", b"\r\n"))
     write_bank(Bank(), file)
     assert read_bank(file) == Bank()
@@ -153,6 +153,7 @@ def test_an_untouched_export_is_replaced_even_with_windows_line_ends(read, tmp_p
     "by_hand",
     [
         lambda export: FLAT,
+        lambda export: export,
         lambda export: "mine: true",
         lambda export: export + "# Try 14 next.\n",
         lambda export: "# My notes\n" + export,
@@ -165,6 +166,15 @@ def test_nothing_that_a_person_wrote_is_replaced(read, tmp_path, by_hand):
     with pytest.raises(InputError, match="Name another file, or delete that one"):
         write_bank(Bank(), file)
     assert file.read_text("utf-8") == work
+
+
+def test_a_program_may_write_its_own_skills_again_but_not_over_an_edit(read, tmp_path):
+    write_bank(read(FLAT), file := tmp_path / "export.yaml")
+    write_bank(changed := read(FLAT.replace("16", "14")), file)
+    assert read_bank(file) == changed
+    file.write_bytes(file.read_bytes() + b"# Try 12 next.")
+    with pytest.raises(InputError, match="not an untouched export"):
+        write_bank(changed, file)
 
 
 class Words(str):
