@@ -76,7 +76,8 @@ async def _context(model: Model, request: Request, prompt_tokens: int) -> Findin
     words = ("row", "move", "holes", "3,", "left", "12")
     text = " ".join(rng.choices(words, k=prompt_tokens))[: prompt_tokens * FEWEST_CHARACTERS]
     counts = []
-    for part in (text[:3], text[: len(text) // 2], text):
+    # No part begins like another, because some servers leave cached tokens out of their counts.
+    for part in ("Hi.", f"Half: {text[: len(text) // 2]}", f"Whole: {text}"):
         asked = replace(request, prompt=Prompt("", part), max_tokens=min(request.max_tokens, 16))
         try:
             [reply] = await model.complete(asked)

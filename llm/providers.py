@@ -27,7 +27,7 @@ PROVIDERS = {
     "together": "https://api.together.xyz/v1",
 }
 
-_OLLAMA_CLOUD = "https://ollama.com/v1"
+_SECOND_HOMES = {"ollama": "https://ollama.com", "together": "https://api.together.ai"}
 _LANGCHAIN_URLS = ("base_url", "openai_api_base", "anthropic_api_url", "api_base")
 
 
@@ -59,7 +59,7 @@ def connect(
 
 def provider_at(urls: Sequence[str]) -> str | None:
     """The provider whose own server every one of the URLs is."""
-    homes = [*PROVIDERS.items(), ("ollama", _OLLAMA_CLOUD)]
+    homes = [*PROVIDERS.items(), *_SECOND_HOMES.items()]
     origins = set(map(origin, urls))
     return next((provider for provider, home in homes if origins == {origin(home)}), None)
 

@@ -14,7 +14,7 @@ def switches(model: str, urls: Sequence[str], on: bool) -> dict[str, Any]:
     template = {"chat_template_kwargs": {"enable_thinking": on}}
     no_effort = {} if on else {"reasoning_effort": "none"}
     reasoning = {"reasoning": {"enabled": on}}
-    # Ollama, Groq and Gemini think unless told not to. Anthropic needs a budget to think.
+    # Ollama, Groq and Gemini think unless told not to. Anthropic's way on differs by model.
     by_provider: dict[str, dict[str, Any]] = {
         "anthropic": {} if on else {"thinking": {"type": "disabled"}},
         "deepseek": {"thinking": {"type": "enabled" if on else "disabled"}},
