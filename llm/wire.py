@@ -87,8 +87,8 @@ class _Plain(openai.AsyncOpenAI):
 class _Capped(httpx2.AsyncClient):
     async def send(self, request: httpx2.Request, **options: Any) -> httpx2.Response:
         """Stop reading a body once it is too long. `openai` would read an error's to the end."""
-        content = bytearray()
-        response = await super().send(request, **options | {"stream": True})
+        content, options["stream"] = bytearray(), True
+        response = await super().send(request, **options)
         async with aclosing(response):
             async for chunk in response.aiter_bytes():
                 content += chunk
