@@ -3,12 +3,50 @@
 import io
 import os
 import sys
-from typing import Annotated
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Annotated, NoReturn
 
 import typer
 
 from .commands import banks, games, learning, scoring
 from .commands.view import view
+
+
+@contextmanager
+def _no_exit_without_result() -> Iterator[None]:
+    """A game or an agent that ends the process must not pass for a command that succeeded."""
+    end, ours = os._exit, os.getpid()
+
+    def refuse(status: int) -> NoReturn:
+        if os.getpid() == ours:  # A forked child may end as it likes.
+            caller = sys._getframe(1)
+            place = f"{caller.f_code.co_filename}, line {caller.f_lineno}"
+            _print_error(f"{place} called os._exit before there was a result. Remove that call.")
+            end(1)
+        end(status)
+
+    os._exit = refuse
+    try:
+        yield
+    except SystemExit as error:
+        from ..traces.errors import CosplayError, described
+
+        raise CosplayError(
+            f"The command was ended before it had a result, by {described(error)}. "
+            "Remove that call."
+        ) from error
+    finally:
+        os._exit = end
+
+
+def _print_error(message: str) -> None:
+    from ..traces.secrets import redacted
+    from .display import printable
+
+    print(f"Error: {printable(redacted(message))}", file=sys.stderr, flush=True)
+
 
 app = typer.Typer(
     help="LLM agents that get better at long tasks by keeping what they learn.",
@@ -17,13 +55,11 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-app.command()(learning.evolve)
-app.command("eval")(scoring.evaluate)
 for command in (
-    *(scoring.compare, scoring.ablate, learning.check, learning.train),
-    *(banks.skills, view, banks.mine, games.games, games.play),
+    *(learning.evolve, scoring.evaluate, scoring.compare, scoring.ablate, learning.check),
+    *(learning.train, banks.skills, view, banks.mine, games.games, games.play),
 ):
-    app.command()(command)
+    app.command("eval" if command is scoring.evaluate else None)(_no_exit_without_result()(command))
 
 
 def _print_version(asked: bool) -> None:
@@ -50,12 +86,22 @@ def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):  # A skill may hold what the terminal cannot show.
         sys.stdout.reconfigure(errors="replace")
     try:
+        _run()
+    except SystemExit as ending:
+        # Python would wait at exit for a thread in which a game is stuck.
+        if ending.code and any(each.name.startswith("cosplay_") for each in threading.enumerate()):
+            sys.stdout.flush()
+            os._exit(int(ending.code))
+        raise
+
+
+def _run() -> None:
+    try:
         app(prog_name="cosplay")
     except Exception as error:
         from ..traces.errors import CosplayError, InputError
-        from .display import printable
 
         if not isinstance(error, CosplayError | OSError):
             raise
-        print(f"Error: {printable(str(error))}", file=sys.stderr)
+        _print_error(str(error))
         sys.exit(2 if isinstance(error, InputError) else 1)

@@ -10,9 +10,11 @@ from typing import Any
 
 from pettingzoo import AECEnv
 
-from ..traces.errors import InputError, unknown
+from ..traces.errors import InputError, described, unknown
 from ..traces.records import GameSpec
-from .user_files import from_file
+from ..traces.secrets import is_withheld
+from .sources import Sources, sources_of
+from .user_files import file_of, forget_edited, from_file
 
 ENTRY_POINT_GROUP = "cosplay.games"
 
@@ -57,6 +59,11 @@ def make(spec: GameSpec) -> AECEnv:
     options = dict(spec.options)
     if "facts" in options:
         raise InputError("`facts` is a setting and not an option of the game. Use --facts.")
+    for name in (name for name, value in options.items() if is_withheld(value)):
+        raise InputError(
+            f"The option {name} is a secret, which a run does not store. "
+            f"Give it again with --option {name}=VALUE"
+        )
     parameters = inspect.signature(factory).parameters
     if "facts" in parameters:
         options["facts"] = spec.facts
@@ -67,13 +74,24 @@ def make(spec: GameSpec) -> AECEnv:
     except TypeError as error:
         known = ", ".join(name for name in parameters if name != "facts") or "none"
         raise InputError(f"Cannot make {spec.name}: {error}. Its options are: {known}.") from None
-    env = factory(**options)
+    try:
+        env = factory(**options)
+    except SystemExit as error:
+        raise InputError(f"Cannot make {spec.name}: {described(error)}. Fix that line.") from error
     if not isinstance(env, AECEnv):
         raise InputError(
             f"{spec.name} returned a {type(env).__name__}. Return a PettingZoo AEC environment; "
             "`cosplay.envs.from_gymnasium` makes one from a Gymnasium game."
         )
     return env
+
+
+def sources_of_game(spec: GameSpec) -> Sources:
+    """What a game is made of, apart from its own file. A built-in game has its options' files."""
+    if file := file_of(spec.name):
+        return sources_of(file.read_bytes(), file.parent, spec.options)
+    code = "" if spec.name in _BUILT_IN else _import_of(spec.name)
+    return sources_of(code, Path.cwd(), spec.options)
 
 
 def reload_files() -> None:
@@ -93,10 +111,15 @@ def _factory(name: str) -> Callable[..., Any]:
         factory = from_file(Path(file), attribute)
     else:
         try:
+            forget_edited(_import_of(name), Path.cwd())
             factory = entry_points(group=ENTRY_POINT_GROUP)[name].load()
-        except Exception as error:
+        except (Exception, SystemExit) as error:
             raise InputError(f"The plug-in {name} failed: {error!r}. Reinstall it.") from error
     return factory
+
+
+def _import_of(plug_in: str) -> str:
+    return f"import {entry_points(group=ENTRY_POINT_GROUP)[plug_in].module}"
 
 
 def _fold(name: str) -> str:

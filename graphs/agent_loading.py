@@ -71,7 +71,7 @@ def graph_of(agent: str | AgentGraph) -> AgentGraph:
         factory = from_file(Path(file), name)
         try:
             graph = factory()
-        except Exception as error:
+        except (Exception, SystemExit) as error:
             raise InputError(f"Cannot make {agent}: {described(error)}. Fix that line.") from error
     graph = graph.compile() if isinstance(graph, StateGraph) else graph
     if not isinstance(graph, Pregel):

@@ -1,6 +1,7 @@
 """Runs jobs: those with a model concurrently in this process, and the rest on every core."""
 
 import asyncio
+import ctypes
 import gc
 import os
 import signal
@@ -9,12 +10,16 @@ import time
 from collections.abc import Awaitable, Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future
 from contextlib import contextmanager
+from functools import cache
+from multiprocessing import resource_tracker
 from threading import Thread
 from typing import Any, Protocol, TypeVar
 
 import loky
+from loky.process_executor import ShutdownExecutorError
 
 from ..agents.seat import Agent
+from ..envs.user_files import edition
 from ..llm.ledger import Ledger
 from ..traces.errors import RunStoppedError
 from ..traces.folder import journal_beside
@@ -27,6 +32,7 @@ T = TypeVar("T")
 
 CHUNKS_PER_WORKER, LARGEST_CHUNK = 8, 64
 YOUNG_OBJECTS = 50_000
+_PR_SET_PDEATHSIG = 1
 
 
 class Host(Protocol):
@@ -42,7 +48,10 @@ class Host(Protocol):
 
 
 class Executor:
-    def __init__(self, concurrency: int) -> None:
+    """Worker processes load the `games` that are files, and only as those files are now."""
+
+    def __init__(self, concurrency: int, games: Iterable[str] = ()) -> None:
+        self._editions = tuple((game, edition(game, with_data=False)) for game in games)
         self._slots = asyncio.Semaphore(concurrency)
         self._workers: int = min(concurrency, loky.cpu_count())
         self._pool: Any = None
@@ -78,8 +87,9 @@ class Executor:
         return await each(self._slots, work, items)
 
     def close(self) -> None:
-        if self._pool:
-            self._pool.shutdown(kill_workers=True)
+        pool, self._pool = self._pool, None
+        if pool:
+            pool.shutdown(kill_workers=True)
 
     async def _play_graph(self, job: Job, host: Host) -> Episode:
         with host.ledger.journaling(job.path and journal_beside(job.path)):
@@ -92,18 +102,29 @@ class Executor:
                 await asyncio.sleep(0)  # A chance for Ctrl-C to land.
                 outcomes += _play_and_keep([job])
             return outcomes
+        while True:
+            try:
+                return await asyncio.shield(asyncio.wrap_future(self._submit(jobs)))
+            except asyncio.CancelledError:
+                self.close()  # Nothing else stops a worker, which would go on writing.
+                raise
+            except ShutdownExecutorError:
+                continue  # Another batch was cancelled, and new workers take this one up.
+            except loky.BrokenProcessPool as error:
+                raise RunStoppedError(
+                    "A process that plays episodes died. It may have run out of memory, or the "
+                    "game may have crashed or called os._exit. With --concurrency 1 episodes are "
+                    "played in this process, which shows why."
+                ) from error
+
+    def _submit(self, jobs: Sequence[Job]) -> Future[list[Outcome]]:
         # Unlike multiprocessing, loky needs no `__main__` guard in the user's script.
         self._pool = self._pool or loky.ProcessPoolExecutor(
             self._workers, initializer=_prepare_worker, initargs=(os.getpid(),), timeout=600
         )
-        try:
-            future: Future[list[Outcome]] = self._pool.submit(_play_and_keep, jobs)
-            return await asyncio.shield(asyncio.wrap_future(future))
-        except loky.BrokenProcessPool as error:
-            raise RunStoppedError(
-                "A process that plays episodes died, perhaps out of memory. "
-                "With --concurrency 1 they are played in this process, which shows why."
-            ) from error
+        with _holding_ctrl_c():
+            future: Future[list[Outcome]] = self._pool.submit(_work, jobs, self._editions)
+        return future
 
 
 async def each(
@@ -146,8 +167,37 @@ def _fewer_collections() -> Iterator[None]:
         gc.set_threshold(*usual)
 
 
+def _work(jobs: Sequence[Job], editions: tuple[tuple[str, str | None], ...]) -> list[Outcome]:
+    _require_unedited(editions)
+    return _play_and_keep(jobs)
+
+
+@cache
+def _require_unedited(editions: tuple[tuple[str, str | None], ...]) -> None:
+    """A worker may start hours into a run, and reads the game's files then."""
+    for game, expected in editions:
+        if edition(game, with_data=False) != expected:
+            raise RunStoppedError(
+                f"{game} was edited while it was being played. Undo the edit to resume."
+            )
+
+
 def _play_and_keep(jobs: Sequence[Job]) -> list[Outcome]:
     return [saved(job) or keep(job, play_plain(job)) for job in jobs]
+
+
+@contextmanager
+def _holding_ctrl_c() -> Iterator[None]:
+    """A worker started meanwhile inherits the hold, so Ctrl-C cannot break off its imports."""
+    if sys.platform == "win32":
+        yield
+        return
+    resource_tracker.ensure_running()  # Starting it would release the hold.
+    usual = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, usual)
 
 
 def _prepare_worker(parent: int) -> None:
@@ -160,5 +210,9 @@ def _prepare_worker(parent: int) -> None:
 
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     os.dup2(sys.stderr.fileno(), sys.stdout.fileno())
-    if os.getppid() == parent:  # On Windows, a launcher stands between them.
+    if sys.platform == "linux":  # The kernel ends even a worker that is stuck in native code.
+        ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
+    if os.getppid() == parent:
         Thread(target=end_with_parent, daemon=True).start()
+    elif sys.platform != "win32":  # There, a launcher stands between them.
+        os._exit(1)  # The parent died while this worker was starting.

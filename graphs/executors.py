@@ -10,7 +10,7 @@ from .ray_executor import RayExecutor, travels
 
 def executor_for(configs: Sequence[Settings], progress: Progress) -> Executor:
     if configs[0].executor == "local":
-        return Executor(configs[0].concurrency)
+        return Executor(configs[0].concurrency, [config.game for config in configs])
     if not all(map(travels, configs)):
         progress.warn(
             "A model or an agent lives in this process, so episodes that need it are played here. "
