@@ -9,12 +9,14 @@ from typing import Literal
 
 from ..graphs.agent_loading import COSPLAY, PLAIN
 from ..graphs.arena import Arena
-from ..graphs.budget import ledger_for
+from ..graphs.budget import announce, ledger_for
 from ..graphs.cast import casting, loading
 from ..graphs.executors import executor_for
 from ..graphs.inheritance import MAY_CHANGE
 from ..graphs.manifest import Manifest, record_manifest
+from ..graphs.origins import current, recording
 from ..graphs.progress import Progress, Strand
+from ..graphs.sync import interruptible
 from ..skillbank.store import SkillStore
 from ..traces.folder import RunFolder
 from .config import EvalConfig
@@ -32,6 +34,7 @@ async def opened(
     """An arena for each game. They share their folder, models, budget and concurrency."""
     banks, ledger = [config.skills() for config in configs], ledger_for(*configs)
     async with AsyncExitStack() as stack:
+        stack.enter_context(interruptible())
         loader = await stack.enter_async_context(loading(configs, progress))
         executor = stack.enter_context(closing(executor_for(configs, progress)))
         arenas = []
@@ -39,15 +42,22 @@ async def opened(
             cast, store, embedder = await casting(settings, loader.model, ledger), None, None
             recalls = settings.agent not in PLAIN and (bank.skills or command == "ablate")
             if (recalls and cast.agent) or settings.agent not in (COSPLAY, "react", *PLAIN):
-                embedder = loader.embedder(settings.embedder, settings.embedder_base_url, ledger)
+                embedder = loader.embedder(
+                    settings.embedder,
+                    settings.embedder_base_url,
+                    ledger,
+                    settings.embedder_key_variable,
+                )
                 store = stack.enter_context(closing(SkillStore(embedder)))
             arenas.append(partial(Arena, settings, cast, store=store, embedder=embedder))
         folder = RunFolder(Path(out)) if out else RunFolder.fresh(command)
         stack.enter_context(folder.claimed())
-        games = [settings.model_dump(mode="json") for settings in configs]
+        games = [settings.stored() for settings in configs]
         record_manifest(folder, Manifest(command, games), _MAY_CHANGE)
+        stack.enter_context(recording(folder, configs, current(configs, folder), progress))
         stack.enter_context(ledger.kept_in(folder.usage))
         progress.started(folder.path)
+        announce(configs, ledger, progress)
         if len(configs) > 1:
             progress.stage(f"Testing on {len(configs)} games")
             progress = Strand(progress)

@@ -6,12 +6,12 @@ from dataclasses import astuple, dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from ..envs.user_files import edition
-from ..graphs.agent_loading import short_name
+from ..envs.user_files import own_edition
+from ..graphs.agent_loading import agent_name, short_name
 from ..graphs.arena import Arena
 from ..graphs.diagnostics import check_facts
-from ..graphs.fingerprints import edition_of
 from ..graphs.jobs import Job, Player
+from ..graphs.origins import batch_for, origin_of
 from ..traces.errors import InputError
 from ..traces.seeds import derive, seeds_for
 from ..traces.storage import load, save
@@ -35,27 +35,44 @@ async def measure(
 ) -> Result:
     others = others or arena.rivals
     # The batch is named for everything that plays, so saved episodes serve only the same agent.
-    made_of = replace(versions(arena, player), cosplay=""), player.bank.model_dump_json()
-    identity = derive(_contestant(arena), made_of, player.guard, player.memory)
-    batch = f"test-{player.kind}-{identity:08x}"
+    settings, is_own = arena.settings, player.kind == "cosplay"
+    files = replace(
+        versions(arena, player),
+        game=own_edition(settings.game) or arena.game.version,
+        agent=own_edition(agent_name(settings.agent)) if is_own else None,
+        cosplay="",
+    )
+    made_of = files, player.bank.model_dump_json()
+    name = (
+        f"test-{player.kind}-{derive(_contestant(arena), made_of, player.guard, player.memory):08x}"
+    )
+    batch = batch_for(arena.folder, settings, name, player, others)
     arena.progress.stage(f"Testing on {arena.game.name}: {agent}", episodes)
     seeds = seeds_for("test", arena.settings.seed)[:episodes]
     outcomes = await arena.play(batch, player, seeds, others)
     if arena.settings.bank and agent == short_name(arena.settings.agent):
         played = arena.episodes(batch, seeds[:MODEL_EPISODES])
         check_facts(player.bank, arena.game.name, played, arena.progress)
-    return result_of(arena, agent, player, others, outcomes, batch)
+    result = result_of(arena, agent, player, others, outcomes, batch)
+    origin = origin_of(arena.folder, settings)  # As they were before playing could change them.
+    game, own = origin.game_edition or arena.game.version, origin.agent_edition if is_own else None
+    return replace(result, versions=replace(result.versions, game=game, agent=own))
 
 
 async def practised(arena: Arena[EvalConfig], player: Player) -> Player:
     """The player with what it learns in its practice episodes, one by one on training seeds."""
     settings, contestant = arena.settings, _contestant(arena)
-    path, seeds = arena.folder.memory(contestant), seeds_for("train", settings.seed, "practice")
+    if not settings.practice:
+        return player
+    usual = f"practice-{derive(contestant):08x}"
+    batch = batch_for(arena.folder, settings, usual, player, arena.rivals)
+    path = arena.folder.memory(contestant if batch == usual else batch)
+    seeds = seeds_for("train", settings.seed, "practice")
     done, memory = astuple(load(path, _Practice)) if path.exists() else (0, {})
     for number in range(done, settings.practice):
         arena.progress.stage(f"Practising {arena.game.name}: {number + 1} of {settings.practice}")
         learner = replace(player, memory=deepcopy(memory), practising=True)
-        episode = arena.folder.episode(f"practice-{derive(contestant):08x}", seeds[number])
+        episode = arena.folder.episode(batch, seeds[number])
         episode.unlink(missing_ok=True)  # If it is there, what it taught was not saved.
         [outcome] = await arena.run(
             [Job(settings.spec, seeds[number], learner, arena.rivals, episode)]
@@ -85,9 +102,11 @@ def free_episodes(arena: Arena[Any]) -> int:
 
 
 def _contestant(arena: Arena[Any]) -> str:
-    """The game and the agent, as their files now stand."""
+    """The game and the agent, as their own files now stand."""
     game, agent = arena.settings.game, arena.settings.agent
-    return str([Path(game).name, edition(game), short_name(agent), edition_of(agent)])
+    return str(
+        [Path(game).name, own_edition(game), short_name(agent), own_edition(agent_name(agent))]
+    )
 
 
 def _plain(memory: dict[str, Any]) -> dict[str, Any]:

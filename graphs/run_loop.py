@@ -16,7 +16,6 @@ from langgraph.pregel import Pregel
 from langgraph.types import Command
 
 from ..envs.table import first_table
-from ..envs.user_files import edition
 from ..llm.embedders import LEXICAL, MINILM, Embedder, load_embedder
 from ..llm.ledger import Ledger
 from ..llm.loading import Loader
@@ -29,18 +28,28 @@ from ..traces.folder import RunFolder
 from ..traces.seeds import derive
 from ..traces.storage import load, save, unwritable
 from .arena import Arena
-from .budget import ledger_for
+from .budget import announce, ledger_for
 from .cast import casting, loading
 from .coevolution import coevolution_graph
 from .config import EvolveConfig
 from .executors import executor_for
 from .inheritance import MAY_CHANGE, heritable, require_addresses
-from .manifest import Manifest, check_manifest, read_manifest, record_manifest
+from .layering import flattened
+from .manifest import (
+    Manifest,
+    can_begin_again,
+    changes,
+    check_manifest,
+    read_manifest,
+    record_manifest,
+)
+from .origins import current, recording, require_same
 from .progress import Progress
 from .reports import Run, latest_first
 from .resolving import resolved
 from .rewiring import builder_of
 from .round_state import RoundsGraph, RoundState
+from .sync import interruptible
 from .tracking import metrics, tracking
 
 _MAY_CHANGE = (
@@ -74,15 +83,20 @@ async def open_run(
         config = resumed(config, named, progress)
     brought = read_bank(config.bank) if config.bank else None
     first, settings = Bank(skills=brought.skills if brought else ()), resolved(config)
-    if brought and named and named.bank(0).exists() and load(named.bank(0), Bank) != first:
+    [origin] = current([settings], named)
+    begun = named if named and named.manifest.exists() and not can_begin_again(named) else None
+    if begun:
+        require_same(begun, settings, origin, read_manifest(begun).edition)
+    if brought and begun and begun.bank(0).exists() and load(begun.bank(0), Bank) != first:
         raise InputError(
-            f"{named.path} was begun with another bank. "
+            f"{begun.path} was begun with another bank. "
             "Leave out --bank to resume it, or name another folder."
         )
     if named and named.report(settings.rounds + 1, "round").exists():
         done = Run(named.path).rounds[-1].round
         raise InputError(f"{named.path} has {done} rounds. Ask for at least that many.")
     async with AsyncExitStack() as stack:
+        stack.enter_context(interruptible())
         loader = await stack.enter_async_context(loading([settings], progress))
         embedder = _embedder(settings, loader, ledger := ledger_for(settings), progress)
         cast = await casting(settings, loader.model, ledger)
@@ -90,10 +104,12 @@ async def open_run(
         folder = named or RunFolder.fresh(first_table(settings.spec).traits.name)
         stack.enter_context(folder.claimed())
         record_manifest(folder, _manifest(settings), _MAY_CHANGE)
-        if not folder.bank(0).exists():
+        if brought or not folder.bank(0).exists():
             save(folder.bank(0), first)
+        stack.enter_context(recording(folder, [settings], [origin], progress))
         stack.enter_context(ledger.kept_in(folder.usage))
         progress.started(folder.path)
+        announce([settings], ledger, progress)
         store = SkillStore(
             embedder,
             settings.qdrant_url or folder.qdrant,
@@ -115,7 +131,7 @@ async def play_rounds(
     done = next((report.round for report in latest_first(folder)), 0)
     if done == total:
         return
-    settings = arena.settings.model_dump(mode="json")
+    settings = arena.settings.stored()
     async with _checkpoints(folder.checkpoint) as saver:
         rounds = builder_of(graph or coevolution_graph()).compile(saver)
         start: Any = None if await _is_under_way(rounds, saver) else RoundState()
@@ -176,22 +192,24 @@ async def _answer(question: object, on_interrupt: Callable[[Any], Any] | None) -
 
 
 def resumed(config: EvolveConfig, folder: RunFolder, progress: Progress) -> EvolveConfig:
-    """The config, with the run's own settings in place of any that were not given."""
+    """The config, with the run's own settings in place of any that were not given.
+
+    A config that corrects a run with nothing of worth in it stands alone, as in a new folder.
+    """
     old = read_manifest(folder)
     saved = old.games[0] if old.command == "evolve" else {}
+    merged, given = config.over(heritable(saved)), flattened(config.given())
+    corrects = any(key in given for key, *_ in changes(old, _manifest(merged), _MAY_CHANGE))
+    if corrects and can_begin_again(folder):
+        progress.note(f"{folder.path} holds no work yet, so it begins again with these settings.")
+        return config
     require_addresses(saved, config, folder.path)
-    config = config.over(heritable(saved))
-    check_manifest(folder, new := _manifest(config), _MAY_CHANGE)
-    if old.edition != new.edition:
-        progress.warn(
-            f"The game's file has changed since {folder.path} last ran, and its rounds so far "
-            "are kept. If the rules or the rewards changed, start in another folder."
-        )
-    return config
+    check_manifest(folder, _manifest(merged), _MAY_CHANGE)
+    return merged
 
 
 def _manifest(settings: EvolveConfig) -> Manifest:
-    return Manifest("evolve", [settings.model_dump(mode="json")], edition(settings.game))
+    return Manifest("evolve", [settings.stored()])
 
 
 def _embedder(
@@ -199,7 +217,9 @@ def _embedder(
 ) -> Embedder:
     progress.stage("Loading the embedder")
     try:
-        return loader.embedder(settings.embedder, settings.embedder_base_url, ledger)
+        return loader.embedder(
+            settings.embedder, settings.embedder_base_url, ledger, settings.embedder_key_variable
+        )
     except InputError:
         if settings.part("action").model != NO_MODEL or settings.embedder != MINILM:
             raise

@@ -10,14 +10,16 @@ from tempfile import gettempdir
 
 import pytest
 from extras import needs
-from runs import Interruption, Listener, episodes
+from mock_endpoint import MockEndpoint
+from runs import Interruption, Listener, episodes, first_option
 
 from cosplay.evals import EvalConfig, EvolveConfig, compare, evaluate, evolve, measuring
+from cosplay.evals.evaluation import Evaluation
 from cosplay.evals.evolution import Evolution
 from cosplay.graphs import Run
 from cosplay.graphs.reports import BankReport
 from cosplay.skillbank import read_bank, write_bank
-from cosplay.traces import Group
+from cosplay.traces import Group, InputError
 from cosplay.traces.records import Lesson
 from cosplay.traces.storage import FORMAT, load
 from cosplay.training.orders import Order
@@ -62,6 +64,59 @@ def test_a_run_that_was_stopped_mid_round_resumes_and_its_eval_can_be_compared(s
     assert evolution.rounds[3].training[0].seen
     evaluate(EvalConfig(**SETTINGS, from_run="run", episodes=2), out="again")
     assert compare("eval", "again").results[0].n == (2, 2)
+
+
+@pytest.fixture
+def endpoint(tmp_path, monkeypatch):
+    """Folders that version 0.1.0 stored, on an endpoint and with a game of three files.
+
+    `free` and `paid` are runs that were stopped in round 2. `eval` and `tetris` are evals.
+    """
+    shutil.unpack_archive(STORED / "1-endpoint.tar.gz", tmp_path, filter="data")
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(measuring, "FREE_EPISODES", 2)
+    with MockEndpoint(first_option) as server:
+        yield server
+
+
+def stamps(folder):
+    return {path: path.stat().st_mtime_ns for path in Path(folder).glob("episodes/*/*.gz")}
+
+
+def on(server):
+    return SETTINGS | {"game": "game.py:Prized", "model": "m", "base_url": server.url}
+
+
+@pytest.mark.parametrize("run", ["free", "paid"])
+def test_a_stopped_run_resumes_and_plays_no_episode_again(endpoint, run):
+    given, saved = on(endpoint) if run == "paid" else {"game": "game.py:Prized"}, stamps(run)
+    assert len(evolve(EvolveConfig(**given), run).rounds) == 3
+    assert saved.items() < stamps(run).items()
+    assert "not-a-real-token" not in Path(run, "run.json").read_text()
+
+
+def test_a_secret_that_was_stored_in_the_clear_can_be_given_again(endpoint):
+    config = EvolveConfig(game="game.py:Prized", options={"api_token": "not-a-real-token"})
+    assert len(evolve(config, "free").rounds) == 3
+
+
+def test_stored_evals_are_not_paid_for_again(endpoint):
+    saved = stamps("tetris")
+    evaluate(EvalConfig(**on(endpoint) | {"game": "tetris"}, episodes=1), out="tetris")
+    evaluate(EvalConfig(**on(endpoint), episodes=2), out="eval")
+    assert (endpoint.requests, stamps("tetris")) == ([], saved)
+
+
+def test_stored_folders_are_not_taken_for_those_of_an_edited_game(endpoint):
+    [stored] = load(Path("eval/results.json"), Evaluation).results
+    Path("prize.py").write_text("FACTOR = 100")
+    [result] = evaluate(EvalConfig(**on(endpoint), episodes=2), out="eval").results
+    assert (result.mean, result.baselines[0].mean) == (
+        100 * stored.mean,
+        100 * stored.baselines[0].mean,
+    )
+    with pytest.raises(InputError, match="no longer plays its saved episodes"):
+        evolve(EvolveConfig(**on(endpoint)), "paid")
 
 
 def store():

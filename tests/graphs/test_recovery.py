@@ -223,9 +223,14 @@ def test_training_survives_a_full_disk_and_the_loss_of_its_checkpoint(
 
 def test_a_high_failure_rate_stops_the_run_until_it_is_allowed(tmp_path):
     config = EvalConfig(game=GAME, agent="random", episodes=12, options={"broken": 3})
-    with pytest.raises(CosplayError, match=r"4 of 12 episodes .* hinge broke .* `max_failures`"):
+    with pytest.raises(CosplayError, match=r"episodes .* hinge broke .*max.failures"):
         evaluate(config.over({"max_failures": 0.3, "concurrency": 1}), out=tmp_path)
-    assert evaluate(config.over({"concurrency": 1}), out=tmp_path).results[0].failed == 4
+    assert (
+        evaluate(config.over({"max_failures": 0.5, "concurrency": 1}), out=tmp_path)
+        .results[0]
+        .failed
+        == 4
+    )
 
 
 def test_a_run_moves_with_its_game_and_its_model_and_gains_rounds(tiny_model, tmp_path):
