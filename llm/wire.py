@@ -8,13 +8,14 @@ import asyncio
 import json
 from contextlib import aclosing
 from typing import Any
+from urllib.request import proxy_bypass
 
 import httpx2
 import openai
 
 from ..traces.errors import InputError
 from .responses import Cause, Fault, read
-from .urls import is_loopback
+from .urls import is_loopback, origin
 
 MAX_RESPONSE = 16_000_000
 """Bytes, after decompression. vLLM's scores for a prompt of 128,000 tokens take about 10 MB."""
@@ -23,6 +24,7 @@ CONNECT_WITHIN = 4
 KEPT_FOR = 4
 """Seconds for which an idle connection is used again. vLLM's server closes one after five."""
 
+_PORTS = {"http": 80, "https": 443}
 _NEVER_SENT = (httpx2.ConnectError, httpx2.ConnectTimeout, httpx2.ProxyError)
 
 
@@ -102,8 +104,11 @@ class _Capped(httpx2.AsyncClient):
 
 def _http_client(url: str) -> httpx2.AsyncClient:
     limits = httpx2.Limits(keepalive_expiry=KEPT_FOR)
-    # A proxy cannot reach this machine's loopback, and a client with a transport uses no proxy.
-    direct = httpx2.AsyncHTTPTransport(limits=limits) if is_loopback(url) else None
+    scheme, host, port = origin(url)
+    # A proxy cannot reach this machine's loopback, and httpx2 overlooks NO_PROXY=host:443.
+    exempt = is_loopback(url) or proxy_bypass(f"{host}:{port or _PORTS[scheme]}")
+    # A client that is given a transport uses no proxy.
+    direct = httpx2.AsyncHTTPTransport(limits=limits) if exempt else None
     try:
         return _Capped(limits=limits, transport=direct, follow_redirects=False)
     except (ValueError, httpx2.InvalidURL):

@@ -74,6 +74,19 @@ def test_a_proxy_is_used_unless_the_host_is_exempt_or_loopback(monkeypatch, host
             assert client.ask().text == text
 
 
+def test_an_exempt_port_may_be_the_schemes_own(monkeypatch):
+    def unresolved(*_, **__):
+        raise socket.gaierror("went direct")
+
+    with HttpProxy(None) as proxy:
+        monkeypatch.setenv("HTTP_PROXY", proxy.url.removesuffix("/v1"))
+        monkeypatch.setenv("NO_PROXY", f"{FAR}:80")
+        monkeypatch.setattr(socket, "getaddrinfo", unresolved)
+        with calling(f"http://{FAR}/v1") as client, pytest.raises(InputError, match="went direct"):
+            client.ask()
+    assert not proxy.requests
+
+
 @pytest.mark.parametrize("scheme", ["socks5", "socks5h"])
 def test_a_socks_proxy_is_spoken_to_in_socks(monkeypatch, scheme):
     with MockEndpoint(script("left")) as server, socks_proxy(server.server_port) as (proxy, hosts):
