@@ -33,6 +33,7 @@ _FOLDER_NAME = re.compile(r"[\w ./\\:-]{1,250}")
 _WRITES = re.compile(r"write_(text|bytes)|touch|unlink|save\w*|to_(csv|json)|\w*FileHandler")
 _WRITE_MODE = re.compile(r"[bt]?[wax][bt+]*")
 _LISTS = {"iterdir", "listdir", "scandir", "walk"}
+_AS_SCRIPT = "__name__ == '__main__'"
 _SMALL = 2**20
 
 
@@ -164,10 +165,19 @@ def _package_digest(origin: str | None, *folders: str) -> str:
 
 
 def _nodes(code: str | bytes) -> list[ast.AST]:
+    """Without what runs only when the file is a script, such as the call of `evolve` itself."""
     try:
-        return list(ast.walk(ast.parse(code)))
+        body = ast.parse(code).body
     except (SyntaxError, ValueError):  # Importing it will say so.
         return []
+    guards = [s for s in body if isinstance(s, ast.If) and ast.unparse(s.test) == _AS_SCRIPT]
+    kept = [s for s in body if s not in guards and not (guards and _is_main(s))]
+    kept += (statement for guard in guards for statement in guard.orelse)
+    return [node for statement in kept for node in ast.walk(statement)]
+
+
+def _is_main(statement: ast.stmt) -> bool:
+    return getattr(statement, "name", None) == "main"
 
 
 def _imports(nodes: list[ast.AST], package: str, home: Path) -> Iterator[str]:

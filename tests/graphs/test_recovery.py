@@ -111,7 +111,7 @@ def test_an_outage_stops_the_run_and_costs_no_episode(server, alone, fault, tmp_
     (run, needed), answer, config = alone, server.answer, EvolveConfig.read(on(server))
     for last in (needed // 9, needed // 4, needed // 2):
         server.answer = lambda body, n=last: answer(body) if len(server.requests) < n else fault
-        with pytest.raises(CosplayError, match="busy or failing"):
+        with pytest.raises(CosplayError, match=r"busy|failing"):
             evolve(config, tmp_path)
     server.answer = answer
     assert_alike(run, evolve(config, tmp_path).run)

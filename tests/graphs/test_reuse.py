@@ -159,6 +159,16 @@ def test_what_a_game_writes_is_no_part_of_it(server):
     assert len({scored(game="game.py:Paying", **on(server)).batch for _ in range(2)}) == 1
 
 
+def test_what_a_games_file_does_as_a_script_is_no_part_of_the_game():
+    script = (
+        "def main():\n    write_bank(None, 'bank.yaml')\nif __name__ == '__main__':\n    main()"
+    )
+    write("game.py", f"{DOORS}\n{script}")
+    before = edition("game.py:Doors")
+    write("bank.yaml", "format: 1")
+    assert edition("game.py:Doors") == before
+
+
 def test_a_run_refuses_an_edited_game_and_resumes_once_the_edit_is_undone():
     first = evolved(**paying("a module's module", 3))
     before = files("run")
