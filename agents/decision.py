@@ -173,4 +173,5 @@ def _situation(state: DecisionState, seat: Seat) -> Situation:
         bank[pursuit["skill"]] if pursuit else None,
         pursuits.current_step(bank, pursuit, seat.step) if pursuit else None,
         state.get("intention"),
+        seat.voice("action").may_clip,
     )

@@ -48,9 +48,8 @@ class Moment:
         ):
             notes = noted(notes, number, before.view.text, after.view.text)
         recent, intention = past[-RECENT_STEPS:], step.choice.intention
-        return Situation(
-            game, step.view, voice.max_prompt_tokens, recent, notes, skill, plan_step, intention
-        )
+        budget, clips = voice.max_prompt_tokens, voice.may_clip
+        return Situation(game, step.view, budget, recent, notes, skill, plan_step, intention, clips)
 
 
 def is_held_out(seed: int) -> bool:

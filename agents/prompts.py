@@ -4,14 +4,17 @@
 facts only, and the answer spells out its option, which is what lets a very small model learn.
 """
 
+import math
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TypeGuard
 
 from ..envs.table import Traits
+from ..llm.metered import FEWEST_CHARACTERS
 from ..skillbank.conditions import Comparison, MoveCondition, Relation, phrased
 from ..skillbank.skill import PlanStep, Skill
+from ..traces.errors import RunStoppedError
 from ..traces.records import Fact, Facts, Move, Prompt, Role, Step, View, in_words, spelled
 from . import wording
 from .wording import Question, Style
@@ -29,7 +32,10 @@ OFFERED = 3
 
 @dataclass(frozen=True, slots=True)
 class Situation:
-    """What a seat has to go on, and the `budget` of tokens to say it in."""
+    """What a seat has to go on, and the `budget` of tokens to say it in.
+
+    A state that does not fit the budget is an error, unless it `may_clip`.
+    """
 
     game: Traits
     view: View
@@ -39,6 +45,7 @@ class Situation:
     skill: Skill | None = None
     step: PlanStep | None = None
     intention: str | None = None
+    may_clip: bool = False
 
 
 def needs_notes(game: Traits, style: Style) -> bool:
@@ -111,22 +118,26 @@ def _brief(situation: Situation, task: str = "") -> Prompt:
     facts = view.facts | {name: view.remembered[name] for name in wanted if name in view.remembered}
     state = in_words(facts).replace("_", " ") or view.text
     advice = (step.say or wording.listed(conditions)) if step else ""
+    room = wording.room(situation.budget, advice, task)
     # The skill comes first: it changes least, so its tokens are shared between calls.
-    lines = [advice, wording.clipped(state, wording.room(situation.budget, advice, task)), task]
-    return addressed("brief", situation.game, "\n".join(filter(None, lines)))
+    lines = [advice, wording.clipped(state, room), task]
+    prompt = addressed("brief", situation.game, "\n".join(filter(None, lines)))
+    return replace(prompt, clipped=_must_clip(situation, len(state) - room))
 
 
 def _full(situation: Situation, task: str) -> Prompt:
-    """The rules and the task are always whole. The rest gets room in order of need."""
+    """The rules, the task, the state and the skill are whole. Memory gets what room is left."""
     game, view = situation.game, situation.view
     system = addressed("full", game, "").system
     gone = {k: v for k, v in view.remembered.items() if view.facts.get(k.partition(".")[2]) != v}
-    sections = {
+    needed = {
         "State": view.text,
         "Facts": in_words(view.facts),
         "Active skill": wording.skill_card(situation.skill, situation.step)
         if situation.skill
         else "",
+    }
+    memory = {
         "Your intention": situation.intention or "",
         "Remembered facts (first value, and value before the last change)": in_words(gone),
         "Seen earlier in this game": "\n".join(situation.notes),
@@ -135,8 +146,25 @@ def _full(situation: Situation, task: str) -> Prompt:
             for step in situation.recent
         ),
     }
-    body = wording.within(wording.room(situation.budget, system, task), sections)
-    return Prompt(system, f"{body}\n\n{task}".lstrip())
+    room, whole = wording.room(situation.budget, system, task), wording.titled(needed)
+    if clipped := _must_clip(situation, len(whole) - room):
+        body = wording.within(room, needed | memory)
+    else:
+        rest = wording.within(room - len(whole) - 2 * bool(whole), memory)
+        body = "\n\n".join(filter(None, [whole, rest]))
+    return Prompt(system, f"{body}\n\n{task}".lstrip(), clipped)
+
+
+def _must_clip(situation: Situation, excess: int) -> bool:
+    """Whether the state is too long, by `excess` characters. Unless allowed, that stops the run."""
+    if excess > 0 and not situation.may_clip:
+        needed = situation.budget + math.ceil(excess / FEWEST_CHARACTERS)
+        raise RunStoppedError(
+            f"A turn of {situation.game.name} may need {needed:,} tokens, and max_prompt_tokens is "
+            f"{situation.budget:,}. Raise --max-prompt-tokens, or pass --clip-prompts to play "
+            "without the middle of the state."
+        )
+    return excess > 0
 
 
 def _spell(moves: Sequence[Move], step: PlanStep | None) -> tuple[str, ...]:

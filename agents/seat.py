@@ -12,6 +12,7 @@ from typing import Any, TypeAlias
 from langgraph.pregel import Pregel
 
 from ..envs.table import Traits
+from ..llm.choices import spoken
 from ..llm.embedders import Embedder
 from ..skillbank.skill import Bank
 from ..skillbank.store import SkillStore
@@ -20,7 +21,7 @@ from ..traces.records import Call, Choice, Decider, Move, Segment, Step, View
 from ..traces.seeds import derive
 from . import prompts
 from .match import Match
-from .voice import MAX_WORDS_LENGTH, Voice, Voices
+from .voice import Voice, Voices, one_line
 from .wording import Question
 
 AgentGraph: TypeAlias = Pregel[Any, Any, Any, Any]
@@ -132,7 +133,7 @@ class Seat:
         by: Decider = "model" if self._chosen else "rule"
         if move is None:
             move, by = self.seed("fallback") % (len(self.view.moves) or 1), "fallback"
-        said = " ".join(words.split())[:MAX_WORDS_LENGTH] if words and self.view.speech else None
+        said = one_line(spoken(words)) if words and self.view.speech else None
         self.commit(Choice(self.checked(move), by, said))
 
     # What follows serves the built-in nodes, and is not public.
@@ -158,6 +159,7 @@ class Seat:
         voice = self.voice(question.role)
         option, calls = await voice.choose(question, self._call_seed(question.role))
         self.calls += calls
+        voice.readability.count(calls)
         return option
 
     def _call_seed(self, role: str) -> int:

@@ -1,14 +1,15 @@
 """Puts questions to a model and reads its replies. An unreadable reply is logged, never hidden."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TypeAlias
 
-from ..llm.choices import number_in
+from ..llm.choices import number_in, spoken
 from ..llm.model import Model, ModelError, Reply, Request
 from ..traces.records import Answer, Call, Group, Prompt, Role
 from ..traces.seeds import derive
+from .readability import Readability, UnusableRepliesError
 from .wording import Question, Style
 
 MAX_WORDS_LENGTH = 400
@@ -17,7 +18,10 @@ BRIEF_TOKENS = 24
 
 @dataclass(frozen=True, slots=True)
 class Voice:
-    """A model, with the style, sampling and adapter that it plays a role in."""
+    """A model, with the style, sampling and adapter that it plays a role in.
+
+    Unless it `may_clip`, a prompt that the model does not read whole stops the run.
+    """
 
     model: Model
     style: Style
@@ -25,8 +29,10 @@ class Voice:
     max_tokens: int = 2048
     max_prompt_tokens: int = 8000
     thinking: bool | None = None
+    may_clip: bool = False
     adapter: Path | None = None
     keeps_tokens: bool = False
+    readability: Readability = field(default_factory=Readability, compare=False)
 
     @property
     def version(self) -> str | None:
@@ -38,7 +44,7 @@ class Voice:
         for attempt, prompt in enumerate([question.prompt, question.insisting()]):
             request = self._asking(question, derive(seed, attempt))
             request = replace(request, prompt=prompt, terse=attempt > 0)
-            [reply] = await self.model.complete(request)
+            [reply] = await self._complete(request)
             option = read_option(question, reply)
             calls.append(self._call(question.role, prompt, reply, readable=option is not None))
             if option is not None:
@@ -48,14 +54,14 @@ class Voice:
     async def write_line(self, role: Role, prompt: Prompt, seed: int) -> tuple[str, Call]:
         """One short line of free text."""
         text, call = await self.compose(role, prompt, seed)
-        return " ".join(text.split())[:MAX_WORDS_LENGTH], call
+        return one_line(spoken(text) if role == "speech" else text), call
 
     async def compose(self, role: Role, prompt: Prompt, seed: int) -> tuple[str, Call]:
         """Free text of any length that the style allows."""
         request = self._request(prompt, seed)
         if self.style == "brief":
             request = replace(request, max_tokens=BRIEF_TOKENS)
-        [reply] = await self.model.complete(request)
+        [reply] = await self._complete(request)
         return reply.text, self._call(role, prompt, reply, readable=bool(reply.text.strip()))
 
     async def sample(self, question: Question, size: int, seed: int) -> list[Reply]:
@@ -63,7 +69,7 @@ class Voice:
         request = self._asking(question, seed)
         request = replace(request, samples=size, temperature=1.0, keeps_tokens=True)
         try:
-            return await self.model.complete(request)
+            return await self._complete(request)
         except ModelError:
             return []
 
@@ -81,6 +87,16 @@ class Voice:
         return Group(
             question.role, question.prompt, (*answers,), self.version, held_out, question.spelled
         )
+
+    async def _complete(self, request: Request) -> list[Reply]:
+        replies = await self.model.complete(request)
+        if not self.may_clip and (cut := next((r for r in replies if r.clipped), None)):
+            raise UnusableRepliesError(
+                f"The server cuts prompts to {cut.prompt_tokens:,} tokens, so the model misses "
+                "part of the game. Give it a longer context (in Ollama, OLLAMA_CONTEXT_LENGTH), "
+                "or pass --clip-prompts to go on regardless."
+            )
+        return replies
 
     def _request(self, prompt: Prompt, seed: int) -> Request:
         return Request(
@@ -100,6 +116,7 @@ class Voice:
         return replace(request, numbered=len(question.options))
 
     def _call(self, role: Role, prompt: Prompt, reply: Reply, *, readable: bool) -> Call:
+        prompt = replace(prompt, clipped=True) if reply.clipped else prompt
         counts = reply.prompt_tokens, reply.reply_tokens
         tokens = reply.tokens if self.keeps_tokens else None
         return Call(
@@ -109,6 +126,10 @@ class Voice:
 
 Voices: TypeAlias = Mapping[Role, Voice]
 """The roles that have a model."""
+
+
+def one_line(text: str) -> str:
+    return " ".join(text.split())[:MAX_WORDS_LENGTH]
 
 
 def read_option(question: Question, reply: Reply) -> int | None:

@@ -1,7 +1,7 @@
 """How facts, moves, skills and choices are put into words, and kept within a token budget."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal, TypeAlias
 
 from ..llm.metered import FEWEST_CHARACTERS
@@ -29,7 +29,7 @@ class Question:
         user = self.prompt.user
         if user.endswith(_HOW_TO_ANSWER):
             user = user.removesuffix(_HOW_TO_ANSWER) + _ANSWER_ONLY
-        return Prompt(self.prompt.system, user)
+        return replace(self.prompt, user=user)
 
 
 def numbered(task: str, options: Sequence[str]) -> str:
@@ -40,6 +40,10 @@ def numbered(task: str, options: Sequence[str]) -> str:
 def room(tokens: int, *taken: str) -> int:
     """The characters left of a budget, whatever the tokenizer."""
     return tokens * FEWEST_CHARACTERS - sum(map(len, taken))
+
+
+def titled(sections: Mapping[str, str]) -> str:
+    return "\n\n".join(f"{title}:\n{body}" for title, body in sections.items() if body)
 
 
 def within(characters: int, sections: Mapping[str, str]) -> str:

@@ -1,6 +1,5 @@
 """What all terminal output is made of. Strings go in as `Text`, so none is read as markup."""
 
-import re
 import sys
 from collections.abc import Iterable, Sequence
 from functools import singledispatch
@@ -11,11 +10,7 @@ from rich.table import Table
 from rich.text import Text
 
 from ..traces import Estimate
-
-
-def printable(words: str) -> str:
-    """Without the control characters through which text could drive a terminal."""
-    return re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]", "\N{REPLACEMENT CHARACTER}", words)
+from ..traces.text import interval, number, printable
 
 
 def note(words: str) -> None:
@@ -45,12 +40,5 @@ def text(words: str, style: str = "") -> Text:
 
 
 def with_interval(value: Estimate, sign: str = "") -> str:
-    return f"{number(value.mean, sign)} ({interval(value.low, value.high)}, n={value.n})"
-
-
-def interval(low: float | None, high: float | None) -> str:
-    return "no interval" if low is None or high is None else f"{number(low)} to {number(high)}"
-
-
-def number(value: float, sign: str = "") -> str:
-    return f"{value:{sign}.{1 if abs(value) >= 10 else 2}f}"
+    bounds = value.low, value.high
+    return f"{number(value.mean, *bounds, sign)} ({interval(*bounds)}, n={value.n})"

@@ -9,7 +9,7 @@ from ..envs.table import first_table
 from ..traces.errors import InputError
 from ..traces.records import Choice, Facts, GameSpec, View
 from ..traces.seeds import derive
-from .display import printable
+from ..traces.text import printable
 
 
 def play_by_hand(spec: GameSpec, seed: int | None, opponent: Baseline | None) -> None:

@@ -6,6 +6,7 @@ from rich.console import Group, RenderableType
 
 from ..evals.forecasting import Forecast
 from ..traces.records import Usage
+from ..traces.text import decimals
 from .display import render, table, text
 
 
@@ -63,4 +64,4 @@ def rounded(count: float) -> str:
 
 
 def _money(cost: float) -> str:
-    return f"{cost:,.{2 if cost >= 0.1 else 4}f}"
+    return f"{cost:,.{max(decimals(cost), 2)}f}"

@@ -11,9 +11,10 @@ from ..evals.checking import Checkup
 from ..evals.results import Difference
 from ..graphs.reports import RoundReport
 from ..llm.probes import Finding
+from ..traces.text import interval, number
 from ..training.plan import AdapterReport
 from .cards import bank_cards
-from .display import interval, number, render, table, text, with_interval
+from .display import render, table, text, with_interval
 from .spending import rounded, usage_table
 
 _METHODS = {"sft": ("lessons", "log-probability"), "grpo": ("groups", "reward")}
@@ -30,6 +31,7 @@ def _evolution(evolution: Evolution) -> RenderableType:
         *usage_table(evolution.usage),
         *_results(evolution.results),
         _differences("Paired by seed", gaps),
+        *([text(evolution.stopped_early, "yellow")] if evolution.stopped_early else []),
         text(f"Saved in {evolution.run}"),
     )
 
@@ -55,11 +57,17 @@ def _comparison(comparison: Comparison) -> RenderableType:
     rows, notes = [], []
     for gap in comparison.results:
         size = f"{gap.n[0]} seeds" if gap.across == "seeds" else f"{gap.n[0]} and {gap.n[1]} runs"
-        figures = number(gap.first_mean), number(gap.second_mean), number(gap.difference, "+")
+        means = (number(mean, *gap.ci95) for mean in (gap.first_mean, gap.second_mean))
+        figures = *means, number(gap.difference, *gap.ci95, "+")
         rows.append((gap.game, *figures, interval(*gap.ci95), size, gap.unpaired))
         notes.append(
             f"In {gap.game} they differ in {'; '.join(gap.differs) or 'nothing recorded'}."
         )
+        if any(gap.failed):
+            notes.append(
+                f"The first has {gap.failed[0]} failed episodes and the second {gap.failed[1]}. "
+                "The interval is widened for what those might have scored."
+            )
     if comparison.left_out:
         notes.append(f"Not in every folder, so left out: {', '.join(comparison.left_out)}.")
     columns = ["game", "first", "second", "difference", "95% interval", "across", "unpaired"]
@@ -84,6 +92,8 @@ def _catalogue(catalogue: Catalogue) -> RenderableType:
 
 def round_lines(report: RoundReport) -> Text:
     lines = [f"Round {report.round}: validation {with_interval(report.validation)}"]
+    if report.failed:
+        lines[0] += f", and {report.failed} failed"
     if not report.kept:
         lines[0] += ", worse than before, so rolled back"
     lines += [f"  {t.verdict}, {with_interval(t.gain, '+')}: {t.change}" for t in report.trials]
@@ -119,7 +129,9 @@ def _adapters(rounds: Mapping[str, Sequence[AdapterReport]]) -> Iterator[Rendera
 
 
 def _differences(title: str, gaps: Mapping[str, Difference]) -> RenderableType:
-    rows = [(n, number(g.difference, "+"), interval(*g.ci95), g.pairs) for n, g in gaps.items()]
+    rows = [
+        (n, number(g.difference, *g.ci95, "+"), interval(*g.ci95), g.pairs) for n, g in gaps.items()
+    ]
     return table(title, ["", "difference", "95% interval", "n"], rows)
 
 
@@ -128,7 +140,7 @@ def _results(results: Sequence[Result], *, split: bool = True) -> list[Renderabl
     rows = [
         (
             result.agent,
-            number(result.mean),
+            number(result.mean, *result.ci95),
             interval(*result.ci95),
             result.episodes,
             result.failed,
@@ -140,7 +152,9 @@ def _results(results: Sequence[Result], *, split: bool = True) -> list[Renderabl
         )
         for result in results
     ]
-    quoted = [(f"{q.agent}, quoted", number(q.mean), interval(*q.ci95)) for q in last.quoted]
+    quoted = [
+        (f"{q.agent}, quoted", number(q.mean, *q.ci95), interval(*q.ci95)) for q in last.quoted
+    ]
     columns = [
         "agent",
         "mean",
@@ -155,17 +169,19 @@ def _results(results: Sequence[Result], *, split: bool = True) -> list[Renderabl
     ]
     notes = next((r for r in reversed(results) if r.model), last).conditions
     parts: list[RenderableType] = [table(f"{last.game} on test seeds", columns, [*rows, *quoted])]
+    parts += [text(caveat, "yellow") for result in results for caveat in result.caveats]
     parts.append(text(" ".join(notes) + "\n", "dim"))
     for fact, scores in last.breakdown.items() if split else ():
         by_value = [
-            (value, number(e.mean), interval(e.low, e.high), e.n) for value, e in scores.items()
+            (value, number(e.mean, e.low, e.high), interval(e.low, e.high), e.n)
+            for value, e in scores.items()
         ]
         parts.append(table(f"{last.agent} by {fact}", [fact, *columns[1:4]], by_value))
     return parts
 
 
 def _reward(value: float | None) -> str:
-    return "n/a" if value is None else f"{value:.2f}"
+    return "n/a" if value is None else number(value)
 
 
 @render.register

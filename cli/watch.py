@@ -12,7 +12,8 @@ from rich.progress import Progress as Bars
 from ..graphs.progress import Progress
 from ..graphs.reports import RoundReport
 from ..traces.errors import BudgetSpentError, RunStoppedError
-from .display import printable, text
+from ..traces.text import printable
+from .display import text
 from .spending import usage_table
 from .tables import round_lines
 

@@ -1,17 +1,18 @@
 """A game in progress. Everything outside `envs` plays through a `Table`, whatever the game."""
 
 import copy
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from pickle import PickleError
 from random import Random
-from typing import Self
+from typing import Any, Self
 
 from gymnasium.utils import EzPickle
 
 from ..traces.errors import CosplayError, described
 from ..traces.records import Action, Episode, Facts, GameSpec, Turn, View
+from ..traces.secrets import redacted
 from .info import GameError, is_finite, read_facts, read_view
 from .registry import make, short_name
 
@@ -37,6 +38,7 @@ class Traits:
     step_cost: float
     shows_all: bool
     version: str
+    win_or_lose: bool
 
 
 class Table:
@@ -46,8 +48,9 @@ class Table:
         """Start the game, then replay `turns`."""
         self.spec, self.seed = spec, seed
         self._env = make(spec)
-        self._env.reset(seed=seed)
+        _call(self._env.reset, seed=seed)
         self._check_attributes()
+        self._win_or_lose = bool(getattr(self._env, "metadata", {}).get("win_or_lose"))
         self.seats: tuple[str, ...] = tuple(self._env.possible_agents)
         self.turns: list[Turn] = []
         self.earned = dict.fromkeys(self.seats, 0.0)
@@ -72,6 +75,7 @@ class Table:
             step_cost=float(metadata.get("step_cost", _usual_cost(len(self.view.moves)))),
             shows_all=bool(metadata.get("shows_all")),
             version=str(metadata.get("version", 1)),
+            win_or_lose=self._win_or_lose,
         )
 
     def play(self, turn: Turn) -> None:
@@ -82,8 +86,8 @@ class Table:
                 "limit. Set terminations or truncations sooner."
             )
         if turn.words:
-            self._env.speak(turn.words)
-        self._env.step(turn.action)
+            _call(self._env.speak, turn.words)
+        _call(self._env.step, turn.action)
         self.turns.append(turn)
         for seat, reward in self._env.rewards.items():
             if not is_finite(reward):
@@ -99,7 +103,7 @@ class Table:
 
     def greedy(self, rng: Random) -> Action:
         """The game's own simple rule, for baselines and opponents. Agents never see it."""
-        action: Action = self._env.greedy(rng)
+        action: Action = _call(self._env.greedy, rng)
         return action
 
     def fork(self, future: int | None = None) -> Self:
@@ -138,7 +142,7 @@ class Table:
 
     def _reseed(self, future: int) -> None:
         if hasattr(self._env, "reseed"):
-            self._env.reseed(future)
+            _call(self._env.reseed, future)
             self._futures[len(self.turns)] = future
 
     def _check_attributes(self) -> None:
@@ -164,6 +168,7 @@ class Table:
                     for seat in self.seats:  # A game may have dismissed its seats unasked.
                         if seat not in self.final_facts:
                             self._read_last_info(seat)
+                    self._check_scores()
                     self.over = True
                     self.view = View("", {}, ())
                     return
@@ -175,7 +180,7 @@ class Table:
                         raise GameError('info["speech"] is set. Add a `speak(words)` method.')
                     return
                 self._read_last_info(self.seat)
-                env.step(None)
+                _call(env.step, None)
             raise GameError("A finished seat stays in `agents`. Remove it on `step(None)`.")
         except GameError as error:
             raise self._fault(str(error)) from None
@@ -190,8 +195,25 @@ class Table:
             if not self._pays:  # Learning goes by rewards, so the score serves as the only one.
                 self.earned[seat] = self._scores[seat]
 
+    def _check_scores(self) -> None:
+        for seat in self.seats if self._win_or_lose else ():
+            if self.score(seat) not in (0, 1):
+                raise GameError(
+                    f'metadata["win_or_lose"] is set, but {seat} scored {self.score(seat):g}. '
+                    "Score 1 for a win and 0 for a loss, or remove that key."
+                )
+
     def _fault(self, problem: str) -> GameError:
         return GameError(f"The game {self.spec.name} is malformed: {problem}")
+
+
+def _call(method: Callable[..., Any], *arguments: object, **keywords: object) -> Any:
+    """Call into the game. If it exits, that is a crash of the game and not the end of cosplay."""
+    try:
+        return method(*arguments, **keywords)
+    except SystemExit as exit:
+        crash = RuntimeError(f"the game called sys.exit({exit.code!r})")
+        raise crash.with_traceback(exit.__traceback__) from None
 
 
 def _usual_cost(moves: int) -> float:
@@ -223,5 +245,6 @@ def first_table(spec: GameSpec, seed: int = 0) -> Table:
     except CosplayError:
         raise
     except Exception as error:
-        fix = f"Check its options, {spec.options}" if spec.options else "Fix that line"
-        raise GameError(f"Cannot start {spec.name}: {described(error)}. {fix}.") from error
+        fix = f"Check its options, {spec.stored().options}" if spec.options else "Fix that line"
+        cause = redacted(described(error), spec.options)
+        raise GameError(f"Cannot start {spec.name}: {cause}. {fix}.") from error

@@ -21,8 +21,9 @@ from ..traces.records import Usage
 from ..traces.storage import save
 from .arenas import opened
 from .config import EvalConfig, completed
+from .gaps import difference
 from .measuring import MODEL_EPISODES, controls, free_episodes, measure
-from .results import Difference, Result, difference
+from .results import Difference, Result
 from .sheets import write_sheets
 
 

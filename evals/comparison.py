@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from operator import attrgetter
 from pathlib import Path
 from statistics import fmean
@@ -11,13 +11,13 @@ from typing import TypeAlias
 from ..graphs.manifest import Manifest
 from ..traces.errors import InputError
 from ..traces.folder import RunFolder
-from ..traces.statistics import Estimate, crossed_gap, estimate, paired, paired_gap, unpaired_gap
+from ..traces.seeds import seeds_for
 from ..traces.storage import load
 from .evolution import AFTER
+from .gaps import counted, gap_between, means
 from .results import Result
 
 Folder: TypeAlias = str | os.PathLike[str]
-Scores: TypeAlias = dict[int, float]
 
 # A score means something else when any of these differs.
 _CONDITIONS = ("facts", "options", "opponent", "versions.game")
@@ -33,7 +33,8 @@ _LEARNED = ("versions.bank", "versions.adapters")
 class Contrast:
     """Second minus first, on one game. The interval is across `n` seeds, or across runs.
 
-    `unpaired` counts the episodes that failed, or that only one side played.
+    `unpaired` counts the episodes that failed, or that only one side played. Where either side
+    has `failed` episodes, the interval is widened to cover whatever those might have scored.
     """
 
     game: str
@@ -45,6 +46,7 @@ class Contrast:
     n: tuple[int, int]
     unpaired: int
     differs: tuple[str, ...]
+    failed: tuple[int, int] = (0, 0)
 
 
 @dataclass(frozen=True, slots=True)
@@ -59,6 +61,7 @@ class Comparison:
 class _Saved:
     results: tuple[Result, ...]
     rounds: tuple[object, ...] = ()
+    stopped_early: str | None = None
 
 
 def compare(first: Folder | Sequence[Folder], second: Folder | Sequence[Folder]) -> Comparison:
@@ -80,55 +83,28 @@ def compare(first: Folder | Sequence[Folder], second: Folder | Sequence[Folder])
     return Comparison(tuple(contrasts), tuple(sorted(left_out)))
 
 
-def gap(first: Sequence[Scores], second: Sequence[Scores]) -> Estimate | None:
-    """From each run's scores, on the seeds that count. None if two lone runs share no seed."""
-    if len(first) == len(second) == 1:
-        return paired_gap(first[0], second[0])
-    if seeds := _common_seeds([*first, *second]):
-        return crossed_gap(*([[run[s] for s in seeds] for run in side] for side in (first, second)))
-    # Each training seed has test seeds of its own, so pair the runs that share them.
-    twins = [gaps for a in first for b in second if (gaps := paired(a, b))]
-    if len(twins) == len(first) == len(second):
-        return estimate([fmean(gaps) for gaps in twins])
-    return unpaired_gap(_means(first), _means(second))
-
-
-def _common_seeds(runs: Sequence[Scores]) -> list[int]:
-    return sorted(set.intersection(*map(set, runs)))
-
-
-def _means(runs: Sequence[Scores]) -> list[float]:
-    return [fmean(run.values()) for run in runs]
-
-
-def _counted(own: Sequence[Scores], others: Sequence[Scores]) -> list[Scores]:
-    """A side's runs, with only the seeds on which they meet the other side, if they do."""
-    common = _common_seeds([*own, *others])
-    met = [common or [s for s in run if any(s in other for other in others)] or run for run in own]
-    return [{seed: run[seed] for seed in seeds} for run, seeds in zip(own, met, strict=True)]
-
-
 def _contrast(first: dict[Path, Result], second: dict[Path, Result]) -> Contrast:
     _require_alike([*first.items(), *second.items()], _CONDITIONS, "Evaluate them alike.")
     for side in (first, second):
         _require_alike([*side.items()], _TREATMENTS, "One side's runs may differ only in seed.")
     ours, theirs = ([result.by_seed() for result in side.values()] for side in (first, second))
-    ours, theirs = _counted(ours, theirs), _counted(theirs, ours)
+    ours, theirs = counted(ours, theirs), counted(theirs, ours)
     one, other = (next(iter(side.values())) for side in (first, second))
-    if (found := gap(ours, theirs)) is None:
+    if (found := gap_between([*first.values()], [*second.values()])) is None:
         raise InputError(f"They share no seed of {one.game}. Evaluate both with the same --seed.")
     played = sum(result.episodes + result.failed for result in [*first.values(), *second.values()])
     differences = _differences(one, other, _TREATMENTS + _LEARNED)
     return Contrast(
         game=one.game,
-        first_mean=fmean(_means(ours)),
-        second_mean=fmean(_means(theirs)),
+        first_mean=fmean(means(ours)),
+        second_mean=fmean(means(theirs)),
         difference=found.mean,
         ci95=(found.low, found.high),
         across="seeds" if len(ours) == 1 else "runs",
         n=(found.n, found.n) if len(ours) == 1 else (len(ours), len(theirs)),
         unpaired=played - sum(map(len, [*ours, *theirs])),
         differs=tuple(f"{key}: {a} and {b}" for key, a, b in differences),
+        failed=(sum(r.failed for r in first.values()), sum(r.failed for r in second.values())),
     )
 
 
@@ -173,8 +149,16 @@ def _results(path: Path) -> dict[str, Result]:
     if command == "ablate":
         raise InputError(f"{path} is an ablation, which has many agents. Name an eval or a run.")
     if command == "evolve":
-        if len(saved.rounds) <= manifest.games[0]["rounds"]:
+        unfinished = len(saved.rounds) <= manifest.games[0]["rounds"] and not saved.stopped_early
+        if unfinished or folder.report(len(saved.rounds), "round").exists():
             raise InputError(f"{path} has gone on since it was tested. Resume it to its end.")
         named = {result.agent: result for result in results}
         results = (named.get(AFTER) or named["follower"],)
-    return {result.game: result for result in results}
+    seeds = (seeds_for("test", game["seed"]) for game in manifest.games)
+    return {r.game: _with_failed_seeds(r, s) for r, s in zip(results, seeds, strict=True)}
+
+
+def _with_failed_seeds(result: Result, seeds: Sequence[int]) -> Result:
+    """The first release stored only how many episodes had failed."""
+    failed = set(seeds[: result.episodes + result.failed]).difference(result.seeds)
+    return replace(result, failed_seeds=tuple(sorted(failed)) if result.failed else ())

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from ..graphs.agent_loading import short_name
 from ..graphs.arena import Arena
+from ..graphs.bank_check import check_bank
 from ..graphs.executor import each
 from ..graphs.jobs import Player
 from ..graphs.progress import Progress
@@ -68,6 +69,8 @@ async def aevaluate(
 async def _result(arena: Arena[EvalConfig]) -> Result:
     settings, bank, name = arena.settings, arena.settings.skills(), short_name(arena.settings.agent)
     beside = controls(arena)
+    if settings.bank:
+        check_bank(bank, arena)
     match settings.agent:
         case "random" | "first" | "greedy" as rule:
             player = Player(rule)

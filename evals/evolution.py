@@ -15,15 +15,18 @@ from ..graphs.round_state import RoundsGraph
 from ..graphs.run_loop import open_run, play_rounds
 from ..graphs.sync import run_sync
 from ..skillbank.skill import Bank
+from ..traces.errors import BudgetSpentError
 from ..traces.records import Usage
 from ..traces.storage import load, save
+from .gaps import difference
 from .measuring import controls, free_episodes, measure
-from .results import Difference, Result, difference
+from .results import Difference, Result
 from .sheets import write_sheets
 
 BEFORE, AFTER = "agent before", "agent after"
 UNTRAINED, TRAINED = "untrained, guard off", "trained, guard off"
 BANKLESS = "trained, no bank"
+FEWEST_TESTED = 2
 
 _CONTRASTS = (
     ("random", "follower"),
@@ -37,7 +40,10 @@ _CONTRASTS = (
 
 @dataclass(frozen=True, slots=True)
 class Evolution:
-    """What a run learned, round by round, and how that scores on the test seeds."""
+    """What a run learned, round by round, and how that scores on the test seeds.
+
+    `stopped_early` says why the budget ended the run before all its rounds and test episodes.
+    """
 
     run: Path
     bank: Bank
@@ -45,6 +51,7 @@ class Evolution:
     results: tuple[Result, ...]
     differences: tuple[Difference, ...]
     usage: tuple[Usage, ...]
+    stopped_early: str | None = None
 
 
 def evolve(
@@ -72,12 +79,9 @@ async def aevolve(
 ) -> Evolution:
     """`evolve`, for asynchronous callers."""
     async with open_run(config, out, progress=progress) as arena:
-        await play_rounds(arena, graph, on_interrupt)
-        run, results = Run(arena.folder.path), {}
-        for agent, player in _line_up(arena, run).items():
-            paid = player.uses_model or arena.rivals.uses_model
-            episodes = arena.settings.test_episodes if paid else free_episodes(arena)
-            results[agent] = await measure(arena, agent, player, episodes)
+        stops = await _learn(arena, graph, on_interrupt)
+        run = Run(arena.folder.path)
+        results = await _test(arena, run, stops)
         gaps = (difference(results[a], results[b]) for a, b in _CONTRASTS if {a, b} <= set(results))
         evolution = Evolution(
             run.path,
@@ -86,6 +90,7 @@ async def aevolve(
             tuple(results.values()),
             tuple(filter(None, gaps)),
             arena.ledger.usage,
+            " ".join(stops) or None,
         )
         save(arena.folder.results, evolution)
         named = {f"{gap.second} minus {gap.first}": gap for gap in evolution.differences}
@@ -93,11 +98,59 @@ async def aevolve(
         return evolution
 
 
+async def _learn(
+    arena: Arena[EvolveConfig],
+    graph: RoundsGraph | None,
+    on_interrupt: Callable[[Any], Any] | None,
+) -> list[str]:
+    """Play the rounds, keeping enough of the budget for the test. Returns any reason to stop."""
+    settings = arena.settings
+    rows = (2 + 3 * bool(settings.bases)) * arena.player(Bank(), {}).uses_model
+    rows += (len(controls(arena)) + 1) * arena.rivals.uses_model
+    try:
+        with arena.ledger.saving_for_test(rows * settings.test_episodes):
+            await play_rounds(arena, graph, on_interrupt)
+    except BudgetSpentError as spent:
+        done = max(len(Run(arena.folder.path).rounds) - 1, 0)
+        stop = f"Learning stopped after {done} of {settings.rounds} rounds: {spent}"
+        arena.progress.warn(stop)
+        return [stop]
+    return []
+
+
+async def _test(arena: Arena[EvolveConfig], run: Run, stops: list[str]) -> dict[str, Result]:
+    """Test every row. The rows that cost money all get as many seeds as the budget covers."""
+    players, wanted = _line_up(arena, run), arena.settings.test_episodes
+    paid = {name: p for name, p in players.items() if p.uses_model or arena.rivals.uses_model}
+    results = {
+        name: await measure(arena, name, player, free_episodes(arena))
+        for name, player in players.items()
+        if name not in paid
+    }
+    done = 0
+    while paid and done < wanted:
+        step = arena.ledger.affordable_episodes() / len(paid)
+        episodes = max(int(min(done + step, wanted)), done + 1)
+        try:
+            results |= {name: await measure(arena, name, paid[name], episodes) for name in paid}
+        except BudgetSpentError:
+            if done < FEWEST_TESTED:
+                raise
+            stops.append(f"The budget covered {done} of the {wanted} test episodes of each row.")
+            arena.progress.warn(stops[-1])
+            break
+        done = episodes
+    return {name: results[name] for name in players}
+
+
 def _line_up(arena: Arena[EvolveConfig], run: Run) -> dict[str, Player]:
     """The rows that tell apart what the bank, the guard and training each added."""
     players = controls(arena) | {"follower": Player("follower", run.bank)}
     if (after := arena.player(run.bank, run.adapters)).uses_model:
-        players |= {BEFORE: arena.player(load(arena.folder.bank(0), Bank), {}), AFTER: after}
+        before = arena.player(load(arena.folder.bank(0), Bank), {})
+        if after.bank.skills == before.bank.skills:  # So that the same episodes serve both.
+            after = replace(after, bank=before.bank)
+        players |= {BEFORE: before, AFTER: after}
         if after.adapters:
             players[UNTRAINED] = replace(after, adapters={}, guard=False)
             players[TRAINED] = replace(after, guard=False)

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from importlib.metadata import version
+from statistics import fmean
 from typing import Any
 
 from ..agents import prompts
@@ -18,8 +19,11 @@ from ..graphs.resolving import OTHER_SEATS, seated
 from ..llm.adapters import digest
 from ..traces.errors import CosplayError
 from ..traces.records import BANK_ROLES, in_words
+from ..traces.secrets import is_withheld
 from ..traces.seeds import derive
 from ..traces.statistics import Estimate, estimate_score
+from ..traces.text import interval
+from .gaps import extremes
 from .paper import departures, quoted, tells_more
 from .results import Result, Versions
 
@@ -33,7 +37,8 @@ def result_of(
     batch: str,
 ) -> Result:
     settings, game, scores = arena.settings, arena.game, scores_of(outcomes)
-    score = estimate_score(list(scores.values()))
+    score = estimate_score(list(scores.values()), game.win_or_lose)
+    failed = tuple(outcome.seed for outcome in outcomes if outcome.seed not in scores)
     decisions = sum(outcome.decisions for outcome in outcomes)
     named = {seat: part.name for seat, part in seated(settings).items()}
     usual = named.pop(OTHER_SEATS, others.kind)
@@ -43,12 +48,12 @@ def result_of(
     models = {
         role: settings.part(role).name for role in settings.cast_roles if role not in BANK_ROLES
     }
-    as_json = settings.model_dump(mode="json")
+    as_json = settings.stored()
     result = Result(
         game=game.name,
         agent=agent,
         episodes=len(scores),
-        failed=len(outcomes) - len(scores),
+        failed=len(failed),
         mean=score.mean,
         ci95=(score.low, score.high),
         scores=tuple(scores.values()),
@@ -64,13 +69,13 @@ def result_of(
         bank_version=player.bank.version if player.kind in ("cosplay", "follower") else None,
         adapters=tuple(path.name for path in player.adapters.values()),
         in_sample=game.starts is not None and not _is_transfer(settings),
-        options=settings.options,
+        options=settings.spec.stored().options,
         versions=versions(arena, player),
         tokens=sum(outcome.tokens for outcome in outcomes),
         seconds=sum(outcome.seconds for outcome in outcomes),
         arm=tuple(_arm(settings)) if player.kind in ("cosplay", "follower") else (),
         quoted=quoted(settings, len(game.seats)),
-        breakdown={fact: _split(outcomes, fact) for fact in game.breakdown},
+        breakdown={fact: _split(outcomes, fact, game.win_or_lose) for fact in game.breakdown},
         other_models={
             r: m for r, m in models.items() if player.uses_model and m != models["action"]
         },
@@ -78,8 +83,16 @@ def result_of(
             departures(as_json, len(game.seats)) if settings.preset == "paper" else ()
         ),
         batch=batch,
+        win_or_lose=game.win_or_lose,
+        failed_seeds=failed,
+        clipped_prompts=sum(outcome.clipped_prompts for outcome in outcomes),
     )
-    return replace(result, conditions=tuple(_conditions(result, settings)))
+    if failed:
+        ends = extremes(result.scores, game.win_or_lose)
+        low, high = (fmean([*result.scores, *[end] * len(failed)]) for end in ends)
+        result = replace(result, mean_with_failed=(low, high))
+    conditions, caveats = tuple(_conditions(result, settings)), tuple(_caveats(result))
+    return replace(result, conditions=conditions, caveats=caveats)
 
 
 def versions(arena: Arena[Any], player: Player) -> Versions:
@@ -92,6 +105,18 @@ def versions(arena: Arena[Any], player: Player) -> Versions:
         f"{derive(adapters):08x}" if adapters else None,
         version("cosplay-agents"),
     )
+
+
+def _caveats(result: Result) -> Iterator[str]:
+    if result.mean_with_failed:
+        ends = "lost, or all won" if result.win_or_lose else "matched the worst score, or the best"
+        yield (
+            f"{result.agent}: {result.failed} of {result.failed + result.episodes} episodes failed "
+            f"and are not in the mean. Had they all {ends}, it would be "
+            f"{interval(*result.mean_with_failed)}."
+        )
+    if result.clipped_prompts:
+        yield f"{result.agent}: {result.clipped_prompts} prompts were clipped."
 
 
 def _conditions(result: Result, settings: Settings) -> Iterator[str]:
@@ -117,7 +142,9 @@ def _is_transfer(settings: Settings) -> bool:
     """Whether the options, such as a level, open the game otherwise than the run's did."""
     if (run := getattr(settings, "from_run", None)) is None:
         return False
-    learned = replace(settings.spec, options=Run(run).settings["options"])
+    stored = Run(run).settings["options"]
+    options = {k: settings.options.get(k, v) if is_withheld(v) else v for k, v in stored.items()}
+    learned = replace(settings.spec, options=options)
     try:
         return first_table(learned).view != first_table(settings.spec).view
     except CosplayError:  # The run's options may name a file on another machine.
@@ -130,9 +157,9 @@ def _arm(settings: Settings) -> Sequence[str]:
     return tuple(getattr(settings, "arm", ()))
 
 
-def _split(outcomes: Sequence[Outcome], fact: str) -> dict[str, Estimate]:
+def _split(outcomes: Sequence[Outcome], fact: str, win_or_lose: bool) -> dict[str, Estimate]:
     scores: dict[str, list[float]] = {}
     for outcome in outcomes:
         if outcome.score is not None and fact in outcome.opening:
             scores.setdefault(str(outcome.opening[fact]), []).append(outcome.score)
-    return {value: estimate_score(scores[value]) for value in sorted(scores)}
+    return {value: estimate_score(scores[value], win_or_lose) for value in sorted(scores)}

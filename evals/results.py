@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 
 from ..traces.records import Facts, Role
-from ..traces.statistics import Estimate, paired_gap
+from ..traces.statistics import Estimate
 from .paper import Quoted
 
 
@@ -28,7 +28,9 @@ class Result:
     Under the `paper` preset, `departures` lists what differs from the paper's setting.
     `tokens` are the agent's own, and `seconds` is the sum over episodes, which may have overlapped.
     `arm` says what the agent learned without. `batch` is the folder that holds its episodes.
-    `conditions` says in sentences what a reader needs beside the figures.
+    `mean_with_failed` is how low and high the mean could be, had the `failed_seeds` finished.
+    `conditions` says in sentences what a reader needs beside the figures, and `caveats` what
+    the user has allowed that may have moved the mean.
     """
 
     game: str
@@ -62,6 +64,11 @@ class Result:
     baselines: tuple["Result", ...] = ()
     conditions: tuple[str, ...] = field(default=(), compare=False)
     batch: str = field(default="", compare=False)
+    win_or_lose: bool = False
+    failed_seeds: tuple[int, ...] = ()
+    mean_with_failed: tuple[float, float] | None = None
+    clipped_prompts: int = 0
+    caveats: tuple[str, ...] = ()
 
     def by_seed(self) -> dict[int, float]:
         return dict(zip(self.seeds, self.scores, strict=True))
@@ -76,10 +83,3 @@ class Difference:
     difference: float
     ci95: tuple[float | None, float | None]
     pairs: int
-
-
-def difference(first: Result, second: Result) -> Difference | None:
-    """None if the two finished no seed in common."""
-    if (gap := paired_gap(first.by_seed(), second.by_seed())) is None:
-        return None
-    return Difference(first.agent, second.agent, gap.mean, (gap.low, gap.high), gap.n)

@@ -10,6 +10,7 @@ from typing import TypeAlias
 from ..traces.folder import RunFolder
 from ..traces.records import in_words, spelled
 from ..traces.storage import FORMAT, write_whole
+from ..traces.text import number, printable
 from .results import Difference, Result, Versions
 
 Row: TypeAlias = dict[str, str | float | None]
@@ -18,6 +19,7 @@ COLUMNS = (
     *("game", "agent", "part", "mean", "low", "high", "n", "failed", "invalid_replies", "tokens"),
     *("seconds", "model_share", "model", "guard", "style", "facts", "options", "opponent", "arm"),
     *("in_sample", "source", *(f"version_of_{field.name}" for field in fields(Versions)), "format"),
+    *("low_with_failed", "high_with_failed", "clipped_prompts"),
 )
 _IN_MARKDOWN = COLUMNS[: COLUMNS.index("style")]
 
@@ -41,10 +43,11 @@ def _csv(rows: Sequence[Row]) -> str:
 
 
 def _markdown(rows: Sequence[Row], results: Sequence[Result]) -> str:
-    cells = [[_escaped(row.get(column)) for column in _IN_MARKDOWN] for row in rows]
+    cells = [[_escaped(_written(row, column)) for column in _IN_MARKDOWN] for row in rows]
     lines = [_IN_MARKDOWN, ["---"] * len(_IN_MARKDOWN), *cells]
     last = {result.game: result for result in results}.values()
     notes = [f"- {_escaped(' '.join([f'{r.game}.', *r.conditions]))}" for r in last]
+    notes += [f"- {_escaped(f'{r.game}, {note}')}" for r in results for note in r.caveats]
     return "\n".join([*(f"| {' | '.join(line)} |" for line in lines), "", *notes, ""])
 
 
@@ -72,6 +75,14 @@ def _rows(results: Sequence[Result]) -> Iterator[Row]:
             "tokens": result.tokens,
             "seconds": result.seconds,
             "model_share": result.model_share,
+            **dict(
+                zip(
+                    ("low_with_failed", "high_with_failed"),
+                    result.mean_with_failed or (),
+                    strict=False,
+                )
+            ),
+            "clipped_prompts": result.clipped_prompts,
         }
         for fact, split in result.breakdown.items():
             for value, score in split.items():
@@ -96,13 +107,20 @@ def _gap_rows(game: str, gaps: Mapping[str, Difference]) -> Iterator[Row]:
 
 
 def _inert(cell: str | float | None) -> str | float | None:
-    """A spreadsheet would run text that starts like a formula."""
-    return f"'{cell}" if isinstance(cell, str) and re.match(r"\s*[=+\-@]|[\t\r]", cell) else cell
+    """A spreadsheet would run text that starts like a formula, and a terminal an escape code."""
+    if not isinstance(cell, str):
+        return cell
+    return printable(f"'{cell}" if re.match(r"\s*[=+\-@]|[\t\r]", cell) else cell)
 
 
-def _escaped(cell: str | float | None) -> str:
-    if isinstance(cell, float):
-        return f"{cell:.{1 if abs(cell) >= 10 else 2}f}"
-    return re.sub(
-        r"[\\`*_\[\]<>|&~!#$]", r"\\\g<0>", " ".join(str("" if cell is None else cell).split())
-    )
+def _written(row: Row, column: str) -> str:
+    cell, low, high = row.get(column), row.get("low"), row.get("high")
+    if not isinstance(cell, float):
+        return "" if cell is None else str(cell)
+    if column in ("mean", "low", "high") and isinstance(low, float) and isinstance(high, float):
+        return number(cell, low, high)
+    return number(cell)
+
+
+def _escaped(text: str) -> str:
+    return re.sub(r"[\\`*_\[\]<>|&~!#$]", r"\\\g<0>", printable(" ".join(text.split())))

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Generic, TypeVar
 
 from ..agents.baselines import Baseline
+from ..agents.readability import UnusableRepliesError
 from ..agents.seat import Agent
 from ..agents.voice import Voices
 from ..envs.table import first_table
@@ -22,9 +23,9 @@ from ..traces.storage import load
 from .agent_loading import COSPLAY, PLAIN, graph_of
 from .cast import Cast
 from .config import Settings
-from .diagnostics import check_batch
+from .diagnostics import LEARNING_FAILURES, BatchCheck
 from .executor import Executor
-from .jobs import Job, Outcome, Player
+from .jobs import Job, Outcome, Player, discard_unusable
 from .progress import Progress
 from .resolving import BASELINES, OTHER_SEATS, seated
 
@@ -44,7 +45,10 @@ class Arena(Generic[S]):
     def __post_init__(self) -> None:
         self.game = first_table(self.settings.spec).traits
         self._graph, self._usual_graph = graph_of(self.settings.agent), graph_of(COSPLAY)
-        self._named = {seat: part.model for seat, part in seated(self.settings).items()}
+        self._named = {
+            seat: None if part.base_url else part.model
+            for seat, part in seated(self.settings).items()
+        }
 
     @property
     def ledger(self) -> Ledger:
@@ -118,18 +122,42 @@ class Arena(Generic[S]):
         for model in self.served:
             await model.swap([adapters[r] for r in adapters if self.cast.models[r] is model])
 
-    async def run(self, jobs: Sequence[Job]) -> list[Outcome]:
-        return await self.executor.run(jobs, self, lambda done: self.progress.advance(len(done)))
+    async def run(self, jobs: Sequence[Job], check: BatchCheck | None = None) -> list[Outcome]:
+        paid = any(job.uses_model for job in jobs)
+
+        def finished(outcomes: Sequence[Outcome]) -> None:
+            self.progress.advance(len(outcomes))
+            if check:
+                check.outcomes += outcomes
+                if paid and outcomes[-1].error:
+                    check.stop_early()
+
+        return await self.executor.run(jobs, self, finished)
 
     async def play(
-        self, batch: str, player: Player, seeds: Sequence[int], others: Player | None = None
+        self,
+        batch: str,
+        player: Player,
+        seeds: Sequence[int],
+        others: Player | None = None,
+        *,
+        reported: bool = False,
     ) -> list[Outcome]:
-        """Play and save a batch of episodes, picking up those already saved."""
+        """Play and save a batch of episodes, picking up those already saved.
+
+        If its mean is to be `reported`, no episode may fail unless the user allows that.
+        """
         others = (others or self.rivals) if len(self.game.seats) > 1 else Player("random")
-        spec = self.settings.spec
+        spec, allowed = self.settings.spec, self.settings.max_failures
         jobs = [Job(spec, seed, player, others, self.folder.episode(batch, seed)) for seed in seeds]
-        outcomes = await self.run(jobs)
-        check_batch(batch, outcomes, self.settings.max_failures, self.progress)
+        check = BatchCheck(batch, len(jobs), allowed if reported or allowed else LEARNING_FAILURES)
+        try:
+            check.outcomes = outcomes = await self.run(jobs, check)
+            check.finish(self.progress)
+        except UnusableRepliesError:
+            for job in jobs:
+                discard_unusable(job)
+            raise
         return outcomes
 
     def episodes(self, batch: str, seeds: Sequence[int]) -> list[Episode]:

@@ -61,6 +61,7 @@ async def casting(settings: Settings, hire: Hire, ledger: Ledger) -> Cast:
             part.max_tokens,
             settings.max_prompt_tokens,
             part.thinking,
+            settings.clip_prompts,
         )
     agent = {role: voices[role] for role in settings.cast_roles if role in voices}
     teacher = {}

@@ -16,11 +16,12 @@ from langgraph.pregel import Pregel
 from ..skillbank.skill import Bank
 from ..traces.folder import validation_batch
 from ..traces.seeds import seeds_for
-from ..traces.statistics import estimate, estimate_score, paired
-from ..traces.storage import load, save
+from ..traces.statistics import cautious_gaps, clearly_below, estimate, estimate_score
+from ..traces.storage import load, save, write_whole
 from ..training.plan import AdapterReport
 from .arena import Arena
-from .diagnostics import check_facts
+from .bank_check import check_bank
+from .config import EvolveConfig
 from .jobs import scores_of
 from .reports import BankReport, RoundReport, latest_first
 from .round_state import (
@@ -132,23 +133,27 @@ async def validate(state: RoundState, runtime: Context) -> RoundState:
     settings, bank, adapters = arena.settings, state["bank"], state["adapters"]
     seeds = seeds_for("validate", settings.seed)[: settings.validation_episodes]
     arena.progress.stage(f"Round {round}: validating", len(seeds))
-    player = agent_of(state, arena)
-    with arena.ledger.reserving(0 if round else settings.mining.budget_reserve):
-        scores = scores_of(await arena.play(validation_batch(round), player, seeds))
-
+    player, batch = agent_of(state, arena), validation_batch(round)
+    earlier = next((report for report in latest_first(folder, round) if report.kept), None)
+    if earlier and _is_unchanged(state, earlier, arena):
+        for seed in seeds:  # Saved episodes are not played, or paid for, again.
+            if (played := folder.episode(validation_batch(earlier.round), seed)).exists():
+                write_whole(folder.episode(batch, seed), played.read_bytes(), synced=False)
     if round == 0:
-        episodes = arena.episodes(validation_batch(0), seeds)
-        check_facts(player.bank, arena.game.name, episodes, arena.progress)
-
-    change, kept = None, True
-    if earlier := next((report for report in latest_first(folder, round) if report.kept), None):
-        gaps = paired(earlier.scores, scores)
-        change = estimate(gaps) if gaps else None
-        if gaps and estimate(gaps, ROLLBACK_CONFIDENCE).below(0):
+        check_bank(player.bank, arena)
+    with arena.ledger.reserving(0 if round else settings.mining.budget_reserve):
+        # Later failures are the round's own doing, and roll it back rather than stop the run.
+        scores = scores_of(await arena.play(batch, player, seeds, reported=not earlier))
+    change, kept, failed = None, True, len(seeds) - len(scores)
+    if earlier:
+        gaps = cautious_gaps(earlier.scores, scores)
+        change = estimate(gaps)
+        crashes = len(scores) < len(earlier.scores) and failed / len(seeds) > settings.max_failures
+        if crashes or clearly_below(gaps, 0, ROLLBACK_CONFIDENCE):
             kept, bank, adapters = False, earlier.bank, earlier.adapters
-
-    score, scale = estimate_score(list(scores.values())), state.get("reward_scale")
-    report = RoundReport(round, score, scores, change, kept, bank, adapters, reward_scale=scale)
+    score = estimate_score(list(scores.values()), arena.game.win_or_lose)
+    report = RoundReport(round, score, scores, change, kept, bank, adapters)
+    report = replace(report, reward_scale=state.get("reward_scale"), failed=failed)
     if round:
         trials = load(folder.report(round, "bank"), BankReport).trials
         report = replace(report, trials=tuple(trial.ruling for trial in trials))
@@ -161,6 +166,19 @@ async def validate(state: RoundState, runtime: Context) -> RoundState:
         await arena.store.publish(load(folder.bank(bank), Bank))
     arena.progress.round_finished(report)
     return {"bank": bank, "adapters": adapters, "episodes": {}}
+
+
+def _is_unchanged(state: RoundState, earlier: RoundReport, arena: Arena[EvolveConfig]) -> bool:
+    """Whether the agent has the adapters and the skills that it had then, evidence apart."""
+    then, now = (
+        load(arena.folder.bank(version), Bank).model_dump(
+            include={
+                "skills": {"__all__": {"name", "summary", "requires", "plan", "ensures", "abort"}}
+            }
+        )
+        for version in (earlier.bank, state["bank"])
+    )
+    return then == now and earlier.adapters == state["adapters"]
 
 
 async def _what_is_due(

@@ -1,65 +1,67 @@
 """What a batch of episodes shows to be amiss, in words that end with the fix."""
 
-from collections.abc import Sequence
+import math
+from dataclasses import dataclass, field
 
-from ..skillbank.skill import Bank
+from ..agents.readability import UnusableRepliesError, likely_cause
 from ..traces.errors import RunStoppedError
-from ..traces.records import Episode
+from ..traces.statistics import more_often_than
 from .jobs import Outcome
 from .progress import Progress
 
 UNREADABLE_ALARM = 0.2
+LEARNING_FAILURES = 0.5
+"""The share of a batch that may fail where its scores are only learned from, never reported."""
+_FEWEST_TO_STOP, _NEARLY_ALL = 3, 0.8
 
 
-def check_batch(
-    batch: str, outcomes: Sequence[Outcome], max_failures: float, progress: Progress
-) -> None:
-    """Stop if too many episodes failed, and warn of fewer, and of unreadable replies."""
-    errors = [outcome.error for outcome in outcomes if outcome.error]
-    if len(errors) == len(outcomes):
-        raise RunStoppedError(f"No episode of {batch} finished. {errors[0]}")
-    if len(errors) > max_failures * len(outcomes):
-        raise RunStoppedError(
-            f"{len(errors)} of {len(outcomes)} episodes of {batch} failed. "
-            f"{errors[0].rstrip('.')}. Put that right, or raise `max_failures`."
+@dataclass(slots=True)
+class BatchCheck:
+    """Watches a batch of `size` episodes, of which the share `allowed` may fail."""
+
+    name: str
+    size: int
+    allowed: float
+    outcomes: list[Outcome] = field(default_factory=list)
+
+    @property
+    def errors(self) -> list[str]:
+        return [outcome.error for outcome in self.outcomes if outcome.error]
+
+    def stop_early(self) -> None:
+        """Stop paying for episodes once nearly all of them fail."""
+        failed, done = len(self.errors), len(self.outcomes)
+        hopeless = failed > _NEARLY_ALL * done and more_often_than(self.allowed, failed, done)
+        if hopeless and failed >= _FEWEST_TO_STOP and done < self.size:
+            raise self._failure(f"{failed} of the first {done}")
+
+    def finish(self, progress: Progress) -> None:
+        """Stop if too many episodes failed. Warn of fewer, and of unreadable replies."""
+        failed, outcomes = len(self.errors), self.outcomes
+        if failed == self.size or failed / self.size > self.allowed:
+            raise self._failure(f"{failed} of {self.size}")
+        if failed:
+            progress.warn(f"{failed} of {self.size} episodes failed: {self.errors[0]}")
+        invalid = sum(outcome.invalid_replies for outcome in outcomes)
+        replies = sum(outcome.replies for outcome in outcomes)
+        if invalid > UNREADABLE_ALARM * replies:
+            cut_off = sum(outcome.cut_off_replies for outcome in outcomes)
+            cause = likely_cause(cut_off, sum(o.empty_replies for o in outcomes), invalid)
+            unreadable = f"{invalid} of {replies} replies in {self.name} were unreadable"
+            if 2 * sum(o.fallbacks for o in outcomes) > sum(o.decisions for o in outcomes):
+                raise UnusableRepliesError(f"{unreadable}, so most moves were random. {cause}")
+            progress.warn(f"{unreadable}. {cause}")
+        if invalid := sum(outcome.opponent_invalid_replies for outcome in outcomes):
+            progress.warn(f"{invalid} of the opponents' replies in {self.name} were unreadable.")
+
+    def _failure(self, how_many: str) -> RunStoppedError:
+        failed, kept = len(self.errors), len(self.outcomes) - len(self.errors)
+        fix = "Put that right, and run the command again"
+        if kept and len(self.outcomes) == self.size:
+            share = math.ceil(100 * failed / self.size) / 100
+            fix += f", or allow failures with --max-failures {share:g}"
+        saved = f"The {kept} that finished are saved" if kept else "No episode finished"
+        return RunStoppedError(
+            f"{how_many} episodes of {self.name} failed, even when tried again: "
+            f"{self.errors[0].rstrip('.')}. {saved}, and there is no result yet. {fix}."
         )
-    if errors:
-        progress.warn(f"{len(errors)} of {len(outcomes)} episodes failed: {errors[0]}")
-    invalid = sum(outcome.invalid_replies for outcome in outcomes)
-    replies = sum(outcome.replies for outcome in outcomes)
-    if invalid > UNREADABLE_ALARM * replies:
-        progress.warn(
-            f"{invalid} of {replies} replies in {batch} were unreadable, so many moves were "
-            f"random. {_likely_cause(outcomes)}"
-        )
-    if invalid := sum(outcome.opponent_invalid_replies for outcome in outcomes):
-        progress.warn(f"{invalid} of the opponents' replies in {batch} were unreadable.")
-
-
-def check_facts(bank: Bank, game: str, episodes: Sequence[Episode], progress: Progress) -> None:
-    """Warn of a brought skill whose conditions cannot hold, as after a slip of the pen."""
-    views = [step.view for episode in episodes for step in episode.steps]
-    for skill in bank.skills:
-        if strangers := skill.strangers(views):
-            progress.warn(
-                f"{skill.name} uses the fact {strangers[0]!r}, which {game} has not "
-                "shown. See the facts with `cosplay play`, and correct the bank."
-            )
-        for condition in skill.mistyped(views):
-            progress.warn(
-                f"In {skill.name}, `{condition}` mixes words with numbers, so it never holds. "
-                "See the facts with `cosplay play`, and correct the bank."
-            )
-
-
-def _likely_cause(outcomes: Sequence[Outcome]) -> str:
-    cut_off = sum(outcome.cut_off_replies for outcome in outcomes)
-    empty = sum(outcome.empty_replies for outcome in outcomes)
-    other = sum(outcome.invalid_replies for outcome in outcomes) - cut_off - empty
-    if cut_off >= max(empty, other):
-        return (
-            f"{cut_off} were cut off. Raise max_tokens or set `thinking = false`, in a new folder."
-        )
-    if empty >= other:
-        return f"{empty} were empty, as when a server hides a refusal. Try `cosplay check`."
-    return f"{other} named no legal answer. Try --style brief, or a stronger model."

@@ -64,7 +64,10 @@ class Job:
 
 @dataclass(frozen=True, slots=True)
 class Outcome:
-    """The little of an episode that results need."""
+    """The little of an episode that results need.
+
+    `fallbacks` counts the moves that were left to chance because no reply could be read.
+    """
 
     seed: int
     score: float | None
@@ -79,6 +82,8 @@ class Outcome:
     opponent_invalid_replies: int
     tokens: int
     seconds: float
+    fallbacks: int = 0
+    clipped_prompts: int = 0
 
 
 def scores_of(outcomes: Sequence[Outcome]) -> dict[int, float]:
@@ -98,13 +103,22 @@ def saved(job: Job) -> Outcome | None:
 def keep(job: Job, played: Episode | Outcome) -> Outcome:
     """Store what the job asks for, and drop the replies that were journaled on the way."""
     outcome = played if isinstance(played, Outcome) else outcome_of(played)
-    if job.path:
-        save(job.path, played, synced=job.uses_model)  # The rest are many, and cost little.
+    if job.path and isinstance(played, Episode):
+        stored = replace(played, game=played.game.stored())
+        save(job.path, stored, synced=job.uses_model)  # The rest are many, and cost little.
         if not outcome.error:
             journal_beside(job.path).unlink(missing_ok=True)
     elif job.entry and not outcome.error:
         job.entry.write(outcome, Outcome)
     return outcome
+
+
+def discard_unusable(job: Job) -> None:
+    """Forget the job's journaled replies, and its episode too if chance played most of it."""
+    if job.path:
+        journal_beside(job.path).unlink(missing_ok=True)
+        if (outcome := saved(job)) and outcome.fallbacks > outcome.model_decisions:
+            job.path.unlink()
 
 
 def outcome_of(episode: Episode) -> Outcome:
@@ -123,6 +137,10 @@ def outcome_of(episode: Episode) -> Outcome:
         opponent_invalid_replies=episode.opponent_invalid_replies,
         tokens=sum(call.prompt_tokens + call.reply_tokens for call in calls),
         seconds=episode.seconds,
+        fallbacks=sum(
+            step.choice.by == "fallback" and invalid_replies([step]) > 0 for step in episode.steps
+        ),
+        clipped_prompts=sum(call.prompt.clipped for call in calls),
     )
 
 

@@ -1,6 +1,6 @@
 """Plays one job's episode: who sits in which seat, and what becomes of a failure.
 
-A job that fails for a passing reason yields an episode with an error and no score.
+An episode that fails is tried again. If it keeps failing, it has an error and no score.
 """
 
 import asyncio
@@ -18,18 +18,25 @@ from ..envs.table import MAX_TURNS, EndlessGameError, Table
 from ..skillbank.follower import Follower
 from ..traces.errors import InputError, RunStoppedError, described
 from ..traces.records import Episode
+from ..traces.secrets import redacted
 from ..traces.seeds import derive
 from .jobs import Job, Player, invalid_replies
+
+TRIES = 3
 
 
 def play_plain(job: Job) -> Episode:
     """Play a job that needs no model, in a plain loop."""
-    try:
-        seating = _Seating(job)
-        seating.match.play_policies()
-        return seating.episode()
-    except Exception as error:  # noqa: BLE001
-        return _failed(job, error)
+    for _ in range(TRIES):
+        try:
+            seating = _Seating(job)
+            seating.match.play_policies()
+            return seating.episode()
+        except EndlessGameError as error:
+            return _failed(job, error)
+        except Exception as error:  # noqa: BLE001
+            failed = _failed(job, error)
+    return failed
 
 
 async def play_graph(job: Job, agent_of: Callable[[Player, str], Agent]) -> Episode:
@@ -120,4 +127,4 @@ def _failed(job: Job, error: Exception) -> Episode:
     bank_at_fault = circling and bool(job.player.bank.skills)
     if isinstance(error, InputError | RunStoppedError) and not bank_at_fault:
         raise error
-    return Episode(job.game, job.seed, "", None, error=described(error))
+    return Episode(job.game, job.seed, "", None, error=redacted(described(error), job.game.options))

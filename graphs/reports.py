@@ -50,6 +50,7 @@ class RoundReport:
 
     Round 0 is the agent before any learning. `change` is against the last round that was kept.
     `reward_scale` divides the game's rewards in training, and is fixed by the first groups.
+    `failed` counts the validation episodes that did not finish.
     """
 
     round: int
@@ -62,6 +63,7 @@ class RoundReport:
     trials: tuple[Ruling, ...] = ()
     training: tuple[AdapterReport, ...] = ()
     reward_scale: float | None = None
+    failed: int = 0
 
 
 class Run:
@@ -88,7 +90,8 @@ class Run:
     def bank(self) -> Bank:
         """The best bank: that of the last round that was not rolled back."""
         last = next(latest_first(self._folder), None)
-        return load(self._folder.bank(last.bank), Bank) if last else Bank()
+        path = self._folder.bank(last.bank if last else 0)
+        return load(path, Bank) if last or path.exists() else Bank()
 
     @property
     def usage(self) -> list[Usage]:

@@ -26,6 +26,8 @@ SMALL_MODEL = 1_000_000_000
 OTHER_SEATS = "*"
 BASELINES: tuple[Baseline, ...] = get_args(Baseline)
 
+_RULES = (FOLLOWER, "self", *BASELINES)
+
 S = TypeVar("S", bound=Settings)
 
 
@@ -62,17 +64,23 @@ def seated(settings: Settings) -> dict[str, Part]:
             if _folded(name) not in seats:
                 raise unknown("seat", name, seats.values())
             parts[seats[_folded(name)]] = part
-    return {seat: settings.completed(part) for seat, part in parts.items()}
+    return {
+        seat: part if _is_rule(part) else settings.completed(part) for seat, part in parts.items()
+    }
 
 
 def parts_of(settings: Settings) -> dict[str, Part]:
     """Every part that a model plays, by the name of its account."""
     parts: dict[str, Part] = {role: settings.part(role) for role in settings.cast_roles}
-    parts |= {account_of(seat): part for seat, part in seated(settings).items()}
-    if isinstance(settings, EvolveConfig) and settings.teacher:
+    parts |= {account_of(s): part for s, part in seated(settings).items() if not _is_rule(part)}
+    if isinstance(settings, EvolveConfig) and settings.teacher and not _is_rule(settings.teacher):
         parts["teacher"] = settings.completed(settings.teacher)
-    plain = (NO_MODEL, FOLLOWER, "self", *BASELINES)
-    return {name: part for name, part in parts.items() if part.model not in plain}
+    return {name: part for name, part in parts.items() if part.model != NO_MODEL}
+
+
+def _is_rule(part: Part) -> bool:
+    """Whether a seat or a teacher is one of ours. With a URL, `first` is a model of that name."""
+    return part.model in _RULES and not part.base_url
 
 
 def _check_roles(settings: Settings) -> None:
@@ -88,6 +96,11 @@ def _check_roles(settings: Settings) -> None:
             raise InputError(
                 f"{part.name} runs in this process, so it takes no URL. "
                 "Give the name that the server knows its model by with --model."
+            )
+        if _is_rule(part):
+            raise InputError(
+                f"{part.name} is no model. Use `eval --agent {part.name}` for that rule, "
+                "or add --base-url URL for a served model of that name."
             )
         if role in DECISION_ROLES and (part.model == NO_MODEL) != modelless:
             raise InputError(
@@ -121,10 +134,10 @@ def _check_seats(settings: Settings) -> None:
     plain = BASELINES if settings.seats else (*BASELINES, "self")
     for part in seated(settings).values():
         name = part.model
-        if name == "greedy" and not game.has_greedy:
+        if name == "greedy" and _is_rule(part) and not game.has_greedy:
             raise InputError(f"{game.name} has no greedy rule. Use --opponent random.")
         placed = not isinstance(name, str) or ":" in name or part.base_url
-        if name not in plain and (not placed or name in ("self", NO_MODEL)):
+        if name not in plain and (not placed or name == NO_MODEL):
             others = ["PROVIDER:MODEL", "hf:MODEL", "MODEL@URL"]
             raise unknown("opponent", str(name), [*plain, *others])
 

@@ -11,7 +11,14 @@ from dataclasses import dataclass
 from statistics import fmean, median, pstdev
 from typing import Literal, TypeAlias
 
-from ..traces.statistics import Estimate, estimate, paired
+from ..traces.statistics import (
+    Estimate,
+    cautious_gaps,
+    clearly_above,
+    clearly_below,
+    estimate,
+    paired,
+)
 from .edits import Edit, Kind
 from .skill import Bank, Skill
 
@@ -116,7 +123,7 @@ async def screen(
 
     def behind(index: int, leader: int) -> bool:
         gaps = paired(scores[leader], scores[index])
-        return not gaps or estimate(gaps, SCREEN_CONFIDENCE).below(0)
+        return not gaps or clearly_below(gaps, 0, SCREEN_CONFIDENCE)
 
     while heat >= FIRST_HEAT:
         field = [0, *running]
@@ -181,9 +188,9 @@ async def confirm(
     for part in filter(None, [seeds[:early], seeds[early:]]):
         before, after = await play([bank, edit.bank], part)
         old, new = old | before.scores, new | after.scores
-        if not (fresh := paired(old, new)):
+        if not paired(old, new):
             continue
-        differences = (*earlier, *fresh)
+        differences = (*earlier, *cautious_gaps(old, new))
         slack = margin * _scale(list(old.values()), seen)
         verdict = _verdict(edit, differences, 1 - confidence, slack, swing)
         sure = _verdict(edit, differences, (1 - confidence) * EARLY_RISK, slack, swing)
@@ -201,14 +208,14 @@ def _verdict(
 ) -> Verdict:
     if not any(differences):
         return "accepted" if edit.shrinks else "rejected"
-    gain = estimate(differences, 1 - risk)
     # A steady gain may be paid for by a loss too rare to have shown. Allow for the likeliest such
     # loss that a trial of this length could have missed.
     shock = max(swing - ORDINARY * pstdev(differences), 0)
     unseen = shock * -math.log(risk / 2) / len(differences)
-    if gain.above(unseen - slack if edit.shrinks else unseen):
+    if clearly_above(differences, unseen - slack if edit.shrinks else unseen, 1 - risk):
         return "accepted"
-    return "rejected" if gain.below(-slack if edit.shrinks else slack) else "undecided"
+    useless = clearly_below(differences, -slack if edit.shrinks else slack, 1 - risk)
+    return "rejected" if useless else "undecided"
 
 
 def _scale(scores: Sequence[float], seen: Sequence[float]) -> float:

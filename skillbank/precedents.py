@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Container, Sequence
 
-from ..traces.statistics import estimate
+from ..traces.statistics import clearly_above
 from .gate import Trial
 
 MOST_LOOKS, WORTH_ANOTHER_LOOK = 4, 0.8
@@ -22,6 +22,6 @@ def most_hopeful(trials: Sequence[Trial], barred: Container[str]) -> Trial | Non
         for trial in {trial.new: trial for trial in trials}.values()
         if trial.verdict == "undecided"
         and trial.new not in barred
-        and estimate(trial.differences, WORTH_ANOTHER_LOOK).above(0)
+        and clearly_above(trial.differences, 0, WORTH_ANOTHER_LOOK)
     ]
     return max(hopeful, key=lambda trial: trial.gain.mean, default=None)

@@ -5,10 +5,12 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from statistics import NormalDist, fmean, stdev
 
+_ROUNDING = 1e-12
+
 
 @dataclass(frozen=True, slots=True)
 class Estimate:
-    """A mean of `n` values. One value gives no interval, so its bounds are None."""
+    """A mean of `n` values. Values that show no spread give no interval: its bounds are None."""
 
     mean: float
     low: float | None
@@ -27,15 +29,25 @@ def estimate(values: Sequence[float], confidence: float = 0.95) -> Estimate:
     from scipy.special import stdtrit
 
     mean, n = fmean(values), len(values)
-    if n < 2:
+    if math.isclose(min(values), max(values), rel_tol=_ROUNDING):
         return Estimate(mean, None, None, n)
     half = float(stdtrit(n - 1, (1 + confidence) / 2)) * stdev(values) / math.sqrt(n)
     return Estimate(mean, mean - half, mean + half, n)
 
 
-def estimate_score(scores: Sequence[float]) -> Estimate:
-    """The mean with its 95% interval: Wilson's when every score is a win or a loss."""
-    if len(scores) < 2 or not set(scores) <= {0, 1}:
+def clearly_above(values: Sequence[float], level: float, confidence: float) -> bool:
+    """For decisions, which cannot abstain: several equal values count as their common value."""
+    found = estimate(values, confidence)
+    return found.above(level) if found.low is not None else found.n > 1 and found.mean > level
+
+
+def clearly_below(values: Sequence[float], level: float, confidence: float) -> bool:
+    return clearly_above([-value for value in values], -level, confidence)
+
+
+def estimate_score(scores: Sequence[float], win_or_lose: bool = False) -> Estimate:
+    """The mean with its 95% interval: Wilson's if the game says that it is won or lost."""
+    if len(scores) < 2 or not win_or_lose:
         return estimate(scores)
     from scipy.stats import binomtest
 
@@ -43,15 +55,24 @@ def estimate_score(scores: Sequence[float]) -> Estimate:
     return Estimate(fmean(scores), float(interval.low), float(interval.high), len(scores))
 
 
-def paired_gap(first: Mapping[int, float], second: Mapping[int, float]) -> Estimate | None:
+def paired_gap(
+    first: Mapping[int, float], second: Mapping[int, float], win_or_lose: bool = False
+) -> Estimate | None:
     """Second minus first, on the seeds that both have. For wins, by Bonett and Price's interval."""
     if not (gaps := paired(first, second)):
         return None
-    if len(gaps) < 2 or not {*first.values(), *second.values()} <= {0, 1}:
+    if len(gaps) < 2 or not win_or_lose:
         return estimate(gaps)
     up, down = ((gaps.count(gap) + 1) / (len(gaps) + 2) for gap in (1, -1))
     half = NormalDist().inv_cdf(0.975) * math.sqrt((up + down - (up - down) ** 2) / (len(gaps) + 2))
     return Estimate(fmean(gaps), max(up - down - half, -1), min(up - down + half, 1), len(gaps))
+
+
+def more_often_than(share: float, count: int, trials: int) -> bool:
+    """Whether `count` in `trials` would come about less than once in 1,000 times at that share."""
+    from scipy.special import bdtrc
+
+    return count > share * trials and bool(bdtrc(count - 1, trials, share) < 0.001)
 
 
 def unpaired_gap(first: Sequence[float], second: Sequence[float]) -> Estimate:
@@ -92,7 +113,9 @@ def _within(mean: float, errors: Sequence[tuple[float, int]], n: int) -> Estimat
     from scipy.special import stdtrit
 
     total = sum(error for error, _ in errors)
-    freedom = total**2 / sum(error**2 / degrees for error, degrees in errors) if total else 1
+    if math.sqrt(total) <= _ROUNDING * abs(mean):
+        return Estimate(mean, None, None, n)
+    freedom = total**2 / sum(error**2 / degrees for error, degrees in errors)
     half = float(stdtrit(freedom, 0.975)) * math.sqrt(total)
     return Estimate(mean, mean - half, mean + half, n)
 
@@ -100,3 +123,12 @@ def _within(mean: float, errors: Sequence[tuple[float, int]], n: int) -> Estimat
 def paired(first: Mapping[int, float], second: Mapping[int, float]) -> list[float]:
     """Second minus first, for each seed that both have a score on."""
     return [second[seed] - score for seed, score in first.items() if seed in second]
+
+
+def cautious_gaps(old: Mapping[int, float], new: Mapping[int, float]) -> list[float]:
+    """New minus old, where a seed that only the old finished counts as the worst score seen.
+
+    Leaving such seeds out would favour a change that crashes wherever it is losing.
+    """
+    worst = min([*old.values(), *new.values()], default=0)
+    return [new.get(seed, worst) - score for seed, score in old.items()]

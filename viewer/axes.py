@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Self
 
 from ..envs.shapes import Label, Line, Point, Shape
+from ..traces.text import decimals
 
 _ROOM_FOR_A_ROUND, _ROOM_FOR_A_LEVEL, _INSET = 30, 48, 16
 
@@ -59,5 +60,5 @@ class Axes:
             yield Label(self.x(number), self.bottom + 15, str(number), 11, "muted")
 
 
-def figure(value: float) -> str:
-    return f"{value:,.{1 if abs(value) >= 10 else 2}f}"
+def figure(value: float, low: float | None = None, high: float | None = None) -> str:
+    return f"{value:,.{decimals(value, low, high)}f}"

@@ -121,5 +121,9 @@ def _heading(summary: Summary) -> Iterator[Shape]:
 
 def _tip(name: str, mean: float, ci95: Interval, source: str) -> str:
     low, high = ci95
-    interval = "no interval" if low is None or high is None else f"{figure(low)} to {figure(high)}"
-    return f"{name}: {figure(mean)} ({interval}, {source})"
+    interval = (
+        "no interval"
+        if low is None or high is None
+        else f"{figure(low, low, high)} to {figure(high, low, high)}"
+    )
+    return f"{name}: {figure(mean, low, high)} ({interval}, {source})"

@@ -76,15 +76,14 @@ def _reason(trial: Ruling) -> str:
     if trial.verdict == "accepted":
         return f"It is simpler, and costs at most {margin}." if cut else "It raised the score."
     if trial.verdict == "undecided":
-        if gain.above(-trial.margin if cut else 0):
+        if (gain.mean if gain.low is None else gain.low) > (-trial.margin if cut else 0):
             return "It looks good, but these few seeds could hide a rare large loss."
         return f"It may cost more than {margin}." if cut else "Its gain could still be luck."
     if not cut and not (gain.mean or gain.low or gain.high):
         return "It changed no score."
-    if cut and gain.below(-trial.margin):
+    most = gain.mean if gain.high is None else gain.high  # Equal differences have no interval.
+    if cut and most < -trial.margin:
         return f"It costs more than the {margin} that a cut may."
-    if not cut and gain.below(trial.margin):
-        return (
-            "It lowered the score." if gain.below(0) else f"It gains less than {margin}, at best."
-        )
+    if not cut and most < trial.margin:
+        return "It lowered the score." if most < 0 else f"It gains less than {margin}, at best."
     return "More episodes failed with it than without."

@@ -73,6 +73,7 @@ class Result:
     quoted: tuple[Quoted, ...] = ()
     breakdown: dict[str, dict[str, Estimate]] = field(default_factory=dict)
     conditions: tuple[str, ...] = ()
+    caveats: tuple[str, ...] = ()
     baselines: tuple["Result", ...] = ()
 
 
@@ -94,6 +95,7 @@ class Results:
     differences: tuple[Difference, ...] = ()
     added: dict[str, Difference] = field(default_factory=dict)
     skipped: dict[str, str] = field(default_factory=dict)
+    stopped_early: str | None = None
 
     @property
     def rows(self) -> list[Result]:

@@ -88,7 +88,7 @@ def summarise(folder: Folder) -> Summary:
         name=folder.name,
         command=manifest.command,
         games=[replace(g, game=short_name(g.game), agent=short_name(g.agent)) for g in games],
-        finished=tests is not None and len(tests.rounds) > (games[0].rounds or -1),
+        finished=tests is not None and _is_current(tests, len(rounds), games[0].rounds),
         rounds=rounds,
         sizes={number: len(bank.skills) for number, bank in banks.items()},
         skills=[skill.name for bank in [*banks.values()][-1:] for skill in bank.skills],
@@ -97,6 +97,13 @@ def summarise(folder: Folder) -> Summary:
         batches=batches,
         featured=_featured(rounds, tests, [batch.name for batch in batches]),
         problems=list(dict.fromkeys(problems)),
+    )
+
+
+def _is_current(tests: Results, rounds: int, wanted: int | None) -> bool:
+    """Whether the tests were played at the run's end, which its budget may have brought forward."""
+    return (
+        len(tests.rounds) >= rounds if tests.stopped_early else len(tests.rounds) > (wanted or -1)
     )
 
 

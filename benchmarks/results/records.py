@@ -31,11 +31,15 @@ def scores(record, agent):
 
 def score(record, agent):
     values = list(scores(record, agent).values())
-    return estimate_score(values) if values else None
+    return estimate_score(values, _is_won(record)) if values else None
 
 
 def gap(record, first, second):
-    return paired_gap(scores(record, first), scores(record, second))
+    return paired_gap(scores(record, first), scores(record, second), _is_won(record))
+
+
+def _is_won(record):
+    return record["results"][0]["game"] == "avalon"
 
 
 def beats(records, agent, figure):

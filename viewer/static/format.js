@@ -3,8 +3,20 @@
 const written = (value, options) =>
   value === null ? "n/a" : value.toLocaleString("en", options).replace("-", "−");
 
-export function figure(value, signDisplay = "negative") {
-  const digits = Math.abs(value) >= 10 ? 1 : 2;
+/** As in traces/text.py: two significant digits, and enough to tell an interval's ends apart. */
+function decimals(value, [low, high]) {
+  const width = low === null || high === null ? 0 : high - low;
+  const size = Math.max(Math.abs(value), width);
+  const places = [
+    Math.abs(value) >= 10 ? 1 : 2,
+    size > 0 ? 1 - Math.floor(Math.log10(size)) : 0,
+    width > 0 ? -Math.floor(Math.log10(width)) : 0,
+  ];
+  return Math.min(Math.max(...places), 12);
+}
+
+export function figure(value, bounds = [null, null], signDisplay = "negative") {
+  const digits = decimals(value, bounds);
   return written(value, {
     minimumFractionDigits: digits,
     maximumFractionDigits: digits,
@@ -12,7 +24,7 @@ export function figure(value, signDisplay = "negative") {
   });
 }
 
-export const signed = (value) => figure(value, "exceptZero");
+export const signed = (value, bounds) => figure(value, bounds, "exceptZero");
 
 export const plain = (value) => written(value, { maximumFractionDigits: 2 });
 
@@ -22,10 +34,12 @@ export const compact = (value) =>
 export const percent = (share) =>
   written(share, { style: "percent", maximumFractionDigits: share < 0.01 || share > 0.99 ? 1 : 0 });
 
-export const money = (cost) => cost.toFixed(cost >= 0.1 ? 2 : 4);
+export const money = (cost) => cost.toFixed(Math.max(decimals(cost, [null, null]), 2));
 
 export const interval = (low, high) =>
-  low === null || high === null ? "no interval" : `${figure(low)} to ${figure(high)}`;
+  low === null || high === null
+    ? "no interval"
+    : [low, high].map((end) => figure(end, [low, high])).join(" to ");
 
 export const spread = ({ low, high, n }) => `${interval(low, high)}, n=${n}`;
 

@@ -75,13 +75,17 @@ function trend({ title, note, picture: source }) {
 function rounds({ rounds, sizes }, run, watch) {
   const rows = rounds.map(({ round, validation, change, kept, bank }) => [
     [round, " ", !kept && badge("rolled back", "bad")],
-    h("span", { title: spread(validation) }, figure(validation.mean)),
+    h(
+      "span",
+      { title: spread(validation) },
+      figure(validation.mean, [validation.low, validation.high]),
+    ),
     interval(validation.low, validation.high),
     change &&
       h(
         "span",
         { class: toneOf(change.low, change.high), title: spread(change) },
-        signed(change.mean),
+        signed(change.mean, [change.low, change.high]),
       ),
     round in sizes &&
       h("a", { href: link({ view: "bank", run, version: bank }) }, counted(sizes[round], "skill")),

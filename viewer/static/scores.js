@@ -18,6 +18,7 @@ export function tests(summary, watch) {
   return [
     !summary.finished &&
       notice(`These tests were played after round ${rounds.length - 1}, and the run has gone on.`),
+    summary.tests.stopped_early && notice(summary.tests.stopped_early),
     [...byGame].map(([game, rows]) => scores(game, rows, watch)),
     Object.entries(skipped).map(([game, why]) => notice(`Skipped ${game}. ${why}`)),
     gaps.length > 0 && paired(differences.length ? "Differences" : "What each part added", gaps),
@@ -43,7 +44,7 @@ function scores(game, rows, watch) {
   const last = rows.at(-1);
   const bar = ruler([...rows, ...last.quoted].map(({ mean, ci95 }) => [mean, ci95]));
   const figures = ({ mean, ci95 }, colour) => [
-    h("b", figure(mean)),
+    h("b", figure(mean, ci95)),
     bar(mean, ci95, colour),
     interval(...ci95),
   ];
@@ -75,14 +76,15 @@ function scores(game, rows, watch) {
   ];
   const padded = [...measured, ...quoted].map((row) => columns.map((_, at) => row[at]));
   const note = (rows.findLast((row) => row.model) ?? last).conditions.join(" ");
-  return card(`${game} on test seeds`, note, [table(columns, padded), breakdown(last)]);
+  const caveats = rows.flatMap((row) => row.caveats).map((caveat) => notice(caveat));
+  return card(`${game} on test seeds`, note, [table(columns, padded), caveats, breakdown(last)]);
 }
 
 function breakdown({ agent, breakdown }) {
   return Object.entries(breakdown).map(([fact, parts]) => {
     const rows = Object.entries(parts).map(([value, e]) => [
       value,
-      figure(e.mean),
+      figure(e.mean, [e.low, e.high]),
       interval(e.low, e.high),
       e.n,
     ]);
@@ -98,7 +100,7 @@ function paired(title, gaps) {
   const bar = ruler(gaps.map(([, gap]) => [gap.difference, gap.ci95]));
   const rows = gaps.map(([name, { difference, ci95, pairs }]) => [
     name,
-    h("b", { class: toneOf(...ci95) }, signed(difference)),
+    h("b", { class: toneOf(...ci95) }, signed(difference, ci95)),
     bar(difference, ci95, toneOf(...ci95) ?? "muted"),
     interval(...ci95),
     pairs,

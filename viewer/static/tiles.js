@@ -34,7 +34,7 @@ function headlines({ command, finished, tests }) {
 function validation({ round, validation: score }, first, { model, guard }) {
   const began = round > 0 && `It began at ${figure(first.validation.mean)}`;
   const held = model !== "none" && guard === "on" && "With the guard on";
-  return tile(`Validation: round ${round}`, figure(score.mean), spread(score), began, held);
+  return tile(`Validation: round ${round}`, figure(score.mean, [score.low, score.high]), spread(score), began, held);
 }
 
 function test(result, byGame) {
@@ -42,7 +42,7 @@ function test(result, byGame) {
   const share = model && `The model made ${percent(model_share)} of moves`;
   return tile(
     `Test: ${byGame ? game : agent}`,
-    figure(mean),
+    figure(mean, ci95),
     `${interval(...ci95)}, n=${episodes}`,
     share,
     in_sample && "In-sample",

@@ -55,6 +55,7 @@ class Avalon(Game):
         "render_modes": ["ansi"],
         "breakdown": ["side", "role"],
         "step_cost": 1,
+        "win_or_lose": True,
     }
 
     def __init__(self, facts: FactLevel = "full", talk: bool = False) -> None:
