@@ -9,7 +9,6 @@ from typing import Any
 from ..envs.user_files import own_edition
 from ..graphs.agent_loading import agent_name, short_name
 from ..graphs.arena import Arena
-from ..graphs.diagnostics import check_facts
 from ..graphs.jobs import Job, Player
 from ..graphs.origins import batch_for, origin_of
 from ..traces.errors import InputError
@@ -49,10 +48,7 @@ async def measure(
     batch = batch_for(arena.folder, settings, name, player, others)
     arena.progress.stage(f"Testing on {arena.game.name}: {agent}", episodes)
     seeds = seeds_for("test", arena.settings.seed)[:episodes]
-    outcomes = await arena.play(batch, player, seeds, others)
-    if arena.settings.bank and agent == short_name(arena.settings.agent):
-        played = arena.episodes(batch, seeds[:MODEL_EPISODES])
-        check_facts(player.bank, arena.game.name, played, arena.progress)
+    outcomes = await arena.play(batch, player, seeds, others, reported=True)
     result = result_of(arena, agent, player, others, outcomes, batch)
     origin = origin_of(arena.folder, settings)  # As they were before playing could change them.
     game, own = origin.game_edition or arena.game.version, origin.agent_edition if is_own else None

@@ -26,7 +26,7 @@ from ..traces.folder import journal_beside
 from ..traces.records import Episode
 from .config import Settings
 from .jobs import Job, Outcome, Player, keep, saved
-from .play_job import play_graph, play_plain
+from .play_job import TRIES, play_graph, play_plain
 
 T = TypeVar("T")
 
@@ -67,7 +67,10 @@ class Executor:
         async def with_model(job: Job) -> Outcome:
             if (outcome := saved(job)) is None:
                 async with host.ledger.admitting():
-                    outcome = keep(job, await self._play_graph(job, host))
+                    # A later try replays the journaled replies, so it pays only for new ones.
+                    for _ in range(1 if job.player.practising else TRIES):
+                        if not (outcome := keep(job, await self._play_graph(job, host))).error:
+                            break
             finished([outcome])
             return outcome
 
