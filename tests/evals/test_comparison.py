@@ -7,7 +7,7 @@ from doors import GAME, quick
 from lessons import game
 
 from cosplay.evals import EvalConfig, EvolveConfig, compare, evaluate, evolve
-from cosplay.evals.comparison import gap
+from cosplay.evals.gaps import gap
 from cosplay.traces import InputError
 from cosplay.traces.statistics import estimate_score
 
@@ -23,9 +23,9 @@ def by_seed(scores, first=0):
     return dict(enumerate(map(float, scores), first))
 
 
-def false_alarms(draw):
+def false_alarms(draw, wins=False):
     rng = np.random.default_rng(0)
-    gaps = [gap(*draw(rng)) for _ in range(SIMULATED)]
+    gaps = [gap(*draw(rng), wins) for _ in range(SIMULATED)]
     return sum(found.above(0) or found.below(0) for found in gaps) / SIMULATED
 
 
@@ -33,7 +33,7 @@ def false_alarms(draw):
 @pytest.mark.parametrize("kind", SCORES)
 def test_intervals_cover_the_truth_about_95_times_in_100(kind, episodes):
     (draw, truth), rng = SCORES[kind], np.random.default_rng(0)
-    found = [estimate_score(draw(rng, episodes).tolist()) for _ in range(SIMULATED)]
+    found = [estimate_score(draw(rng, episodes).tolist(), kind == "wins") for _ in range(SIMULATED)]
     covered = sum(each.low <= truth <= each.high for each in found) / SIMULATED
     print(f"coverage, {kind}, n={episodes}: {covered:.1%}")
     assert 0.92 < covered < 0.97
@@ -41,7 +41,9 @@ def test_intervals_cover_the_truth_about_95_times_in_100(kind, episodes):
 
 @pytest.mark.parametrize("kind", SCORES)
 def test_two_equal_agents_are_called_different_about_5_times_in_100(kind):
-    rate = false_alarms(lambda rng: [[by_seed(SCORES[kind][0](rng, 16))] for _ in range(2)])
+    rate = false_alarms(
+        lambda rng: [[by_seed(SCORES[kind][0](rng, 16))] for _ in range(2)], kind == "wins"
+    )
     print(f"false alarms, {kind}: {rate:.1%}")
     assert 0.03 < rate < 0.07
 
@@ -65,8 +67,8 @@ def test_and_so_are_two_equal_methods_however_their_runs_differ(
 
 def test_a_few_wins_never_give_a_sure_difference():
     none, all = by_seed([0] * 4), by_seed([1] * 4)
-    assert gap([none], [all]).low < 0.2
-    assert gap([none], [none]).high > 0.4
+    assert gap([none], [all], True).low < 0.2
+    assert gap([none], [none], True).high > 0.4
 
 
 @pytest.fixture(scope="module")
@@ -76,7 +78,7 @@ def folders(tmp_path_factory):
         "random": {},
         "first": {"agent": "first"},
         "nearby": {"seed": 1},
-        "flaky": {"options": {"broken": 5}},
+        "flaky": {"options": {"broken": 5}, "max_failures": 0.2},
         "heaps": {"game": game("Heaps")},
     }
     for name, settings in variants.items():

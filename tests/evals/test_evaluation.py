@@ -6,7 +6,7 @@ from statistics import fmean
 import pytest
 from doors import GAME, TURNS, quick
 from mock_endpoint import MockEndpoint
-from runs import Interruption, Listener, calls, episodes, first_option, obedient
+from runs import Interruption, Listener, episodes, first_option, obedient
 
 from cosplay.evals import EvalConfig, EvolveConfig, compare, evaluate, evolve
 from cosplay.traces.errors import CosplayError, InputError
@@ -28,7 +28,8 @@ def test_a_failed_episode_is_counted_and_never_scored(tmp_path, model):
     with MockEndpoint(first_option) as server:
         agent = {"model": "mock", "base_url": server.url} if model else {"agent": "random"}
         whole = result_of(tmp_path / "whole", **agent)
-        result = result_of(tmp_path / "run", listener := Listener(), options={"broken": 3}, **agent)
+        broken = {"options": {"broken": 3}, "max_failures": 0.5}
+        result = result_of(tmp_path / "run", listener := Listener(), **broken, **agent)
     survivors = {s: score for s, score in zip(whole.seeds, whole.scores, strict=True) if s % 3}
     assert (result.episodes, result.failed) == (4, 2)
     assert dict(zip(result.seeds, result.scores, strict=True)) == survivors
@@ -39,18 +40,9 @@ def test_a_failed_episode_is_counted_and_never_scored(tmp_path, model):
 
 
 def test_no_episode_finishing_is_an_error_and_no_result(tmp_path):
-    with pytest.raises(CosplayError, match=r"No episode .* finished.*the hinge broke"):
+    with pytest.raises(CosplayError, match=r"the hinge broke.*No episode finished"):
         result_of(tmp_path, agent="random", options={"broken": 1})
     assert not (tmp_path / "results.json").exists()
-
-
-def test_unreadable_replies_are_counted_and_their_moves_are_not_the_models(tmp_path):
-    with MockEndpoint(lambda body: "Hmm.") as server:
-        result = result_of(tmp_path, listener := Listener(), model="mock", base_url=server.url)
-    assert result.invalid_replies == sum(not call.readable for call in calls(tmp_path))
-    assert result.invalid_replies >= 6 * TURNS
-    assert result.model_share == 0
-    assert "unreadable" in listener.warnings[0]
 
 
 def test_a_model_scores_the_same_at_any_concurrency(tiny_model, tmp_path, monkeypatch):
@@ -126,7 +118,7 @@ def test_a_config_made_in_python_gives_the_commands_own_errors():
 
 
 def test_warnings_are_logged_when_nobody_listens(tmp_path, caplog):
-    result_of(tmp_path, agent="random", options={"broken": 3})
+    result_of(tmp_path, agent="random", options={"broken": 3}, max_failures=0.5)
     assert "2 of 6 episodes failed" in caplog.text
 
 

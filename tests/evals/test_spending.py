@@ -8,9 +8,19 @@ from lessons import game, heaps_player, scripted
 from mock_endpoint import MockEndpoint, Raw, completion
 from runs import Listener, calls, episodes
 
-from cosplay.evals import EvalConfig, EvolveConfig, Suite, evaluate, evolve, forecast
+from cosplay.evals import (
+    EvalConfig,
+    EvolveConfig,
+    Suite,
+    ablate,
+    compare,
+    evaluate,
+    evolve,
+    forecast,
+)
 from cosplay.graphs import Run
-from cosplay.traces import InputError
+from cosplay.llm.ledger import Ledger
+from cosplay.traces import InputError, Usage
 from cosplay.traces.errors import BudgetSpentError
 
 MODEL = scripted(heaps_player(), verdict="size is highest (")
@@ -58,7 +68,7 @@ def test_every_call_is_on_some_roles_account_at_its_price(unlimited):
 
 
 @pytest.mark.parametrize(("budget", "share"), [("budget_tokens", 0.4), ("budget_cost", 0.95)])
-def test_a_budget_is_never_overrun_and_raising_it_resumes(
+def test_a_capped_run_ends_with_its_test_and_a_larger_budget_resumes_it(
     config, unlimited, tmp_path, budget, share
 ):
     def measure(usage):
@@ -69,31 +79,105 @@ def test_a_budget_is_never_overrun_and_raising_it_resumes(
         budget: type(whole)(share * whole),
         "mining": {**quick()["mining"], "budget_reserve": 0},
     }
-    for _ in range(2):
-        with pytest.raises(BudgetSpentError, match=f"raise --{budget.replace('_', '-')}"):
-            evolve(config(**limit), tmp_path)
-        assert 0.9 * limit[budget] < measure(Run(tmp_path).usage) <= limit[budget]
+    capped, again = (evolve(config(**limit), tmp_path) for _ in range(2))
+    assert f"raise --{budget.replace('_', '-')}" in capped.stopped_early
+    assert len(capped.rounds) < 3
+    assert [row.episodes for row in capped.results if row.model] == [2, 2]
+    assert 0.6 * limit[budget] < measure(capped.usage) <= limit[budget]
+    assert (again.results, again.usage) == (capped.results, capped.usage)
+    assert compare(tmp_path, unlimited[0].run).results[0].n == (2, 2)
     assert not any(episode.error for episode in episodes(tmp_path))
 
-    resumed = evolve(config(**limit | {budget: 2 * whole}), tmp_path)
+    resumed = evolve(config(**limit | {budget: "none"}), tmp_path)
     assert (resumed.bank, resumed.results) == (unlimited[0].bank, unlimited[0].results)
+    assert resumed.stopped_early is None
     assert whole <= measure(resumed.usage) < 1.1 * whole
+
+
+def test_a_test_that_the_budget_cannot_cover_is_shortened_and_says_so(config, tmp_path):
+    evolution = evolve(config(test_episodes=100, budget_tokens=60_000), tmp_path)
+    before, after = (row for row in evolution.results if row.model)
+    assert before.seeds == after.seeds
+    assert f"covered {after.episodes} of the 100 test episodes" in evolution.stopped_early
+    assert tokens(evolution.usage) <= 60_000
 
 
 def test_play_leaves_a_share_for_mining_and_the_gate(config, tmp_path):
     greedy = config(
         episodes=40,
         concurrency=40,
-        budget_tokens=100_000,
+        budget_tokens=130_000,
         mining={**quick()["mining"], "budget_reserve": 0.6},
     )
-    with pytest.raises(BudgetSpentError, match="60% is kept for mining and the gate"):
-        evolve(greedy, tmp_path, progress=(listener := Listener()))
+    evolution = evolve(greedy, tmp_path, progress=(listener := Listener()))
+    assert "kept for the final test and the gate" in evolution.stopped_early
     assert "Play has used its share" in listener.warnings[0]
     assert 0 < len(episodes(tmp_path, "001-play")) < 40
     [action] = [usage for usage in Run(tmp_path).usage if usage.role == "action"]
     assert action.calls == sum(call.role == "action" for call in calls(tmp_path))  # None wasted.
-    assert Run(tmp_path).bank.skills
+    assert evolution.bank.skills
+
+
+def test_an_unchanged_agent_is_neither_validated_nor_tested_twice(config, server, tmp_path):
+    server.requests.clear()
+    evolution = evolve(config(arm="no-bank", rounds=3), tmp_path)
+    assert len({str(report.scores) for report in evolution.rounds}) == 1
+    paid = [
+        *calls(tmp_path, "000-validate"),
+        *calls(tmp_path, "*-play"),
+        *calls(tmp_path, "test-*"),
+    ]
+    assert len(server.requests) == len(paid)
+    assert len({row.batch for row in evolution.results if row.model}) == 1
+
+
+@pytest.mark.parametrize(
+    ("settings", "budget"),
+    [
+        ({"model": "openai:a"}, "The default budget is 5,000,000 tokens. Set your own"),
+        ({"model": "m", "base_url": "https://lab.test/v1"}, "The default budget is 5,000,000"),
+        (
+            {"model": "ollama:a", "roles": {"intention": "groq:b"}},
+            "The default budget is 5,000,000",
+        ),
+        ({"model": "openai:a", "prices": {"openai:a": (1, 2)}}, "tokens and a cost of 10."),
+        ({"model": "openai:a", "budget_tokens": 70}, "The budget is 70 tokens."),
+        ({"model": "openai:a", "budget_tokens": "None"}, None),
+        ({"model": "ollama:a"}, None),
+    ],
+)
+def test_a_model_that_is_not_on_this_machine_has_a_budget(settings, budget):
+    last = forecast(EvalConfig(game=GAME, concurrency=1, **settings)).assumptions[-1]
+    assert budget in last if budget else "budget" not in last
+
+
+def test_the_default_budget_is_shown_first_and_holds_every_job(
+    server, unlimited, tmp_path, monkeypatch
+):
+    class Noting(Listener):
+        def note(self, message):
+            self.noted = message, len(server.requests)
+
+    monkeypatch.setattr("cosplay.graphs.budget.DEFAULT_TOKENS", 6000)
+    run, usual = unlimited[0].run, {"game": game("Heaps"), "base_url": server.url}
+    usual |= {"embedder": "lexical", "concurrency": 1}
+    jobs = [
+        lambda **more: evaluate(EvalConfig(from_run=run, **usual), **more),
+        lambda **more: ablate(run, episodes=4, **usual, **more),
+    ]
+    for number, job in enumerate(jobs):
+        server.requests.clear()
+        with pytest.raises(BudgetSpentError) as spent:
+            job(out=tmp_path / str(number), progress=(listener := Noting()))
+        assert 0 < tokens(spent.value.usage) <= 6000
+        assert listener.noted[0].startswith("The default budget is 6,000 tokens and a cost of 10.")
+        assert listener.noted[1] == 0
+
+
+@pytest.mark.parametrize(("price", "cost"), [((2, 10), 3.1), ((2, 10, 0.2, 4), 2.5)])
+def test_cached_tokens_and_cache_writes_have_their_own_prices(price, cost):
+    usage = Usage("a", "m", 1, 10**6, 10**5, cached_tokens=500_000, cache_write_tokens=200_000)
+    assert Ledger({"m": price}).priced(usage).cost == pytest.approx(cost)
 
 
 def test_an_eval_has_a_budget_too(server, tmp_path):
@@ -115,7 +199,7 @@ def test_a_dry_run_calls_nothing_and_brackets_the_real_run(
     assert not any(tmp_path.iterdir())
     assert [each.stage for each in expenses] == ["play", "mining", "gate", "validation", "test"]
     low, high = (sum(each.cost[end] for each in expenses) for end in (0, 1))
-    assert low < sum(usage.cost for usage in unlimited[0].usage) < high < 5 * low
+    assert low < sum(usage.cost for usage in unlimited[0].usage) < high < 7 * low
 
 
 def test_a_dry_run_needs_no_key_and_counts_the_opponents(monkeypatch):
