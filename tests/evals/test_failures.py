@@ -12,6 +12,7 @@ from runs import Listener, asked, episodes, first_option
 from cosplay.evals import EvalConfig, EvolveConfig, compare, evaluate, evolve
 from cosplay.graphs import episode_graph, with_node
 from cosplay.traces import InputError, RunStoppedError
+from cosplay.traces.seeds import seeds_for
 
 DOORS = Path(GAME.rpartition(":")[0]).read_text()
 ADVANCE = "    def advance(self, action):\n"
@@ -90,9 +91,10 @@ def test_a_node_that_always_raises_is_paid_for_in_three_episodes(tmp_path, serve
 
 
 def test_a_round_that_wins_only_where_it_does_not_crash_is_rolled_back(tmp_path):
-    best = "self.streak = (self.left == TURNS or self.streak) and self.coins[action] == max(self.coins)"
-    crash = "assert not (self.streak and self.left == 1 and self.number % 3 == 0 and self.number >> 29 == 3)"
-    game = with_line(tmp_path, f"{best}; {crash}")
+    best = "self.streak = (self.left == TURNS or self.streak) and reward == max(self.coins)"
+    validating = f"self.number in {seeds_for('validate', 0)[:9:3]}"
+    crash = f"assert not (self.streak and self.left == 1 and {validating})"
+    game = with_line(tmp_path, f"reward = self.coins[action]; {best}; {crash}")
     evolution = evolve(EvolveConfig.read(quick(game=game, validation_episodes=9)), tmp_path / "run")
     before, after = evolution.rounds
     assert after.validation.mean > before.validation.mean + 10

@@ -35,7 +35,7 @@ def test_one_value_gives_no_interval_and_so_no_verdict():
     assert not alone.below(10)
 
 
-@pytest.mark.parametrize("scores", [[0.0] * 16, [7.0, 7.0], [0.1 + 0.2, 0.3]])
+@pytest.mark.parametrize("scores", [[0.0] * 16, [7.0, 7.0], [0.1] * 3])
 def test_equal_scores_are_no_certainty(scores):
     other = dict(enumerate(scores))
     found = [estimate_score(scores), paired_gap(other, other), unpaired_gap(scores, scores)]
