@@ -135,6 +135,7 @@ def one_line(text: str) -> str:
 def read_option(question: Question, reply: Reply) -> int | None:
     """The index of the option that the reply settles on."""
     if question.spelled:
-        return question.options.index(reply.text) if reply.text in question.options else None
+        whole = reply.text in question.options and not reply.cut_off
+        return question.options.index(reply.text) if whole else None
     number = None if reply.cut_off else number_in(reply.text)
     return number - 1 if number and number <= len(question.options) else None
