@@ -26,7 +26,7 @@ MAY_CHANGE = (
 """Settings that say how much to do or where things are, and so cannot spoil a resumed run."""
 _WITHHELD = (
     *(*ADDRESSES, *BODIES, "agent", "bank", "executor", "qdrant_url", "track"),
-    *("vllm.python", "vllm.arguments"),
+    *("vllm.python", "vllm.arguments", "max_failures"),
 )
 _LOCATED = re.compile(
     r"(?P<prefix>hf:|vllm:)?(?P<path>(?:[A-Za-z]:)?[/\\].*[/\\](?P<name>[^/\\]+?))(?P<factory>:\w+)?"

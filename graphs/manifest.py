@@ -75,8 +75,15 @@ def changes(
         added = [key for key in after if key.partition(".")[0] in _OPEN_TABLES]
         for key in dict.fromkeys([*before, *added]):
             values = before.get(key), after.get(key)
-            if not matches(key, may_change) and not is_same(*values) and not _one_secret(*values):
+            same = is_same(*values) or _one_secret(*values)
+            if not (same or matches(key, may_change) or _makes_room(key, before, after)):
                 yield key, *values
+
+
+def _makes_room(key: str, before: dict[str, Any], after: dict[str, Any]) -> bool:
+    """Whether this is a remedy for a state that did not fit, in a folder that clipped none."""
+    remedy = key in ("max_prompt_tokens", "clip_prompts") and key in after
+    return remedy and not before.get("clip_prompts") and after[key] > before[key]
 
 
 def can_begin_again(folder: RunFolder) -> bool:

@@ -165,19 +165,19 @@ def test_a_run_resumes_with_its_own_settings(cosplay, config):
     assert "Loading" not in refused
 
 
-def test_an_edited_game_is_scored_anew_and_its_run_is_warned(cosplay, config):
+def test_an_edited_game_is_scored_anew_and_its_run_is_refused(cosplay, config):
     source = Path(GAME.rpartition(":")[0]).read_text()
-    scores, warnings = [], []
-    for factor in (1, 100):
+    scores = []
+    for factor, status in ((1, 0), (100, 2)):
         Path("mine.py").write_text(source.replace(": reward}", f": {factor} * reward}}"))
         _factory.cache_clear()
         command = ["eval", "mine.py:Doors", "--agent", "first", "--episodes", 3, "--out", "eval"]
         printed = cosplay(*command, "--concurrency", 1, "--json")
         scores.append(json.loads(printed.out)["results"][0]["scores"])
         command = ["evolve", "mine.py:Doors", *FREE, "--config", config, "--rounds", 1]
-        warnings.append("has changed" in cosplay(*command, "--out", "run").err)
+        refused = cosplay(*command, "--out", "run", status=status).err
     assert scores[1] == [100 * score for score in scores[0]]
-    assert warnings == [False, True]
+    assert "the game's file has changed" in refused
 
 
 def test_without_a_model_a_run_needs_no_download(cosplay, config, monkeypatch):
