@@ -7,7 +7,7 @@ import json
 import math
 import operator
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Literal, TypeAlias
 
@@ -173,15 +173,6 @@ def _comparison(text: str, fact: str, operator: str, value: Fact) -> Comparison:
     if isinstance(value, str) and operator not in ("==", "!="):
         raise InputError(f"The condition {text!r} orders text. Use a number, or == or !=.")
     return Comparison(fact, operator, value)
-
-
-def mistyped(condition: Condition, seen: Iterable[Facts]) -> bool:
-    """Whether its fact is always a number where it expects words, or the reverse."""
-    if not isinstance(condition, Comparison | Extreme):
-        return False
-    expects_words = isinstance(condition, Comparison) and isinstance(condition.value, str)
-    values = (facts[condition.fact] for facts in seen if condition.fact in facts)
-    return {isinstance(value, str) for value in values} == {not expects_words}
 
 
 def _compare(left: Fact | None, operator: str, right: Fact | None) -> bool:

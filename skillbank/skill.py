@@ -18,7 +18,6 @@ from .conditions import (
     MoveCondition,
     Relation,
     effect_holds,
-    mistyped,
     parse,
 )
 
@@ -134,27 +133,6 @@ class Skill(Record):
 
     def applies(self, facts: Facts) -> bool:
         return all(condition.holds(facts) for condition in self.requires) and not self.aborts(facts)
-
-    def strangers(self, views: Sequence[View]) -> list[str]:
-        """The facts that its conditions speak of and that none of these views has."""
-        state = {fact for view in views for fact in view.known}
-        moves = {fact for view in views for move in view.moves for fact in move.facts}
-        on_moves = [condition for step in self.plan for condition in step.move]
-        return [
-            *(c.fact for c in (*self.requires, *self.ensures, *self.abort) if c.fact not in state),
-            *(c.other for c in on_moves if isinstance(c, Relation) and c.other not in state),
-            *(c.fact for c in on_moves if c.fact not in moves),
-        ]
-
-    def mistyped(self, views: Sequence[View]) -> list[Condition]:
-        """The conditions that treat as a number what these views show as words, or the reverse."""
-        states = [view.known for view in views]
-        moves = [move.facts for view in views for move in view.moves]
-        on_states = (*self.requires, *self.ensures, *self.abort)
-        return [
-            *(c for c in on_states if mistyped(c, states)),
-            *(c for step in self.plan for c in step.move if mistyped(c, moves)),
-        ]
 
     def delivered(self, before: Facts, after: Facts) -> bool | None:
         """Whether every effect held. A skill that ensures nothing neither passes nor fails."""
