@@ -23,6 +23,13 @@ MOST_RESTARTS = 3
 
 _HOST = "127.0.0.1"
 _RANKS = (8, 16, 32, 64, 128, 256, 320, 512)
+_VARIABLES = {
+    "VLLM_ALLOW_RUNTIME_LORA_UPDATING": "1",
+    "VLLM_USE_RUST_FRONTEND": "0",  # Our requests are written for the Python one.
+    "VLLM_HOST_IP": _HOST,
+    "GLOO_SOCKET_IFNAME": "lo",
+    "NCCL_SOCKET_IFNAME": "lo",
+}
 
 log = logging.getLogger(__name__)
 
@@ -66,13 +73,19 @@ class Server:
     ) -> None:
         if not serving.python and not find_spec("vllm"):
             raise missing_extra(f"Serving {model}", "vllm")
+        if model.startswith("-"):
+            raise InputError(
+                f"vLLM would take the model {model} for a flag. Correct its name, or begin a "
+                "folder's with ./"
+            )
         self.sleeps, self.restarts = sleeps, 0
         self._serving, self._gpus = serving, gpus
         self._port = _free_port()
         self.url = f"http://{_HOST}:{self._port}/v1"
         self._command = [
             serving.python or sys.executable,
-            *("-m", "vllm.entrypoints.openai.api_server", f"--model={model}", "--enable-lora"),
+            # This is `vllm serve`, whose script need not be on the PATH.
+            *("-m", "vllm.entrypoints.cli.main", "serve", model, "--enable-lora"),
             *("--max-loras", str(len(TRAINED_ROLES))),
             *("--max-cpu-loras", str(4 * len(TRAINED_ROLES))),
             *("--max-lora-rank", str(next((size for size in _RANKS if size >= rank), rank))),
@@ -89,8 +102,7 @@ class Server:
         self._keep_log = False
 
     async def start(self) -> None:
-        variables = {"VLLM_ALLOW_RUNTIME_LORA_UPDATING": "1", "VLLM_HOST_IP": _HOST}
-        variables |= {"GLOO_SOCKET_IFNAME": "lo", "VLLM_SERVER_DEV_MODE": str(int(self.sleeps))}
+        variables = _VARIABLES | {"VLLM_SERVER_DEV_MODE": str(int(self.sleeps))}
         path = self._child.log if self._child else _new_log()
         self._child = child = Child(self._command, self._gpus, path, variables)
         deadline = time.monotonic() + self._serving.startup_timeout
