@@ -12,10 +12,15 @@ from typing import TypeAlias
 
 from ..envs.table import Table
 from ..skillbank.memory import remember
+from ..skillbank.thinning import sampled, size_of
 from ..traces.records import Call, Choice, Step, Turn, View
 from ..traces.seeds import derive
 
 Policy: TypeAlias = Callable[[View], Choice]
+
+WHOLE_BYTES, WHOLE_DECISIONS = 64_000_000, 8
+"""Once the trace is this large, all but a seat's latest decisions are logged as samples."""
+SAMPLED_MOVES, SAMPLED_CHARACTERS = 8, 500
 
 
 class Match:
@@ -30,7 +35,7 @@ class Match:
         self.table, self._policies, self._before = table, policies, before or {}
         self._rng = Random(derive("menu", seed))
         self._log: dict[str, list[tuple[int, View, Choice, float]]] = {s: [] for s in table.seats}
-        self._moved = asyncio.Condition()
+        self._moved, self._bytes = asyncio.Condition(), 0
         self._deal()
 
     def play(self, choice: Choice) -> None:
@@ -39,6 +44,7 @@ class Match:
         self._log[table.seat].append(
             (len(table.turns), self.view, choice, table.earned[table.seat])
         )
+        self._bound(self._log[table.seat])
         table.play(Turn(self.view.moves[choice.move].action, choice.words))
         self._deal()
 
@@ -77,6 +83,13 @@ class Match:
             Step(turn, view, choice, totals[index + 1] - totals[index])
             for index, (turn, view, choice, _) in enumerate(log)
         ]
+
+    def _bound(self, log: list[tuple[int, View, Choice, float]]) -> None:
+        self._bytes += size_of(self.view)
+        if self._bytes > WHOLE_BYTES and len(log) > WHOLE_DECISIONS:
+            turn, view, choice, earned = log[old := -WHOLE_DECISIONS - 1]
+            sample = sampled(view, choice, Random(turn), SAMPLED_MOVES, SAMPLED_CHARACTERS)
+            log[old] = turn, *sample, earned
 
     def _deal(self) -> None:
         table, seen = self.table, self.table.view

@@ -16,6 +16,7 @@ from ..graphs.sync import run_sync
 from ..skillbank.skill import Bank
 from ..traces.errors import InputError
 from ..traces.records import BANK_ROLES, Usage
+from ..traces.seeds import seeds_for
 from ..traces.storage import save
 from .arenas import opened
 from .config import EvalConfig, completed
@@ -68,6 +69,7 @@ async def aevaluate(
 
 async def _result(arena: Arena[EvalConfig]) -> Result:
     settings, bank, name = arena.settings, arena.settings.skills(), short_name(arena.settings.agent)
+    bank.require_unseen(seeds_for("test", settings.seed)[: settings.episodes or MODEL_EPISODES])
     beside = controls(arena)
     if settings.bank:
         check_bank(bank, arena)

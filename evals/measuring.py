@@ -48,6 +48,7 @@ async def measure(
     batch = batch_for(arena.folder, settings, name, player, others)
     arena.progress.stage(f"Testing on {arena.game.name}: {agent}", episodes)
     seeds = seeds_for("test", arena.settings.seed)[:episodes]
+    player.bank.require_unseen(seeds)
     outcomes = await arena.play(batch, player, seeds, others, reported=True)
     result = result_of(arena, agent, player, others, outcomes, batch)
     origin = origin_of(arena.folder, settings)  # As they were before playing could change them.

@@ -7,7 +7,7 @@ from statistics import fmean
 from typing import Any
 
 from ..agents import prompts
-from ..envs.table import first_table
+from ..envs.table import Traits, first_table
 from ..envs.user_files import edition
 from ..graphs.agent_loading import COSPLAY
 from ..graphs.arena import Arena
@@ -75,7 +75,7 @@ def result_of(
         seconds=sum(outcome.seconds for outcome in outcomes),
         arm=tuple(_arm(settings)) if player.kind in ("cosplay", "follower") else (),
         quoted=quoted(settings, len(game.seats)),
-        breakdown={fact: _split(outcomes, fact, game.win_or_lose) for fact in game.breakdown},
+        breakdown=_breakdown(outcomes, game),
         other_models={
             r: m for r, m in models.items() if player.uses_model and m != models["action"]
         },
@@ -155,6 +155,14 @@ def _arm(settings: Settings) -> Sequence[str]:
     if run := getattr(settings, "from_run", None):
         return tuple(Run(run).settings["arm"])
     return tuple(getattr(settings, "arm", ()))
+
+
+def _breakdown(outcomes: Sequence[Outcome], game: Traits) -> dict[str, dict[str, Estimate]]:
+    """By the facts that the game names or else by seat, since seats may be unequal or opposed."""
+    if game.breakdown or len(game.seats) == 1:
+        return {fact: _split(outcomes, fact, game.win_or_lose) for fact in game.breakdown}
+    seated = [replace(o, opening={"seat": game.seats[o.seed % len(game.seats)]}) for o in outcomes]
+    return {"seat": _split(seated, "seat", game.win_or_lose)}
 
 
 def _split(outcomes: Sequence[Outcome], fact: str, win_or_lose: bool) -> dict[str, Estimate]:

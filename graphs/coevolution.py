@@ -101,7 +101,7 @@ async def skill_bank_agent(
     leader, taught = leader_of(state, round, arena), is_taught(round, arena)
     voices = arena.cast.teacher if taught else arena.voices(leader)
     workshop = Workshop(arena, round, leader, voices, past)
-    played = {batch: arena.episodes(batch, seeds) for batch, seeds in state["episodes"].items()}
+    played = workshop.load((b, seed) for b, seeds in state["episodes"].items() for seed in seeds)
     mined: dict[str, Any] = {"bank": leader.bank, "evidence": played}
     arm = arena.settings.arm
     with arena.ledger.journaling(folder.journal(round)):

@@ -9,14 +9,13 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain, zip_longest
 from pathlib import Path
-from typing import get_args
 
 from ..skillbank.offline import mine_episodes
 from ..skillbank.skill import Bank
 from ..skillbank.thinning import thinned, weight
 from ..traces.errors import InputError
 from ..traces.records import Episode
-from ..traces.seeds import _BAND, Purpose
+from ..traces.seeds import purpose_of
 from ..traces.storage import load
 from .progress import Progress
 
@@ -94,11 +93,6 @@ def _fit_to_mine(files: Sequence[Path]) -> list[Path]:
     ]
     wanted = {"test"} if set(purposes) == {"test"} else {"train", None}
     return [file for file, purpose in zip(files, purposes, strict=True) if purpose in wanted]
-
-
-def purpose_of(seed: int) -> Purpose | None:
-    """What a seed is for, if it lies in any band."""
-    return dict(enumerate(get_args(Purpose))).get(seed // _BAND)
 
 
 def _spans(seeds: Iterable[int]) -> tuple[tuple[int, int], ...]:

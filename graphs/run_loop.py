@@ -25,7 +25,7 @@ from ..skillbank.skill import Bank
 from ..skillbank.store import SkillStore
 from ..traces.errors import InputError, RunStoppedError
 from ..traces.folder import RunFolder
-from ..traces.seeds import derive
+from ..traces.seeds import derive, seeds_for
 from ..traces.storage import load, save, unwritable
 from .arena import Arena
 from .budget import announce, ledger_for
@@ -83,6 +83,7 @@ async def open_run(
         config = resumed(config, named, progress)
     brought = read_bank(config.bank) if config.bank else None
     first, settings = Bank(skills=brought.skills if brought else ()), resolved(config)
+    first.require_unseen(seeds_for("test", settings.seed)[: settings.test_episodes])
     [origin] = current([settings], named)
     begun = named if named and named.manifest.exists() and not can_begin_again(named) else None
     if begun:

@@ -107,7 +107,8 @@ class Embedded:
         return batch
 
     def _decode(self, reply: Ids) -> str:
-        return without_thoughts(self._tokenizer.decode(reply, skip_special_tokens=True))
+        # Special tokens stay, since some models mark their thoughts with them.
+        return without_thoughts(self._tokenizer.decode([t for t in reply if t not in self._stops]))
 
 
 async def _until_idle() -> None:

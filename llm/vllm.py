@@ -26,7 +26,14 @@ from .server import Server
 T = TypeVar("T")
 
 # vLLM fills what is left out from the model's own config, and the trainer assumes none of that.
-_PLAIN_SAMPLING = {"top_p": 1, "top_k": -1, "min_p": 0, "repetition_penalty": 1}
+_PLAIN_SAMPLING = {
+    "top_p": 1,
+    "top_k": 0,
+    "min_p": 0,
+    "repetition_penalty": 1,
+    "presence_penalty": 0,
+    "frequency_penalty": 0,
+}
 
 
 class Vllm:
@@ -156,8 +163,10 @@ class Vllm:
             if not isinstance(found, Fault) or "already been loaded" in found.detail:
                 self._loaded[url].add(name)
                 return None
-        down = isinstance(await self.client.send(url, "models"), Fault)
-        if down or found.cause in (Cause.UNREACHABLE, Cause.SLOW) or "EngineDead" in found.detail:
+        # A server whose engine has died still lists its models, and only this route tells.
+        health = await self.client.send(url.removesuffix("/v1"), "health")
+        down = isinstance(health, Fault) and health.cause in (Cause.UNREACHABLE, Cause.BUSY)
+        if down or found.cause in (Cause.UNREACHABLE, Cause.SLOW):
             return found
         raise InputError(
             f"{url} cannot load {adapter.resolve()} ({self.client.redact(found.detail)[:300]}). "

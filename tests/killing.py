@@ -65,7 +65,7 @@ def stamps(run):
 
 def main(settings, folder, kills, seed):
     measuring.FREE_EPISODES = 8
-    for module in ("aiohttp", "qdrant_client", "scipy.stats"):
+    for module in ("cosplay.llm.wire", "qdrant_client", "scipy.stats"):
         import_module(module)
     if settings["model"].startswith("hf:"):
         for module in ("llm.embedded", "training.grpo", "training.sft"):

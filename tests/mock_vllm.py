@@ -119,5 +119,5 @@ if __name__ == "__main__":
         print(json.dumps({"pid": os.getpid(), "flags": flags, "env": ours}), file=log)
     if Path(home, "broken").exists():
         raise MemoryError("CUDA out of memory")
-    served = next(flag for flag in flags if flag.startswith("--model=")).partition("=")[2]
+    served = flags[flags.index("serve") + 1]
     MockVllm(served, port=int(flags[-1])).serve_forever()

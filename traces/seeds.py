@@ -19,3 +19,8 @@ def seeds_for(purpose: Purpose, *parts: object) -> range:
     """Episode seeds, to be sliced. They are consecutive, so seats and starts rotate evenly."""
     first = get_args(Purpose).index(purpose) * _BAND + derive(*parts) % (_BAND - _LONGEST_RUN)
     return range(first, first + _LONGEST_RUN)
+
+
+def purpose_of(seed: int) -> Purpose | None:
+    """What a seed is for, if it lies in any band."""
+    return dict(enumerate(get_args(Purpose))).get(seed // _BAND)

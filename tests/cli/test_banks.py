@@ -143,6 +143,8 @@ def test_a_bank_mined_from_random_play_beats_it(cosplay, tmp_path):
     printed = cosplay("mine", tmp_path / "a", "--out", file)
     assert "Not gated" in printed.out
     assert "--seed NEW_SEED" in printed.out
+    for command in (["eval", "--agent", "follower"], ["evolve", "--model", "none"]):
+        assert "another --seed" in cosplay(*command, "tetris", "--bank", file, status=2).err
     fresh = ["--seed", 1, "--episodes", 6, "--out", tmp_path / "b"]
     assert score("--agent", "follower", "--bank", file, *fresh)["ci95"][0] > random["ci95"][1]
 

@@ -143,7 +143,7 @@ def test_any_langchain_chat_model_can_play(tmp_path):
 
 @pytest.mark.parametrize(
     ("status", "says"),
-    [(401, "^langchain:parrot refused"), (400, "^No episode"), (500, "^lang.* busy")],
+    [(401, "^langchain:parrot refused"), (400, "^lang.* rejected"), (500, "^lang.* busy")],
 )
 def test_a_langchain_models_failure_is_never_scored_and_holds_no_key(tmp_path, status, says):
     with pytest.raises(CosplayError, match=says) as caught:

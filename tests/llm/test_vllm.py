@@ -63,7 +63,8 @@ def test_replies_carry_the_servers_tokens_and_sampling_is_the_trainers():
         replies = using(lambda model: model.complete(asked), server)
     assert [bytes(reply.tokens.reply).decode() for reply in replies] == [r.text for r in replies]
     [body] = server.requests
-    assert (body["n"], body["top_p"], body["top_k"], body["return_token_ids"]) == (3, 1, -1, True)
+    assert (body["n"], body["top_p"], body["top_k"], body["return_token_ids"]) == (3, 1, 0, True)
+    assert body["presence_penalty"] == body["frequency_penalty"] == 0
     assert body["chat_template_kwargs"] == {"enable_thinking": True}
 
 
@@ -133,6 +134,18 @@ def test_a_server_that_takes_no_adapters_is_told_its_flags(adapter):
 
     with Static("tiny") as server, pytest.raises(InputError, match="RUNTIME_LORA_UPDATING=1"):
         using(lambda model: model.swap([adapter("action-001")]), server)
+
+
+def test_a_dead_engine_is_not_taken_for_a_server_without_adapters(adapter):
+    class Dead(MockVllm):
+        def route(self, path, body):
+            if "lora" in path:
+                return Raw({"error": {"message": "EngineCore encountered an issue."}}, 500)
+            return Raw("", 503) if path == "/health" else super().route(path, body)
+
+    with Dead("tiny") as server:
+        using(lambda model: model.swap([adapter("action-001")]), server)
+        assert not server.adapters
 
 
 def test_a_server_left_asleep_is_woken():
