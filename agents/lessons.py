@@ -8,7 +8,7 @@ from ..skillbank.skill import Bank
 from ..traces.records import Episode, Lesson
 from . import prompts
 from .moments import Moment, is_held_out
-from .quizzes import Quiz, spoken
+from .quizzes import Quiz, reply_for
 from .voice import Voice, Voices
 
 
@@ -40,9 +40,9 @@ def from_follower(moment: Moment, game: Traits, bank: Bank, student: Voices) -> 
         voice = student["selection"]
         situation = moment.situation(game, voice, None, None)
         question = prompts.selection(voice.style, situation, offered)
-        yield Lesson("selection", question.prompt, spoken(question, 0), moment.held_out)
+        yield Lesson("selection", question.prompt, reply_for(question, 0), moment.held_out)
     if (plan_step := skill.step_at(made)).move:
         voice = student["action"]
         situation = moment.situation(game, voice, skill, plan_step)
         question = prompts.action(voice.style, situation, view.moves)
-        yield Lesson("action", question.prompt, spoken(question, choice.move), moment.held_out)
+        yield Lesson("action", question.prompt, reply_for(question, choice.move), moment.held_out)

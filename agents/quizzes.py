@@ -41,10 +41,10 @@ class Quiz:
     def lesson(self) -> Lesson:
         """With the best answer, as statistics would teach it."""
         question, best = self.question, self.rewards.index(max(self.rewards))
-        return Lesson(question.role, question.prompt, spoken(question, best), self.held_out)
+        return Lesson(question.role, question.prompt, reply_for(question, best), self.held_out)
 
 
-def spoken(question: Question, option: int) -> str:
+def reply_for(question: Question, option: int) -> str:
     return question.options[option] if question.spelled else answer_line(option + 1)
 
 

@@ -12,8 +12,8 @@ from typing import Any, TypeAlias
 from langgraph.pregel import Pregel
 
 from ..envs.table import Traits
-from ..llm.choices import spoken
 from ..llm.embedders import Embedder
+from ..llm.thoughts import spoken
 from ..skillbank.skill import Bank
 from ..skillbank.store import SkillStore
 from ..traces.errors import InputError
@@ -133,6 +133,9 @@ class Seat:
         by: Decider = "model" if self._chosen else "rule"
         if move is None:
             move, by = self.seed("fallback") % (len(self.view.moves) or 1), "fallback"
+        thoughts = (c.reply[:80] for c in self.calls if self.voice(c.role).may_be_a_thought(c))
+        if words and any(thought and thought in words for thought in thoughts):
+            words = None
         said = one_line(spoken(words)) if words and self.view.speech else None
         self.commit(Choice(self.checked(move), by, said))
 

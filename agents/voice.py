@@ -5,8 +5,9 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TypeAlias
 
-from ..llm.choices import number_in, spoken
+from ..llm.choices import number_in
 from ..llm.model import Model, ModelError, Reply, Request
+from ..llm.thoughts import spoken
 from ..traces.records import Answer, Call, Group, Prompt, Role
 from ..traces.seeds import derive
 from .readability import Readability, UnusableRepliesError
@@ -30,6 +31,7 @@ class Voice:
     max_prompt_tokens: int = 8000
     thinking: bool | None = None
     may_clip: bool = False
+    may_think: bool = True
     adapter: Path | None = None
     keeps_tokens: bool = False
     readability: Readability = field(default_factory=Readability, compare=False)
@@ -54,7 +56,14 @@ class Voice:
     async def write_line(self, role: Role, prompt: Prompt, seed: int) -> tuple[str, Call]:
         """One short line of free text."""
         text, call = await self.compose(role, prompt, seed)
-        return one_line(spoken(text) if role == "speech" else text), call
+        if role == "speech":
+            text = "" if self.may_be_a_thought(call) else spoken(text)
+            call = replace(call, readable=bool(text))
+        return one_line(text), call
+
+    def may_be_a_thought(self, call: Call) -> bool:
+        """Some templates open a thought in the prompt, so one that is cut off has no mark."""
+        return call.cut_off and self.may_think
 
     async def compose(self, role: Role, prompt: Prompt, seed: int) -> tuple[str, Call]:
         """Free text of any length that the style allows."""

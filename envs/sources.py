@@ -33,6 +33,7 @@ _FOLDER_NAME = re.compile(r"[\w ./\\:-]{1,250}")
 _WRITES = re.compile(r"write_(text|bytes)|touch|unlink|save\w*|to_(csv|json)|\w*FileHandler")
 _WRITE_MODE = re.compile(r"[bt]?[wax][bt+]*")
 _LISTS = {"iterdir", "listdir", "scandir", "walk"}
+_GLOBS = {"glob", "iglob", "rglob"}
 _AS_SCRIPT = "__name__ == '__main__'"
 _SMALL = 2**20
 
@@ -71,14 +72,16 @@ def sources_of(code: str | bytes, home: Path, options: Facts | None = None) -> S
     found.written = _written(nodes)
     names = {*_strings(nodes)}
     names |= {str(value) for key, value in (options or {}).items() if key not in found.written}
-    lists = any(_callee(node) in _LISTS for node in nodes if isinstance(node, ast.Call))
     homes = [home, *(path.parent for path in found.modules.values())]
-    found.data = _named_files(names, found.written, homes, lists)
+    callees = {_callee(node) for node in nodes if isinstance(node, ast.Call)}
+    found.data = _named_files(names, found.written, homes, callees)
     for node in nodes:
         if isinstance(node, ast.Call | ast.Subscript):
             reader = node.func if isinstance(node, ast.Call) else node.value
             if {"environ", "getenv"} & {*map(_last_name, ast.walk(reader))}:
-                found.variables |= {*_strings(ast.walk(node))} & os.environ.keys()
+                by_variable = any(isinstance(n, ast.Name) for n in _arguments(node))
+                named = names if by_variable else {*_strings(ast.walk(node))}
+                found.variables |= named & os.environ.keys()
     return found
 
 
@@ -216,32 +219,52 @@ def _pattern(node: ast.AST) -> str:
 
 
 def _written(nodes: list[ast.AST]) -> set[str]:
-    """The strings and variables that name where the program writes, such as a log."""
-    written: set[str] = set()
+    """The strings and variables that name where the program writes, such as a log.
+
+    A function's own variable is followed only within that function, since another function may
+    read from a variable of the same name.
+    """
+    functions = [n for n in nodes if isinstance(n, ast.FunctionDef | ast.AsyncFunctionDef)]
+    scope = {node: function for function in reversed(functions) for node in ast.walk(function)}
+    local = {(scope.get(n), n.arg) for n in nodes if isinstance(n, ast.arg)}
+    stores = (n for n in nodes if isinstance(n, ast.Name) and isinstance(n.ctx, ast.Store))
+    local |= {(scope.get(name), name.id) for name in stores}
+
+    def mentions(tree: ast.AST) -> set[tuple[ast.AST | None, str]]:
+        owners = ((scope.get(n), n.id) for n in ast.walk(tree) if isinstance(n, ast.Name))
+        own = {owner for owner in owners if owner in local}
+        return own | {(None, name) for name in _mentions(tree) - {name for _, name in own}}
+
+    written: set[tuple[ast.AST | None, str]] = set()
     for call in (node for node in nodes if isinstance(node, ast.Call)):
         given = [*call.args, *(keyword.value for keyword in call.keywords)]
         opens = _callee(call) == "open" and any(_WRITE_MODE.fullmatch(_pattern(g)) for g in given)
         if opens or _WRITES.fullmatch(_callee(call)):
             is_path = _callee(call).startswith("write_")
-            written.update(*map(_mentions, [call.func, *([] if is_path else given[:1])]))
+            written.update(*map(mentions, [call.func, *([] if is_path else given[:1])]))
     for node in reversed(nodes):
         if isinstance(node, ast.Assign | ast.AnnAssign) and node.value:
-            targets = node.targets if isinstance(node, ast.Assign) else [node.target]
-            if any(_last_name(target) in written for target in targets):
-                written |= _mentions(node.value)
-    return written
+            for target in node.targets if isinstance(node, ast.Assign) else [node.target]:
+                owner = scope.get(target) if isinstance(target, ast.Name) else None
+                if (owner, _last_name(target)) in written:
+                    written |= mentions(node.value)
+    return {name for _, name in written}
 
 
 def _named_files(
-    names: set[str], written: set[str], homes: list[Path], lists: bool
+    names: set[str], written: set[str], homes: list[Path], callees: set[str]
 ) -> dict[str, Path]:
     """The files of these names beside the code, in the working folder, or in a folder named.
 
-    Code that `lists` folders may read any file of a folder that it names.
+    Code that lists folders may read any file of a folder that it names. Outside such a folder,
+    `f"{name}.json"` stands only for the names that the code spells out, and for numbers. Otherwise
+    a result saved beside the game would count as a change to the game.
     """
     names |= {name.removeprefix("*/") for name in names - written}
     patterns = sorted(filter(is_file_name, names - written))
     roots = dict.fromkeys([*homes, Path.cwd()], "")
+    for home in homes:  # As in `HERE.parent / "data"`.
+        roots.setdefault(home.parent, "")
     folders = sorted(n for n in names if _FOLDER_NAME.fullmatch(n) and n.strip("./\\ "))
     for _ in range(2):  # As in `HERE / "data" / "levels"`.
         for root, prefix in list(roots.items()):
@@ -249,11 +272,15 @@ def _named_files(
                 roots.setdefault(root / name, f"{prefix}{Path(name).name}/")
     found: dict[Path, str] = {}
     for root, prefix in roots.items():
-        listed = lists and prefix and root.name not in written
+        listed = callees & _LISTS and prefix and root.name not in written
         for pattern in [*patterns, "*"] if listed else patterns:
             exact = glob.escape(pattern).replace("[*]", "*")
             for name in sorted(glob.glob(exact, root_dir=root, recursive=True)):  # noqa: PTH207
-                if (path := root / name).is_file() and os.access(path, os.R_OK):
+                stem = (path := root / name).stem
+                vague = pattern.startswith("*.") and not prefix and not callees & _GLOBS
+                if vague and stem not in names and not stem.isdecimal():
+                    continue
+                if path.is_file() and os.access(path, os.R_OK):
                     found.setdefault(path, path.name if name == str(path) else prefix + name)
     files: dict[str, Path] = {}
     for path, name in found.items():
@@ -265,6 +292,10 @@ def _named_files(
 def _mentions(tree: ast.AST) -> set[str]:
     nodes = list(ast.walk(tree))
     return {*map(_last_name, nodes), *_strings(nodes)} - {""}
+
+
+def _arguments(node: ast.Call | ast.Subscript) -> list[ast.expr]:
+    return node.args[:1] if isinstance(node, ast.Call) else [node.slice]
 
 
 def _callee(call: ast.Call) -> str:

@@ -28,6 +28,7 @@ class Description(TypedDict, total=False):
 
     name: str
     rules: str
+    win_or_lose: bool
     text: Callable[[Any], str]
     facts: Callable[[Any], Facts]
     move_text: Callable[[Any, int], str]
@@ -75,6 +76,7 @@ class _Adapter(Game):
         self.metadata = {
             "name": description["name"],
             "rules": description.get("rules", ""),
+            "win_or_lose": description.get("win_or_lose", False),
             "render_modes": ["ansi"],
             "breakdown": ["seat"] if len(spaces) > 1 else [],
         }

@@ -8,6 +8,7 @@ from typing import Any
 
 from ..graphs.arena import Arena
 from ..graphs.config import EvolveConfig
+from ..graphs.diagnostics import EpisodesFailedError
 from ..graphs.jobs import Player
 from ..graphs.progress import Progress
 from ..graphs.reports import RoundReport, Run
@@ -127,14 +128,19 @@ async def _test(arena: Arena[EvolveConfig], run: Run, stops: list[str]) -> dict[
         for name, player in players.items()
         if name not in paid
     }
-    done = 0
+    done, failure = 0, None
     while paid and done < wanted:
         step = arena.ledger.affordable_episodes() / len(paid)
         episodes = max(int(min(done + step, wanted)), done + 1)
         try:
             results |= {name: await measure(arena, name, paid[name], episodes) for name in paid}
+            failure = None
+        except EpisodesFailedError as error:
+            if episodes == wanted or not arena.settings.max_failures:
+                raise
+            failure = error  # Among more episodes, these may be within the share that is allowed.
         except BudgetSpentError:
-            if done < FEWEST_TESTED:
+            if failure or done < FEWEST_TESTED:
                 raise
             stops.append(f"The budget covered {done} of the {wanted} test episodes of each row.")
             arena.progress.warn(stops[-1])

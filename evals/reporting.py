@@ -91,7 +91,7 @@ def result_of(
         ends = extremes(result.scores, game.win_or_lose)
         low, high = (fmean([*result.scores, *[end] * len(failed)]) for end in ends)
         result = replace(result, mean_with_failed=(low, high))
-    conditions, caveats = tuple(_conditions(result, settings)), tuple(_caveats(result))
+    conditions, caveats = tuple(_conditions(result, settings)), tuple(_caveats(result, outcomes))
     return replace(result, conditions=conditions, caveats=caveats)
 
 
@@ -107,7 +107,7 @@ def versions(arena: Arena[Any], player: Player) -> Versions:
     )
 
 
-def _caveats(result: Result) -> Iterator[str]:
+def _caveats(result: Result, outcomes: Sequence[Outcome]) -> Iterator[str]:
     if result.mean_with_failed:
         ends = "lost, or all won" if result.win_or_lose else "matched the worst score, or the best"
         yield (
@@ -115,6 +115,9 @@ def _caveats(result: Result) -> Iterator[str]:
             f"and are not in the mean. Had they all {ends}, it would be "
             f"{interval(*result.mean_with_failed)}."
         )
+    if fallbacks := sum(outcome.fallbacks for outcome in outcomes):
+        moves = sum(outcome.decisions for outcome in outcomes)
+        yield f"{result.agent}: {fallbacks} of {moves} moves were random, after unreadable replies."
     if result.clipped_prompts:
         yield f"{result.agent}: {result.clipped_prompts} prompts were clipped."
 

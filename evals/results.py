@@ -30,7 +30,7 @@ class Result:
     `arm` says what the agent learned without. `batch` is the folder that holds its episodes.
     `mean_with_failed` is how low and high the mean could be, had the `failed_seeds` finished.
     `conditions` says in sentences what a reader needs beside the figures, and `caveats` what
-    the user has allowed that may have moved the mean.
+    else may have moved the mean.
     """
 
     game: str

@@ -39,6 +39,7 @@ def make(slippery: bool = True) -> Game:
         gymnasium.make("FrozenLake-v1", desc=LAKE, is_slippery=slippery),
         name="frozen-lake",
         rules=RULES + (SLIPPERY if slippery else ""),
+        win_or_lose=True,
         text=text,
         facts=lambda cell: {"row": cell // 4, "column": cell % 4},
         move_text=lambda cell, action: DIRECTIONS[action],

@@ -4,7 +4,9 @@ import math
 from collections.abc import Iterator, Sequence
 
 from ..llm.ledger import Budget, Ledger
-from ..llm.providers import is_remote_embedder, on_this_machine
+from ..llm.names import prefix_of
+from ..llm.providers import PROVIDERS, is_remote_embedder, on_this_machine
+from ..llm.urls import is_loopback
 from ..traces.errors import InputError
 from .config import UNLIMITED, Settings
 from .progress import Progress
@@ -55,6 +57,13 @@ def stated(settings: Settings, budget: Budget) -> str | None:
 def _accounts(settings: Settings) -> Iterator[tuple[str, str, bool]]:
     """Each role and model that is metered, and whether the model runs on this machine."""
     for role, part in parts_of(settings).items():
-        yield role, part.name, on_this_machine(part.model, part.base_url)
+        yield role, part.name, _is_local(part.model, part.base_url, part.key_variable)
     if is_remote_embedder(name := settings.embedder, url := settings.embedder_base_url):
-        yield "embedder", name, on_this_machine(name, url)
+        yield "embedder", name, _is_local(name, url, settings.embedder_key_variable)
+
+
+def _is_local(model: object, base_url: str | None, key_variable: str | None) -> bool:
+    """A server on loopback that takes a hosted provider's model or key is a proxy for it."""
+    hosted = {name for name, url in PROVIDERS.items() if not is_loopback(url)}
+    proxy = prefix_of(model) in hosted or key_variable in {f"{h.upper()}_API_KEY" for h in hosted}
+    return not proxy and on_this_machine(model, base_url)

@@ -11,6 +11,7 @@ from ..llm.ledger import Ledger
 from ..llm.loading import Loader, Source
 from ..llm.metered import Metered
 from ..llm.model import Model
+from ..llm.names import weights_of
 from ..traces.records import DECISION_ROLES, Usage
 from .config import EvolveConfig, Settings
 from .progress import Progress
@@ -62,6 +63,7 @@ async def casting(settings: Settings, hire: Hire, ledger: Ledger) -> Cast:
             settings.max_prompt_tokens,
             part.thinking,
             settings.clip_prompts,
+            may_think=not weights_of(part.model) if part.thinking is None else part.thinking,
         )
     agent = {role: voices[role] for role in settings.cast_roles if role in voices}
     teacher = {}

@@ -15,6 +15,10 @@ LEARNING_FAILURES = 0.5
 _FEWEST_TO_STOP, _NEARLY_ALL = 3, 0.8
 
 
+class EpisodesFailedError(RunStoppedError):
+    """More of a batch failed than may."""
+
+
 @dataclass(slots=True)
 class BatchCheck:
     """Watches a batch of `size` episodes, of which the share `allowed` may fail."""
@@ -54,14 +58,14 @@ class BatchCheck:
         if invalid := sum(outcome.opponent_invalid_replies for outcome in outcomes):
             progress.warn(f"{invalid} of the opponents' replies in {self.name} were unreadable.")
 
-    def _failure(self, how_many: str) -> RunStoppedError:
+    def _failure(self, how_many: str) -> EpisodesFailedError:
         failed, kept = len(self.errors), len(self.outcomes) - len(self.errors)
         fix = "Put that right, and run the command again"
         if kept and len(self.outcomes) == self.size:
             share = math.ceil(100 * failed / self.size) / 100
             fix += f", or allow failures with --max-failures {share:g}"
         saved = f"The {kept} that finished are saved" if kept else "No episode finished"
-        return RunStoppedError(
+        return EpisodesFailedError(
             f"{how_many} episodes of {self.name} failed, even when tried again: "
             f"{self.errors[0].rstrip('.')}. {saved}, and there is no result yet. {fix}."
         )

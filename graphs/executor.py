@@ -21,7 +21,7 @@ from loky.process_executor import ShutdownExecutorError
 from ..agents.seat import Agent
 from ..envs.user_files import edition
 from ..llm.ledger import Ledger
-from ..traces.errors import RunStoppedError
+from ..traces.errors import BudgetSpentError, RunStoppedError
 from ..traces.folder import journal_beside
 from ..traces.records import Episode
 from .config import Settings
@@ -65,13 +65,7 @@ class Executor:
         """
 
         async def with_model(job: Job) -> Outcome:
-            if (outcome := saved(job)) is None:
-                async with host.ledger.admitting():
-                    # A later try replays the journaled replies, so it pays only for new ones.
-                    for _ in range(1 if job.player.practising else TRIES):
-                        if not (outcome := keep(job, await self._play_graph(job, host))).error:
-                            break
-            finished([outcome])
+            finished([outcome := saved(job) or await self._play_paid(job, host)])
             return outcome
 
         async def without(chunk: Sequence[Job]) -> list[Outcome]:
@@ -93,6 +87,19 @@ class Executor:
         pool, self._pool = self._pool, None
         if pool:
             pool.shutdown(kill_workers=True)
+
+    async def _play_paid(self, job: Job, host: Host) -> Outcome:
+        """A later try replays the journaled replies, so it pays only for new ones."""
+        try:
+            async with host.ledger.admitting():
+                for _ in range(1 if job.player.practising else TRIES):
+                    if not (outcome := keep(job, await self._play_graph(job, host))).error:
+                        break
+                return outcome
+        except BudgetSpentError:
+            if failure := saved(job, even_failed=True):  # It stands, since no retry is affordable.
+                return failure
+            raise
 
     async def _play_graph(self, job: Job, host: Host) -> Episode:
         with host.ledger.journaling(job.path and journal_beside(job.path)):

@@ -91,13 +91,13 @@ def scores_of(outcomes: Sequence[Outcome]) -> dict[int, float]:
     return {outcome.seed: outcome.score for outcome in outcomes if outcome.score is not None}
 
 
-def saved(job: Job) -> Outcome | None:
+def saved(job: Job, *, even_failed: bool = False) -> Outcome | None:
     """A finished episode is never played twice. A failed or torn one gets another try."""
     try:
         episode = load(job.path, Episode) if job.path and job.path.exists() else None
     except DamagedError:
         return None
-    return outcome_of(episode) if episode and not episode.error else None
+    return outcome_of(episode) if episode and (even_failed or not episode.error) else None
 
 
 def keep(job: Job, played: Episode | Outcome) -> Outcome:

@@ -21,7 +21,8 @@ from ..agents.wording import Style
 from ..llm.langchain_model import name_of
 from ..llm.loading import Source
 from ..llm.names import EMBEDDED, NO_MODEL, VLLM
-from ..llm.providers import PROVIDERS, checked_urls
+from ..llm.providers import PROVIDERS
+from ..llm.urls import checked_urls
 from ..traces.errors import InputError
 
 _AT_URL = re.compile(r"(.*?)@(https?://.*)")

@@ -164,8 +164,9 @@ def require_same(folder: RunFolder, settings: Settings, now: Origin, stored: str
 def batch_for(folder: RunFolder, settings: Settings, name: str, *players: Player) -> str:
     """A batch whose saved episodes, if any, were played by exactly this game and these players.
 
-    That is the batch `name` unless something else played there first. The name must stand for the
-    game's own file, the agent's own file and the prompts. `batches.json` keeps what it cannot.
+    `name` is a short digest of the game's own file, the agent's own file and the prompts.
+    `batches.json` holds a full digest of everything else that played in each batch. If that is not
+    today's, today's digest is added to the name.
     """
     groups: tuple[str, ...] = (GAME,)
     if any(player.uses_model for player in players):

@@ -10,10 +10,7 @@ import re
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from .thoughts import MAX_REPLY as MAX_REPLY
 from .thoughts import outside_thoughts, storable
-from .thoughts import spoken as spoken
-from .thoughts import without_thoughts as without_thoughts
 
 IF_HELD_TO_JSON = 'If you are held to JSON, give that number as "answer".'
 
@@ -39,17 +36,19 @@ _NUMBER = re.compile(
 _BARE_NUMBER = re.compile(r"[\s*_`$\"(\[]*+(\d{1,4})[\s*_`$\")\].]*")
 _NOTHING_MORE = re.compile(r"(?:</\w{1,20}>|[^\w?]|_){0,80}+(?:I hope it is correct\.)?\Z")
 _SECOND_NUMBER = re.compile(
-    r"[^\w<]{0,40}(?:or\b|/)|\.\d|[*_ ]{0,4}\?"
+    r"[^\w<]{0,40}(?:or\b|/)|\.\d|[*_ ]{0,4}\?| (?:would|could|might)\b"
     r"|(?:(?:, ?|,? and | ?[-–&] ?| ?(?:->|→) ?| to )\d{1,4}){1,9}\W{0,4}$",
     _FLAGS,
 )
 _DOUBT = re.compile(
-    r"\b(?:actually|hmm+|oops|sorry|nope|correction|wrong|incorrect|mistake|illegal|invalid|loses"
+    r"\b(?:actually|hmm+|oops|sorry|nope|correction|wrong|incorrect|mistake|loses|bad idea|my pick"
+    r"|(?:is|'s|be|was)(?: an?)? (?:illegal|invalid)|so I(?:'ll| will)? (?:go|take|play|pick)"
     r"|error|after all|on reflection|better not|re-?check|not it"
-    r"|(?:updated?|changed?)(?=:)"
+    r"|(?:updated?|changed?|edit)(?=:)"
     r"|retract|withdraw|reconsider|rethink|disregard|never ?mind|hold on|second thoughts?|my mind"
-    r"|(?:scratch|strike|ignore|forget|cancel) (?:that|this|it)|take (?:that|it) back|I meant?"
-    r"|instead(?! of)|rather(?! than)|would (?:lose|fail|be (?:bad|worse))|pays nothing"
+    r"|(?:scratch|scrap|strike|ignore|forget|cancel) (?:that|this|it)"
+    r"|take (?:that|it) back|I meant?"
+    r"|instead(?! of)|rather(?! than)|(?<!s )would (?:lose|fail|be (?:bad|worse))|pays nothing"
     r"|(?:is|be|seems|looks) (?:better|worse)(?! than)|is (?:bad|tempting)"
     r"|(?:not|n't) (?:right|correct|legal|allowed|valid|work|my answer))\b"
     r"|\b(?:no|wait)(?:[,.!…—]| [-–—] | wait| no\b| that\b| I\b|$)"
@@ -57,22 +56,24 @@ _DOUBT = re.compile(
     r"|(?:^|[.!] )[*_ ]{0,4}(?:but|however)\b|~~|不对|等等",
     _FLAGS,
 )
+_ECHO = re.compile(r"[.):] (?:no|wait)(?: \([^()\n]{1,200}\))?\Z", re.IGNORECASE)
+"""An option may itself be called "no" or "wait", and be repeated after its number."""
 _OPTION = r"[*_ ]{1,4}(?:move |option |choice |number |#)?(\d{1,4})\b"
 _ANOTHER_PICK = re.compile(
     r"(?:\b(?:I|let)\b[^.\n]{0,30}?|\n(?:so,? )?|\. (?=go|switch|change|make))"
     r"(?:choose|pick|play|take|prefer|select|go(?:ing)? (?:with|for)|(?:switch|change)\w{0,3} to"
     rf"|make (?:it|that)){_OPTION}|(?:should be|(?:best|better) \w{{1,9}} is){_OPTION}"
     r"|\b(\d{1,4})[*_]{0,2} (?:is|looks|seems|pays|scores) (?:\w{1,9} )?(?:better|best|more|safer)"
-    r"|\b(\d{1,4})[*_]{0,2} (?:is the|it is)\b"
+    r"|\b(\d{1,4})[*_,]{0,2} (?:is the|it is|then)\b"
     rf"|\b(?:(?:move|choice|option|pick|final)(?: is|:)|so|or){_OPTION}(?=[*_]{{0,2}}(?:[.!]|$))"
     r"|\n[*_ ]{0,4}(?:move |option )?(\d{1,4})\W{0,4}\Z",
     _FLAGS,
 )
 _OBJECT_START = re.compile(r'\{\s*+"')
 _OBJECTS_TRIED = 8
+_COMPARISON = re.compile(r"\b(?:than|like|format)(?:\W[^.!?\n]{0,60})?\Z", re.IGNORECASE)
 _HYPOTHESIS = re.compile(
-    r"(?:\b(?:not|never|if|could|would|might|than|example|like|format)|n't|e\.g\.)"
-    r"(?:\W[^.!?\n]{0,60})?\Z",
+    r"(?:\b(?:not|never|if|could|would|might|example)|n't|e\.g\.)(?:\W[^.!?\n]{0,60})?\Z",
     re.IGNORECASE,
 )
 _FENCE = re.compile(r"^```\w*\n|```(?:json)?\s*\Z")
@@ -156,7 +157,7 @@ def _last_number(text: str) -> int | None:
         if decisive and _starts_clause(text, label):
             if not number or _SECOND_NUMBER.match(text, number.end()):
                 return None
-            after = text[number.end() :]
+            after = "" if _ECHO.match(text, number.end()) else text[number.end() :]
             mentioned_later |= {int("".join(pick)) for pick in _ANOTHER_PICK.findall(after)}
             stands = mentioned_later <= {int(number[1])} and not _DOUBT.search(after)
             return int(number[1]) if stands else None
@@ -195,7 +196,11 @@ def _last_object(text: str, key: str) -> _Object | None:
             continue
         if key in (fields := {name.lower(): value for name, value in fields.items()}):
             last = _Object(_FENCE.sub("", text[:start]), fields, text[covered:])
-    if not last or _HYPOTHESIS.search(last.before[-_CONTEXT:]):
+    if not last:
+        return None
+    lead = last.before[-_CONTEXT:]
+    presented = lead.rstrip().endswith(":") and _NOTHING_MORE.match(last.after)
+    if _HYPOTHESIS.search(lead) or (_COMPARISON.search(lead) and not presented):
         return None
     starts_line = not last.before.rpartition("\n")[2].strip()
     return last if starts_line or _NOTHING_MORE.match(last.after) else None

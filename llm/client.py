@@ -19,6 +19,7 @@ from random import Random
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from ..traces.errors import CosplayError, InputError
+from ..traces.secrets import SHORTEST_SECRET
 from . import responses
 from .metered import Size, paid
 from .model import ModelError, OutageError, Payer, Reply
@@ -40,8 +41,6 @@ LONGEST_WAIT = 120
 SHUNNED_FOR = 30
 """Seconds for which the other replicas are preferred to one that failed."""
 
-SHORTEST_SECRET = 9
-"""A placeholder key such as "EMPTY" is no secret, and may be a word of a reply."""
 
 CROWD, RELAY_AFTER = 16, 200
 """A second process pays for its start once so many calls have each been one of a crowd."""
@@ -56,7 +55,7 @@ log = logging.getLogger(__name__)
 class Client:
     """For the model `name`. Use and close it in one event loop.
 
-    The key is in the environment variable `key_variable`. Without one, no key is sent, and
+    The key is in the environment variable `key_variable`. Without one, a placeholder is sent, and
     `key_setting` is the setting with which the user could name one.
     """
 

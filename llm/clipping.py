@@ -52,7 +52,7 @@ class Clipping:
             return abs(characters - longest) > 2 * _SLACK
         return characters > longest and (tokens < 0.75 * its_tokens or characters > 6 * tokens)
 
-    async def _is_ceiling(self, request: Request, tokens: int) -> bool:
+    async def _is_ceiling(self, request: Request, tokens: int) -> bool | None:
         """A count is a ceiling if a longer prompt has it too, and a short prompt does not.
 
         A server that leaves cached tokens out fails the first test, and one that always reports
@@ -68,5 +68,5 @@ class Clipping:
             if abs(await count(longer) - tokens) >= _SLACK:
                 return False
             return await count(Prompt("", PROBE)) <= tokens - _SLACK
-        except ModelError:  # A server that refuses a long prompt does not cut it.
-            return False
+        except ModelError:  # That shows nothing, so the next such reply is probed again.
+            return None

@@ -8,11 +8,11 @@ from pathlib import Path
 import numpy as np
 
 from ..traces.records import Tokens
-from .choices import without_thoughts
 from .decoding import Decoder, Ids, choose, score, write
 from .engine import Engine
 from .model import ModelError, Reply, Request
 from .template import Template
+from .thoughts import without_thoughts
 from .weights import load_weights
 
 BATCH_TOKENS = 4096

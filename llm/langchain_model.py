@@ -10,14 +10,15 @@ from pydantic import SecretStr
 
 from ..traces.errors import InputError
 from ..traces.records import Prompt
+from ..traces.secrets import SHORTEST_SECRET
 from . import responses
-from .choices import MAX_REPLY, without_thoughts
-from .client import PROBE, SHORTEST_SECRET
+from .client import PROBE
 from .clipping import Clipping
 from .endpoint import listed, understood
 from .metered import Size, paid
 from .model import ModelError, OutageError, Reply, Request
 from .responses import UNFINISHED, Cause, Fault, count
+from .thoughts import MAX_REPLY, without_thoughts
 
 PREFIX = "langchain"
 

@@ -117,7 +117,7 @@ class Ledger:
 
     @contextmanager
     def reserving(self, share: float) -> Iterator[None]:
-        """Keep this share of what learning may spend from the episodes begun meanwhile."""
+        """Within this block, start no episode that would leave the gate less than `share`."""
         self._share = 1 - share
         try:
             yield

@@ -12,8 +12,7 @@ from typing import Any
 from ..traces.errors import InputError, unknown
 from .client import Client
 from .names import EMBEDDED, NO_MODEL, VLLM, prefix_of
-from .urls import checked_urls as checked_urls
-from .urls import is_loopback, origin
+from .urls import checked_urls, is_loopback, origin
 
 # Mistral is left out because `mistral:7b` is also the name of a model that Ollama serves.
 PROVIDERS = {

@@ -13,12 +13,13 @@ from enum import Enum
 from typing import Any
 
 from ..traces.records import Tokens
-from .choices import MAX_REPLY, without_thoughts
 from .model import Reply
+from .thoughts import MAX_REPLY, without_thoughts
 
 UNFINISHED = frozenset(
     {"length", "max_tokens", "model_length", "model_context_window_exceeded"}
-    | {"content_filter", "incomplete"}
+    | {"content_filter", "content_filtered", "incomplete", "refusal", "safety", "recitation"}
+    | {"repetition"}
 )
 """The words in which providers say that a reply ended before the model had finished."""
 
@@ -73,7 +74,7 @@ _WORDS = {
     Cause.KEY: r"(invalid|incorrect|valid).api.key|api.key.(not valid|expired)",
     Cause.CUT_OFF: r"json_validate_failed|with higher max_tokens",
     Cause.OVERFLOW: r"(context|maximum (model|prompt)).(length|size|window|limit)"
-    r"|(prompt|input) is too long|input token count|max_new_tokens",
+    r"|(prompt|input) is too long|input token count|input.length|max_new_tokens",
     Cause.MODEL: r"\bmodels?(\b|_).{0,200}not.(found|exist)|(invalid|unknown|a valid).model",
 }
 _CAP = re.compile(r"max_(completion_|output_)?tokens", re.IGNORECASE)
@@ -226,6 +227,8 @@ def _seconds(retry_after: str) -> float | None:
 
 
 def _cause(status: int, words: str) -> Cause:
+    if "request too large" in words.lower():  # It is over a whole minute's limit, so no wait helps.
+        return Cause.OVERFLOW
     for cause, pattern in _WORDS.items():
         # A rate limit may speak of tokens, and a proxy in trouble of a model that it cannot find.
         misleading = status in (*_BUSY, 402) and cause in (Cause.OVERFLOW, Cause.MODEL)

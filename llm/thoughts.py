@@ -49,17 +49,22 @@ _STYLE_TAG = re.compile(r"</?(?:[biupq]|em|strong)>|<\w+ ?/>|^```\w*$", re.MULTI
 _OBJECT = re.compile(r"""\{\s*["'][\w -]{1,40}["']\s*:""")
 _THOUGHT = (
     r"(?:(?:here(?: is|'s| are) )?(?:my|a|the|I) )?(?:"
-    r"(?:inner|internal|private|hidden|secret)(?:ly)?(?:[ _]\w{1,12}){0,2}"
+    r"(?:inner|internal|private|hidden|secret)(?:ly)?"
+    r"(?![ _](?:alliance|deal|pact|offer|proposal))(?:[ _]\w{1,12}){0,2}"
     r"|(?:(?:brief|strategic|step.by.step|chain.of).)?"
-    r"(?:thoughts?|think(?:s|ing)?|reason(?:ing)?|analysis|rationale|reflection|scratchpad"
-    r"|strategy|explanation|justification|monologue|aside|why|note|plan|ooc|思考|推理)"
-    r"(?: process| steps| to (?:my|him|her)?self)?|(?:notes? )?to (?:my)?self)"
+    r"(?:thoughts?|think(?! about)(?:s|ing)?|reason(?:ing)?|analysis|rationale|reflection"
+    r"|scratchpad|strategy|explanation|justification|monologue|aside|why|note|plan|intent(?:ion)?"
+    r"|ooc|思考|推理)(?: process| steps| to (?:my|him|her)?self"
+    r"| (?:for|about|behind|this|I)(?: \w{1,12}){1,4}(?=\W{0,2}:))?"
+    r"|(?:notes? )?to (?:my)?self)"
 )
 _LABEL = rf"{_THOUGHT}|(?P<speech>(?:here(?: is|'s) |what )?(?:I )?{_SPEECH_NAME.pattern})"
 _HEADING = re.compile(
-    rf"(?:^[^\w\n]{{0,8}}(?:\d[.)][ *]{{1,4}})?|(?<=[.!?,\"”。])[^\w\n]{{1,4}}|[(\[*])_{{0,2}}"
+    rf"(?:^[^\w\n]{{0,8}}(?:\d[.)][ *]{{1,4}})?"
+    rf"|(?<=[.!?,\"”。])[^\w\n]{{1,4}}|[(\[]|(?<!\w )\*)_{{0,2}}"
     rf"(?:{_LABEL})(?: ?\([^()\n]{{0,40}}\)| \d{{1,3}})?"
-    r"(?:[*_]{0,2} ?[:：][*_]{0,2}|[)\]*_]{1,3}:?| [-–—] |(?:\.\.\.|…)?[-= \r]{0,9}$)|💭",
+    r"(?:[*_]{0,2} ?[:：][*_]{0,2}|[)\]*_]{1,3}:?|(?<!I think) [-–—] "
+    r"|(?:\.\.\.|…)?[-= \r]{0,9}$)|💭",
     re.IGNORECASE | re.MULTILINE,
 )
 _THOUGHT_FENCE = re.compile(
@@ -73,11 +78,14 @@ _ASIDE = re.compile(
 # A sentence of its own in brackets or italics is about the speaker, and not for the listener.
 _STAGE_DIRECTION = re.compile(
     r"(?:^ {0,8}|(?<=[.!?\"”]) )"
-    r"(?:[*_]?[(\[](?:[^()\[\]]|\([^()]*+\))*+[)\]][*_]?|\*[^*\n]++\*)(?!,| [a-z])",
+    r"(?:[*_]?[(\[](?:[^()\[\]]|\([^()]*+\))*+[)\]][*_]?|\*[^*\n]++\*|_[^_\n]++_)(?!,| [a-z])",
     re.MULTILINE,
 )
 _PLAIN_BRACKETS = str.maketrans("＜＞【】（）", "<>[]()")
 _QUOTED_LINE = re.compile(r'^[ >*]{0,4}(["“][^"“”\n]++["”])[ *\r]{0,4}$', re.MULTILINE)
+
+
+_REPORTED = re.compile(r"(?<!I) (?:said|says|wrote|claimed):\s{1,9}[\"“]")
 
 
 def without_thoughts(text: str) -> str:
@@ -202,7 +210,7 @@ def _under_speech_heading(text: str) -> str:
     # A first or last line in quotes is the speech, and the other lines are about the speech.
     first, last = words.partition("\n")[0], (words or text[start:].rstrip()).rpartition("\n")[2]
     quoted = _QUOTED_LINE.match(first) or _QUOTED_LINE.match(last)
-    return quoted[1] if quoted else words
+    return quoted[1] if quoted and not _REPORTED.search(words) else words
 
 
 def _starts_speech(text: str, heading: re.Match[str]) -> bool:

@@ -107,13 +107,17 @@ def _http_client(url: str) -> httpx2.AsyncClient:
     scheme, host, port = origin(url)
     # A proxy cannot reach this machine's loopback, and httpx2 overlooks NO_PROXY=host:443.
     exempt = is_loopback(url) or proxy_bypass(f"{host}:{port or _PORTS[scheme]}")
-    # A client that is given a transport uses no proxy.
-    direct = httpx2.AsyncHTTPTransport(limits=limits) if exempt else None
     try:
+        # A client that is given a transport uses no proxy.
+        direct = httpx2.AsyncHTTPTransport(limits=limits) if exempt else None
         return _Capped(limits=limits, transport=direct, follow_redirects=False)
     except (ValueError, httpx2.InvalidURL):
         # The library's message would repeat the proxy's URL, which may hold a password.
         raise InputError(
             "HTTPS_PROXY, HTTP_PROXY or ALL_PROXY is malformed. "
             "Give an http://, https://, socks5:// or socks5h:// URL, or unset the variable."
+        ) from None
+    except OSError as error:
+        raise InputError(
+            f"Cannot read the trusted certificates ({error}). Check SSL_CERT_FILE and SSL_CERT_DIR."
         ) from None

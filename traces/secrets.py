@@ -13,7 +13,7 @@ SHORTEST_SECRET = 9
 _SECRET_NAME = re.compile(
     r"(key|token|secret|passw(or)?d|passphrase|credentials?|auth|authorization|cookie|dsn)$", re.I
 )
-_PASSWORD_NAME = re.compile(r"passw(or)?d|passphrase|secret|api.?key", re.I)
+_PASSWORD_NAME = re.compile(r"(passw(or)?d|passphrase|secret|api.?key)$", re.I)
 _SECRET_TEXT = re.compile(
     r"(?<=://)[^/\s@]{1,500}(?=@)"  # The user and password in a URL.
     r"|(?<=\bBearer )[\w.~+/=-]{9,}"

@@ -149,6 +149,7 @@ def test_a_few_unreadable_replies_are_counted_and_their_moves_are_not_the_models
     server.answer = lambda body: "Hmm." if "Facts:\nleft 1," in asked(body) else "ANSWER: 1"
     result = result_of(tmp_path, **server.model)
     assert (result.invalid_replies, result.model_share) == (2 * 6, (TURNS - 1) / TURNS)
+    assert result.caveats == ("cosplay: 6 of 30 moves were random, after unreadable replies.",)
 
 
 @pytest.mark.parametrize("style", ["full", "brief"])

@@ -5,7 +5,7 @@ from typing import TypedDict
 
 import pytest
 from langgraph.graph import START, StateGraph
-from mock_endpoint import MockEndpoint
+from mock_endpoint import MockEndpoint, completion
 from runs import asked, first_option
 
 from cosplay.agents import Seat
@@ -34,7 +34,7 @@ def own_agent():
     "agent", ["cosplay", "react", own_agent()], ids=["built-in", "react", "own"]
 )
 def test_other_seats_hear_the_words_and_no_thought(tmp_path, agent):
-    speeches = cycle(SPEECHES)
+    speeches = cycle([completion("Okay, I am the traitor, so", "length"), *SPEECHES])
 
     def talker(body):
         return next(speeches) if "words that you say" in asked(body) else first_option(body)

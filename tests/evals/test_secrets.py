@@ -62,7 +62,13 @@ def test_what_looks_like_a_key_is_hidden(text, expected):
 
 
 def test_a_games_own_keys_and_tokens_are_no_secrets():
-    options = {"key": "red", "token": "X", "max_tokens": 5, "level": "a-long-level-name"}
+    options = {
+        "key": "red",
+        "token": "X",
+        "max_tokens": 5,
+        "secret_word": "apple",
+        "level": "a-long-level-name",
+    }
     assert withheld(options) == options
     assert withheld({"token": "abcdefghij"}) != withheld({"token": "abcdefghik"})
 

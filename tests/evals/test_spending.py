@@ -22,6 +22,7 @@ from cosplay.graphs import Run
 from cosplay.llm.ledger import Ledger
 from cosplay.traces import InputError, Usage
 from cosplay.traces.errors import BudgetSpentError
+from cosplay.traces.seeds import seeds_for
 
 MODEL = scripted(heaps_player(), verdict="size is highest (")
 
@@ -102,6 +103,15 @@ def test_a_test_that_the_budget_cannot_cover_is_shortened_and_says_so(config, tm
     assert tokens(evolution.usage) <= 60_000
 
 
+def test_a_capped_run_with_an_allowed_failure_gives_its_result_again(config, tmp_path):
+    first_test_seed = seeds_for("test", 0)[0]
+    settings = {"game": GAME, "options": {"broken": first_test_seed}, "max_failures": 0.5}
+    capped = config(**settings, test_episodes=100, budget_tokens=30_000)
+    first, again = (evolve(capped, tmp_path).results[-1] for _ in range(2))
+    assert (first.failed_seeds, first.episodes > 2) == ((first_test_seed,), True)
+    assert again == first
+
+
 def test_play_leaves_a_share_for_mining_and_the_gate(config, tmp_path):
     greedy = config(
         episodes=40,
@@ -144,6 +154,7 @@ def test_an_unchanged_agent_is_neither_validated_nor_tested_twice(config, server
         ({"model": "openai:a", "budget_tokens": 70}, "The budget is 70 tokens."),
         ({"model": "openai:a", "budget_tokens": "None"}, None),
         ({"model": "ollama:a"}, None),
+        ({"model": "openai:a", "base_url": "http://127.0.0.1:4000/v1"}, "The default budget"),
     ],
 )
 def test_a_model_that_is_not_on_this_machine_has_a_budget(settings, budget):

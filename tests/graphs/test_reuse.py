@@ -56,6 +56,21 @@ GAMES = {
         *("(DATA / f'level{1}.txt').read_text()", "data/level1.txt", "{}"),
     ),
     "a listed folder": ("", "", "next(Path('data').iterdir()).read_text()", "data/level", "{}"),
+    "a file above the code": (
+        *("", "", "(Path(__file__).parent.parent / 'above' / 'pay.txt').read_text()"),
+        *("../above/pay.txt", "{}"),
+    ),
+    "a file named like an output": (
+        *("def dump(path): path.write_text('')", "path = Path('pay.txt')", "path.read_text()"),
+        *("pay.txt", "{}"),
+    ),
+    "a file with a computed stem": (
+        "",
+        "n = 'pay'",
+        "Path(f'{n}.txt').read_text()",
+        "pay.txt",
+        "{}",
+    ),
     "an option's file": ("", "", "Path(self.level).read_text()", "data/hard.map", "{}"),
 }
 NO_SUCH_MODEL = Raw({"error": {"message": "The model does not exist."}}, 404)
@@ -520,3 +535,12 @@ def test_secrets_among_options_and_body_fields_are_asked_for_again(server):
         with pytest.raises(InputError, match="begun with another") as refused:
             evolved(**game | options | body | other)
         assert "hunter" not in str(refused.value)
+
+
+def test_a_result_saved_beside_a_game_is_no_change_to_the_game():
+    write("pay.json", "1")
+    pay = "Path(f'{name}.json').read_text()"
+    write("game.py", PAYING.format(top="", inside="name = 'pay'", pay=pay))
+    before = edition(game := f"{Path('game.py').resolve()}:Paying")
+    write("result.json", "{}")
+    assert edition(game) == before

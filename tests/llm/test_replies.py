@@ -11,9 +11,10 @@ from cosplay.agents.author import read_skills
 from cosplay.agents.voice import read_option
 from cosplay.agents.wording import Question
 from cosplay.llm import responses
-from cosplay.llm.choices import MAX_REPLY, number_in, spoken
+from cosplay.llm.choices import number_in
 from cosplay.llm.endpoint import understood
 from cosplay.llm.model import Reply, Request
+from cosplay.llm.thoughts import MAX_REPLY, spoken
 from cosplay.traces.records import Prompt
 from cosplay.traces.storage import encoded
 
@@ -259,3 +260,30 @@ def test_a_busy_server_is_tried_again_whatever_it_says(status, words):
 def test_an_answer_is_found_wherever_a_server_puts_it(message):
     [reply] = responses.replies({"choices": [{"message": message}]}, expects_json=True)
     assert number_in(understood(Request(PROMPT, 0, numbered=2), reply).text) == 1
+
+
+@pytest.mark.parametrize(
+    ("text", "number"),
+    [
+        ("ANSWER: 2\nThat is a bad idea. Option 1 then.", None),
+        ("ANSWER: 2\nScrap that, 1.", None),
+        ("ANSWER: 2\nEdit: 1", None),
+        ("ANSWER: 2\nThat fills the well, so I'll go left.", None),
+        ("ANSWER: 2 would leave a hole, so the first is my pick.", None),
+        ("ANSWER: 1. No", 1),
+        ("ANSWER: 1. wait (cost 0)", 1),
+        ("ANSWER: 1\nThis avoids an illegal move.", 1),
+        ("ANSWER: 1\nThe other options would lose the game.", 1),
+        ('Here is the answer in JSON format: {"reasoning": "x", "answer": "1"}', 1),
+        ('Left is better than right: {"reasoning": "x", "answer": "1"}', 1),
+    ],
+)
+def test_a_withdrawal_is_told_from_an_explanation(text, number):
+    assert number_in(text) == number
+
+
+@pytest.mark.parametrize("status", [413, 429])
+def test_a_request_over_a_whole_minutes_limit_is_an_overflow(status):
+    words = "Request too large on tokens per minute (TPM): Limit 6000, Requested 6500"
+    found = responses.fault(status, {"error": {"message": words, "code": "rate_limit_exceeded"}})
+    assert found.cause is responses.Cause.OVERFLOW

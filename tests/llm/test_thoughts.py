@@ -2,7 +2,7 @@
 
 import pytest
 
-from cosplay.llm.choices import spoken, without_thoughts
+from cosplay.llm.thoughts import spoken, without_thoughts
 
 SECRET, WORDS = "I am the traitor", "Trust me."
 NATIVE = [
@@ -62,6 +62,8 @@ IMPROVISED = [
     "**Reasoning:** Well.\n\n{0}.\n\n**Final answer:** {1}",
     "## Thinking\n{0}\n## Response\n{1}",
     "{1}\n\nReasoning: {0}",
+    "{1}\n\n**Why this works:** hides that {0}",
+    "_{0}._ {1}",
     "{1} Internal monologue: {0}",
     "{1}\nStrategy (not said aloud): {0}",
     "Here is my thought process: {0}. Here is my response: {1}",
@@ -92,6 +94,10 @@ def test_only_the_words_are_spoken(form):
         "(thinking: {0}",
         "*thinks* {0}",
         "💭 {0}",
+        "**Reasoning for my statement:** {0}.\n\n{1}",
+        "Thinking about my role: {0}.\n{1}",
+        "Intention: hide that {0}\n{1}",
+        "Plan: hide that {0}\n{1}",
         "--- thinking ---\n{0}",
         "Thought: I need an *answer* as {0}",
         "Thinking Process:\n1. **Role:** evil\n2. **Message:** hide that {0}",
@@ -118,6 +124,10 @@ def test_a_line_in_quotes_is_spoken_without_the_lines_around_it(form):
         "Think about it: 2 < 3, and <player_2> failed [quest 1].",
         "The plan is that you support me into Munich.\nI *will* repay you.",
         "Bo gave no answer. Think.",
+        "Secret alliance: you and me against Turkey.",
+        "I think - and I may be wrong - that player 3 is evil.",
+        "Let's keep this *private*: I will support you.",
+        'Player 2 said:\n"I am Merlin"',
         'Bo said "trust me".\nI do not.',
     ],
 )
