@@ -17,8 +17,8 @@ from ..skillbank.pursuit import Pursuit
 from ..traces.records import Choice, Decider
 from . import prompts
 from .notes import noted
-from .prompts import Situation
 from .seat import Seat
+from .situation import Situation
 
 INTENTION_LASTS = 5
 

@@ -13,7 +13,8 @@ from ..traces.seeds import derive
 from .baselines import Baseline, baseline
 from .match import Match
 from .notes import noted
-from .prompts import RECENT_STEPS, Situation, needs_notes
+from .prompts import RECENT_STEPS, needs_notes
+from .situation import Situation
 from .voice import Voice
 
 HELD_OUT_EVERY = 5

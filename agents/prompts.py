@@ -4,19 +4,17 @@
 facts only, and the answer spells out its option, which is what lets a very small model learn.
 """
 
-import math
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import TypeGuard
 
 from ..envs.table import Traits
-from ..llm.metered import FEWEST_CHARACTERS
 from ..skillbank.conditions import Comparison, MoveCondition, Relation, phrased
 from ..skillbank.skill import PlanStep, Skill
-from ..traces.errors import RunStoppedError
-from ..traces.records import Fact, Facts, Move, Prompt, Role, Step, View, in_words, spelled
+from ..traces.records import Fact, Facts, Move, Prompt, Role, in_words, spelled
 from . import wording
+from .situation import Situation
 from .wording import Question, Style
 
 VERSION = 2
@@ -28,24 +26,6 @@ INTENTIONS = (
 )  # fmt: skip
 RECENT_STEPS = 5
 OFFERED = 3
-
-
-@dataclass(frozen=True, slots=True)
-class Situation:
-    """What a seat has to go on, and the `budget` of tokens to say it in.
-
-    A state that does not fit the budget is an error, unless it `may_clip`.
-    """
-
-    game: Traits
-    view: View
-    budget: int
-    recent: Sequence[Step] = ()
-    notes: Sequence[str] = ()
-    skill: Skill | None = None
-    step: PlanStep | None = None
-    intention: str | None = None
-    may_clip: bool = False
 
 
 def needs_notes(game: Traits, style: Style) -> bool:
@@ -122,7 +102,7 @@ def _brief(situation: Situation, task: str = "") -> Prompt:
     # The skill comes first: it changes least, so its tokens are shared between calls.
     lines = [advice, wording.clipped(state, room), task]
     prompt = addressed("brief", situation.game, "\n".join(filter(None, lines)))
-    return replace(prompt, clipped=_must_clip(situation, len(state) - room))
+    return replace(prompt, clipped=situation.must_clip(len(state) - room))
 
 
 def _full(situation: Situation, task: str) -> Prompt:
@@ -147,24 +127,12 @@ def _full(situation: Situation, task: str) -> Prompt:
         ),
     }
     room, whole = wording.room(situation.budget, system, task), wording.titled(needed)
-    if clipped := _must_clip(situation, len(whole) - room):
+    if clipped := situation.must_clip(len(whole) - room):
         body = wording.within(room, needed | memory)
     else:
         rest = wording.within(room - len(whole) - 2 * bool(whole), memory)
         body = "\n\n".join(filter(None, [whole, rest]))
     return Prompt(system, f"{body}\n\n{task}".lstrip(), clipped)
-
-
-def _must_clip(situation: Situation, excess: int) -> bool:
-    """Whether the state is too long, by `excess` characters. Unless allowed, that stops the run."""
-    if excess > 0 and not situation.may_clip:
-        needed = situation.budget + math.ceil(excess / FEWEST_CHARACTERS)
-        raise RunStoppedError(
-            f"A turn of {situation.game.name} may need {needed:,} tokens, and max_prompt_tokens is "
-            f"{situation.budget:,}. Raise --max-prompt-tokens, or pass --clip-prompts to play "
-            "without the middle of the state."
-        )
-    return excess > 0
 
 
 def _spell(moves: Sequence[Move], step: PlanStep | None) -> tuple[str, ...]:

@@ -27,7 +27,7 @@ class Readability:
         if not last.readable and more_often_than(0.5, self.unanswered, self.asked):
             cause = likely_cause(last.cut_off, not last.reply and not last.cut_off, 1)
             raise UnusableRepliesError(
-                f"The {last.role} model's replies to {self.unanswered} of {self.asked} questions "
+                f"A model's replies to {self.unanswered} of {self.asked} questions "
                 f"were unreadable, so its score would be that of random play. The last was "
                 f"{last.reply[-200:]!r}. {cause}"
             )

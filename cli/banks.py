@@ -25,6 +25,7 @@ def consult(
         bank = run.bank if version is None else lineage.bank_at(run, version)
     found = bank if name is None else lineage.dossier(bank, name, run)
     if file:
+        _require_nothing_lost(file, bank)
         write_bank(bank, file)
         note(f"Wrote {file}")
     if folder:
@@ -38,7 +39,7 @@ def compare(source: Path, old: int, new: int) -> lineage.BankDiff:
 
 
 def mine_into(file: Path, folders: Sequence[Path], episodes: int) -> Mined:
-    require_replaceable(file)
+    _require_nothing_lost(file, Bank())
     with Watch() as watch:
         mined = mine(*folders, episodes=episodes, progress=watch)
     if mined.bank.skills or not file.exists():
@@ -47,6 +48,18 @@ def mine_into(file: Path, folders: Sequence[Path], episodes: int) -> Mined:
     else:
         note(f"No skill was found, so {file} is left as it was.")
     return mined
+
+
+def _require_nothing_lost(file: Path, bank: Bank) -> None:
+    """Even an untouched export may be the only copy of skills that a person wrote."""
+    require_replaceable(file)
+    kept = {skill.name for skill in bank.skills if skill.origin == "person"}
+    for old in read_bank(file).skills if file.exists() and file.stat().st_size else ():
+        if old.origin == "person" and old.name not in kept:
+            raise InputError(
+                f"{file} holds {old.name}, which a person wrote and the new bank lacks. "
+                "Name another file, or delete that one."
+            )
 
 
 def _is_bank(source: Path) -> bool:

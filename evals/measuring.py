@@ -41,7 +41,7 @@ async def measure(
         agent=own_edition(agent_name(settings.agent)) if is_own else None,
         cosplay="",
     )
-    made_of = files, player.bank.model_dump_json()
+    made_of = files, player.bank.canonical()
     name = (
         f"test-{player.kind}-{derive(_contestant(arena), made_of, player.guard, player.memory):08x}"
     )

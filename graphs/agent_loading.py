@@ -13,7 +13,7 @@ from ..agents.seat import AgentGraph
 from ..agents.voyager import voyager
 from ..envs.user_files import from_file
 from ..traces.errors import InputError, described, missing_extra, unknown
-from .episode import episode_graph
+from .episode import compact_episode_graph
 
 COSPLAY = "cosplay"
 PLAIN = ("follower", "random", "first", "greedy")
@@ -25,7 +25,7 @@ DEFAULTS: dict[str, dict[str, Any]] = {
 }
 """The settings that a built-in agent brings with it."""
 
-_GRAPHS = {COSPLAY: episode_graph, "react": react, "voyager": voyager}
+_GRAPHS = {COSPLAY: compact_episode_graph, "react": react, "voyager": voyager}
 
 
 def _agent(value: object) -> str | AgentGraph:
@@ -65,7 +65,7 @@ def graph_of(agent: str | AgentGraph) -> AgentGraph:
     if agent == "voyager" and not find_spec("pydantic_monty"):
         raise missing_extra("voyager", "voyager")
     if isinstance(agent, str) and is_built_in(agent):
-        graph = _GRAPHS.get(agent, episode_graph)()
+        graph = _GRAPHS.get(agent, compact_episode_graph)()
     elif isinstance(agent, str):
         file, _, name = agent.rpartition(":")
         factory = from_file(Path(file), name)

@@ -16,7 +16,7 @@ from langgraph.pregel import Pregel
 from ..skillbank.skill import Bank
 from ..traces.folder import validation_batch
 from ..traces.seeds import seeds_for
-from ..traces.statistics import cautious_gaps, clearly_below, estimate, estimate_score
+from ..traces.statistics import cautious_gaps, clearly_below, estimate, estimate_score, paired
 from ..traces.storage import load, save, write_whole
 from ..training.plan import AdapterReport
 from .arena import Arena
@@ -147,7 +147,7 @@ async def validate(state: RoundState, runtime: Context) -> RoundState:
     change, kept, failed = None, True, len(seeds) - len(scores)
     if earlier:
         gaps = cautious_gaps(earlier.scores, scores)
-        change = estimate(gaps)
+        change = estimate(both) if (both := paired(earlier.scores, scores)) else None
         crashes = len(scores) < len(earlier.scores) and failed / len(seeds) > settings.max_failures
         if crashes or clearly_below(gaps, 0, ROLLBACK_CONFIDENCE):
             kept, bank, adapters = False, earlier.bank, earlier.adapters

@@ -19,6 +19,7 @@ from ..envs.sources import Sources, digest, digest_of, digests_of, sources_of
 from ..envs.table import Table, first_table, replays
 from ..envs.user_files import edition, file_of, own_edition
 from ..llm import adapters
+from ..llm.langchain_model import require_object
 from ..llm.names import weights_of
 from ..traces.errors import DamagedError, InputError
 from ..traces.folder import RunFolder
@@ -71,10 +72,11 @@ def current(configs: Sequence[Settings], folder: RunFolder | None) -> list[Origi
     for index, settings in enumerate(configs):
         parts = _game_parts(settings) | _agent_file_parts(settings) | _object_parts(settings)
         for account, part in parts_of(settings).items():
-            if files := _weights_files(part.model):
-                parts[MODEL + account] = weights(files)
-            elif part.base_url:
+            require_object(part.model)
+            if part.base_url:
                 parts[ADDRESS + account] = digest(part.base_url)
+            elif files := _weights_files(part.model):
+                parts[MODEL + account] = weights(files)
         today = dict(parts)
         for old in saved[index : index + 1]:
             as_left = {name for name in parts if parts[name] == old.left.get(name)}
@@ -177,7 +179,7 @@ def batch_for(folder: RunFolder, settings: Settings, name: str, *players: Player
     identity = digest(
         [(part, parts[part]) for part in sorted(parts) if part.startswith(groups)],
         sorted((role, adapters.digest(path)) for role, path in player.adapters.items()),
-        (player.bank.model_dump_json(), player.guard, player.memory),
+        (player.bank.canonical(), player.guard, player.memory),
     )
     index = folder.path / "batches.json"
     owners = load(index, dict[str, str]) if index.exists() else {}

@@ -36,6 +36,12 @@ def name_of(model: str | BaseChatModel) -> str:
     return f"{PREFIX}:{next((n for n in names if isinstance(n, str)), type(model).__name__)}"
 
 
+def require_object(model: object) -> None:
+    """Refuse the name under which a run stored a LangChain model, since it cannot be rebuilt."""
+    if isinstance(model, str) and model.startswith(f"{PREFIX}:"):
+        raise InputError(f"{model} was an object in Python. Pass it again, or name a model.")
+
+
 class Chat:
     pays_by_attempt = True
 

@@ -16,7 +16,7 @@ from ..traces.records import Usage
 from .client import Client
 from .embedders import Embedder, cached, load_embedder
 from .endpoint import Endpoint
-from .langchain_model import PREFIX, Chat, name_of
+from .langchain_model import Chat, name_of, require_object
 from .ledger import Ledger
 from .model import Model, Payer
 from .names import EMBEDDED, VLLM, prefix_of, weights_of
@@ -79,8 +79,7 @@ class Loader:
             )
         if not isinstance(model, str):
             return Chat(model)
-        if prefix_of(model) == PREFIX:
-            raise InputError(f"{model} was an object in Python. Pass it again, or name a model.")
+        require_object(model)
         if prefix_of(model) == VLLM:
             return await self._vllm(source)
         if prefix_of(model) == EMBEDDED:

@@ -8,7 +8,6 @@ import codecs
 import os
 import re
 import unicodedata
-from collections.abc import Sequence
 from dataclasses import fields
 from hashlib import sha256
 from pathlib import Path
@@ -69,7 +68,7 @@ def read_bank(path: str | os.PathLike[str]) -> Bank:
 
 def write_bank(bank: Bank, path: str | os.PathLike[str]) -> None:
     """Write a bank, leaving out defaults. It replaces only an export that nobody edited."""
-    require_replaceable(path := Path(path), bank.skills)
+    require_replaceable(path := Path(path))
     document = {"format": FORMAT, **bank.model_dump(mode="json", exclude_defaults=True)}
     for skill, written in zip(bank.skills, document.setdefault("skills", []), strict=True):
         if written.keys() & {"origin", "evidence"}:
@@ -81,8 +80,8 @@ def write_bank(bank: Bank, path: str | os.PathLike[str]) -> None:
     write_whole(path, content)
 
 
-def require_replaceable(path: Path, skills: Sequence[Skill] = ()) -> None:
-    """Raise unless these skills can be written there with nothing lost that a person wrote."""
+def require_replaceable(path: Path) -> None:
+    """Raise unless a bank can be written there without losing anybody's edits."""
     if is_learned(path):
         raise InputError(f"{path} names a bank that ships with cosplay. Name a file of your own.")
     if path.suffix == ".json":  # It may be a run's own record of a bank.
@@ -100,13 +99,6 @@ def require_replaceable(path: Path, skills: Sequence[Skill] = ()) -> None:
             f"{path} exists, and is not an untouched export, so it may hold somebody's work. "
             "Name another file, or delete that one."
         )
-    kept = {skill.name for skill in skills if skill.origin == "person"}
-    for old in read_bank(path).skills if content else ():
-        if old.origin == "person" and old.name not in kept:
-            raise InputError(
-                f"{path} holds {old.name}, which a person wrote and the new bank lacks. "
-                "Name another file, or delete that one."
-            )
 
 
 def _headed(body: bytes) -> bytes:

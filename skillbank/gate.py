@@ -196,7 +196,7 @@ async def confirm(
         sure = _verdict(edit, differences, (1 - confidence) * EARLY_RISK, slack, swing)
         if _fails_more(old, new):
             verdict = sure = "rejected"
-        gain = estimate(differences, confidence)
+        gain = estimate((*earlier, *paired(old, new)), confidence)
         trial = Trial(edit, bank.conduct(), verdict, gain, slack, differences)
         if sure == "accepted" or (sure == "rejected" and gain.mean < 0):
             break

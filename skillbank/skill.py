@@ -2,9 +2,10 @@
 
 from collections.abc import Iterator, Sequence
 from hashlib import sha256
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, PlainSerializer, PlainValidator, model_validator
+from pydantic_core import to_json
 
 from ..traces.errors import InputError
 from ..traces.records import Facts, Step, View
@@ -23,6 +24,16 @@ from .conditions import (
 
 # These bounds keep a prompt within its budget, whoever wrote the skills.
 MAX_SKILLS, MAX_PLAN_STEPS, MAX_CONDITIONS, MAX_PROSE = 64, 7, 8, 600
+
+
+# Stored trials and batches go by digests that spell out these fields even at their defaults. A
+# field that is not listed here counts only when it is set. Never add to this list.
+_FIRST_FIELDS = {
+    *("version", "skills", "name", "summary", "requires", "plan", "ensures", "abort", "origin"),
+    *("parents", "evidence", "say", "move", "repeat", "gain", "pass_rate", "verified_on"),
+    *("segments", "mean", "low", "high", "n", "batch", "seed", "start", "stop"),
+}
+_NOT_CONDUCT = {"name", "ensures", "origin", "version", "parents", "evidence", "mined_on_test"}
 
 
 def _written_as(*kinds: type[Condition], example: str) -> PlainValidator:
@@ -187,10 +198,32 @@ class Bank(Record):
                     "they cannot test it. Pass another --seed than the mined episodes had."
                 )
 
+    def canonical(self) -> str:
+        """The bank as JSON that does not change when a field with a default is added."""
+        return _canonical(self)
+
     def digest(self) -> str:
-        return sha256(self.model_dump_json().encode()).hexdigest()[:16]
+        return sha256(self.canonical().encode()).hexdigest()[:16]
 
     def conduct(self) -> str:
         """A digest of how the bank guides. It leaves out contracts, which are learned in play."""
-        rules = {"skills": {"__all__": {"summary", "requires", "plan", "abort"}}}
-        return sha256(self.model_dump_json(include=rules).encode()).hexdigest()[:16]
+        left_out: dict[str, Any] = {"version": True, "skills": {"__all__": _NOT_CONDUCT}}
+        return sha256(_canonical(self, left_out).encode()).hexdigest()[:16]
+
+
+def _canonical(bank: Bank, exclude: dict[str, Any] | None = None) -> str:
+    whole = bank.model_dump(mode="json", exclude=exclude)
+    given = bank.model_dump(mode="json", exclude=exclude, exclude_defaults=True)
+    return to_json(_without_new_defaults(whole, given)).decode()
+
+
+def _without_new_defaults(whole: Any, given: Any) -> Any:
+    if isinstance(whole, dict):
+        return {
+            key: _without_new_defaults(value, given.get(key) if given else None)
+            for key, value in whole.items()
+            if key in _FIRST_FIELDS or (given and key in given)
+        }
+    if isinstance(whole, list) and given:
+        return [*map(_without_new_defaults, whole, given)]
+    return whole

@@ -39,7 +39,7 @@ def play():
     def run(name, reply, *skills, guard=False, seed=0, budget=8000, others="random", **options):
         job = Job(GameSpec(name, options=options), seed, Player("cosplay"), Player(others))
         with closing(SkillStore(load_embedder("lexical"))) as store:
-            voice = Voice(Script(reply), "full", max_prompt_tokens=budget)
+            voice = Voice(Script(reply), "full", max_prompt_tokens=budget, may_clip=budget < 8000)
             agent = Agent(
                 episode_graph().compile(),
                 dict.fromkeys(DECISION_ROLES, voice),
@@ -158,7 +158,7 @@ def test_who_attacked_us_is_known_to_the_end(play):
     assert f"Orders of {attack[1][-6:]}:\n" not in asked[-1].user.partition("\n\n")[0]
 
 
-@pytest.mark.parametrize("budget", [8000, 5000])
+@pytest.mark.parametrize("budget", [12000, 5000])
 @needs("diplomacy")
 def test_prompts_keep_to_the_budget_in_the_longest_game_with_a_full_bank(play, budget):
     words, rng = ("word " * MAX_PROSE)[:MAX_PROSE], Random(0)

@@ -156,6 +156,8 @@ def test_a_hand_written_bank_is_refused_before_any_work(cosplay, run, tmp_path):
     assert "delete that one" in cosplay("mine", "absent", "--out", file, status=2).err
     assert "can write in" in cosplay("mine", "absent", "--out", file / "b.yaml", status=2).err
     assert file.read_text() == work
+    cosplay("skills", file, "--export", copy := tmp_path / "copy.yaml")
+    assert "a person wrote" in cosplay("skills", run, "--export", copy, status=2).err
 
 
 def test_help_imports_nothing_heavy():

@@ -193,8 +193,8 @@ def test_a_condition_of_the_wrong_type_is_pointed_out(cosplay):
     skill = "{name: a, summary: b, requires: wing > 3, plan: [{move: coins == many}]}"
     Path("bank.yaml").write_text(f"format: 1\nskills: [{skill}]")
     command = ["eval", GAME, "--agent", "follower", "--bank", "bank.yaml", "--episodes", 2]
-    printed = cosplay(*command, "--concurrency", 1).err
-    assert all(f"`{slip}` mixes words" in printed for slip in ("wing > 3", "coins == many"))
+    printed = cosplay(*command, "--concurrency", 1, status=2).err
+    assert all(f"`{slip}` never holds" in printed for slip in ("wing > 3", "coins == many"))
 
 
 def test_what_native_code_prints_stays_off_standard_output():

@@ -47,10 +47,13 @@ def test_an_estimate_then_a_spent_budget_then_a_raised_one(cosplay):
         command += ["--price", "m=1,5", "--out", "run"]
         assert "validation" in cosplay(*command, "--dry-run").out
         assert not (server.requests or Path("run").exists())
-        stopped = cosplay(*command, "--budget-tokens", 5000, status=1).err
-        assert "Tokens by role" in stopped
+        stopped = cosplay(*command, "--budget-tokens", 2300, status=1).err
         assert "raise --budget-tokens" in stopped
         assert stopped.rstrip().endswith("add --out run")
+        capped = cosplay(*command, "--budget-tokens", 5000)
+        assert "The budget is 5,000 tokens." in capped.err
+        assert "Tokens by role" in capped.out
+        assert "Learning stopped after 0 of 1 rounds" in capped.out
         command = ["evolve", GAME, "--base-url", server.url, "--out", "run"]
         usage = json.loads(cosplay(*command, "--budget-tokens", 10**6, "--json").out)["usage"]
         assert sum(each["calls"] for each in usage) == len(server.requests)

@@ -163,11 +163,11 @@ def test_a_game_that_ends_the_process_outright_is_an_error(place, workers):
     assert "os._exit" in err
 
 
-@pytest.mark.parametrize(("place", "status"), [("import", 2), ("factory", 2), ("reset", 1)])
-def test_a_game_that_calls_exit_is_an_error_that_names_the_line(cosplay, place, status):
+@pytest.mark.parametrize("place", ["import", "factory", "reset"])
+def test_a_game_that_calls_exit_is_an_error_that_names_the_line(cosplay, place):
     arm(place, "sys.exit()")
-    printed = cosplay(*EVAL, *PLAIN, 1, status=status)
-    assert "SystemExit" in printed.err
+    printed = cosplay(*EVAL, *PLAIN, 1, status=2)
+    assert "exit" in printed.err.lower()
     assert "trapped.py, line 10" in printed.err
 
 

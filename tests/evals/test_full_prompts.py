@@ -14,6 +14,7 @@ from cosplay.envs.table import first_table
 from cosplay.evals import EvalConfig, EvolveConfig, evaluate
 from cosplay.graphs import Run
 from cosplay.graphs.run_loop import open_run, play_rounds
+from cosplay.traces import RunStoppedError
 
 
 def reader(body):
@@ -57,19 +58,16 @@ def rounds(config, out):
 @pytest.mark.parametrize(
     ("reply", "cause"),
     [
-        (completion("<think>Door 1, or", "length"), "10 were cut off. Raise max_tokens"),
-        (completion(None), "were empty"),
-        ("I would not take door 2.", "10 named no legal answer"),
+        (completion("<think>Door 1, or", "length"), "Replies are cut off. Raise max_tokens"),
+        (completion(None), "Replies are empty"),
+        ("I would not take door 2.", "Replies name no legal answer"),
     ],
 )
-def test_unreadable_replies_get_one_short_retry_and_a_warning_with_the_cause(
-    tmp_path, reply, cause
-):
+def test_unreadable_replies_get_one_short_retry_and_an_error_with_the_cause(tmp_path, reply, cause):
     with MockEndpoint(lambda body: reply if options(body) else "explore: doors") as server:
         config = EvalConfig(game=GAME, model="m", base_url=server.url, episodes=1, concurrency=1)
-        [result] = evaluate(config, out=tmp_path, progress=(listener := Listener())).results
-    assert (result.invalid_replies, result.model_share) == (10, 0)
-    assert cause in listener.warnings[0]
+        with pytest.raises(RunStoppedError, match=f"10 of 11 replies .* {cause}"):
+            evaluate(config, out=tmp_path)
     first, retry = [asked(body) for body in server.requests if options(body)][:2]
     assert "Think briefly" in first
     assert "nothing but one line" in retry

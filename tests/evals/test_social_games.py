@@ -1,5 +1,6 @@
 import json
 import re
+from itertools import cycle
 
 from doors import quick
 from extras import needs
@@ -44,7 +45,8 @@ def test_a_model_opponent_fills_the_other_seats_from_its_own_endpoint(tmp_path):
 
 
 def test_an_opponents_unreadable_replies_are_not_the_agents(tmp_path):
-    with MockEndpoint(lambda body: "Hmm.") as server:
+    replies = cycle(["Hmm.", "ANSWER: 1"])
+    with MockEndpoint(lambda body: next(replies)) as server:
         settings = {"agent": "random", "episodes": 1, **rival(server)}
         result = play(tmp_path, server, listener := Listener(), **settings)
     assert result.invalid_replies == 0 < result.opponent_invalid_replies

@@ -165,4 +165,4 @@ def test_a_misspelt_fact_in_a_brought_bank_is_pointed_out(tmp_path):
     config = EvalConfig(game=game("Heaps"), agent="follower", bank=file, concurrency=1)
     evaluate(config, out=tmp_path / "eval", progress=(evaluating := Listener()))
     assert evolving.warnings == evaluating.warnings
-    assert "typo uses the fact 'sise'" in evolving.warnings[0]
+    assert "In typo, `sise is highest` uses the fact 'sise'" in evolving.warnings[0]

@@ -130,7 +130,7 @@ def test_a_dormant_skill_is_retired_although_the_model_plays_by_chance(tmp_path)
 
 
 def test_a_round_that_validates_worse_is_rolled_back(tmp_path):
-    usual, spoiled = scripted(heaps_player(flair=1), verdict="size is highest ("), []
+    usual, spoiled = scripted(heaps_player(flair=0.5), verdict="size is highest ("), []
 
     class Saboteur(Listener):
         def stage(self, title, total=None):

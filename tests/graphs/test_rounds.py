@@ -200,7 +200,7 @@ def test_worker_processes_change_nothing(straight, tmp_path, monkeypatch):
 
 
 def test_a_run_goes_on_past_failed_episodes(tmp_path):
-    evolution = evolve(config(options={"broken": 4}), tmp_path)
+    evolution = evolve(config(options={"broken": 4}, max_failures=0.5), tmp_path)
     assert evolution.bank.skills
     assert all(seed % 4 for report in evolution.rounds for seed in report.scores)
     assert {(result.episodes, result.failed) for result in evolution.results} == {(150, 50)}
@@ -209,7 +209,9 @@ def test_a_run_goes_on_past_failed_episodes(tmp_path):
 def test_an_endpoint_improves_the_bank_alone_and_its_key_is_never_saved(tmp_path, monkeypatch):
     monkeypatch.setenv("OPENAI_API_KEY", key := "sk-never-on-disk")
     with MockEndpoint(obedient) as server:
-        evolution = evolve(config(model="mock", base_url=server.url), tmp_path)
+        evolution = evolve(
+            config(model="mock", base_url=server.url, key_variable="OPENAI_API_KEY"), tmp_path
+        )
     before, after = (by_agent(evolution)[name] for name in ("agent before", "agent after"))
     assert evolution.bank.skills
     assert after.mean > before.mean

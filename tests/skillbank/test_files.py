@@ -153,7 +153,6 @@ def test_an_untouched_export_is_replaced_even_with_windows_line_ends(tmp_path):
     "by_hand",
     [
         lambda export: FLAT,
-        lambda export: export,
         lambda export: "mine: true",
         lambda export: export + "# Try 14 next.\n",
         lambda export: "# My notes\n" + export,

@@ -1,0 +1,36 @@
+"""A bank's digests, by which stored trials and batches are found, outlast new fields."""
+
+from cosplay.skillbank import Bank, PlanStep, Skill, read_bank
+
+
+class WeightedStep(PlanStep):
+    prefer: dict[str, float] = {}
+
+
+class LaterSkill(Skill):
+    plan: tuple[WeightedStep, ...]
+    trigger: str = ""
+
+
+class LaterBank(Bank):
+    skills: tuple[LaterSkill, ...] = ()
+    sensors: tuple[str, ...] = ()
+
+
+def digests(bank):
+    return bank.conduct(), bank.digest()
+
+
+def test_the_digests_are_those_of_the_first_release():
+    assert digests(Bank()) == ("0b51396195500388", "775ff117e99c6137")
+    assert digests(read_bank("learned:avalon")) == ("2e1bc2f262fc3bb3", "e1f1c753a1b2a5dd")
+
+
+def test_a_new_field_counts_only_once_it_is_set():
+    stored = (bank := read_bank("learned:avalon")).model_dump()
+    assert digests(LaterBank.model_validate(stored)) == digests(bank)
+
+    sensing = LaterBank.model_validate(stored | {"sensors": ["surface"]})
+    stored["skills"][0]["plan"][0]["prefer"] = {"bump": -1}
+    weighted = LaterBank.model_validate(stored)
+    assert len({digest for each in (bank, sensing, weighted) for digest in digests(each)}) == 6
