@@ -81,12 +81,13 @@ class Coach:
 def _calls_named(bank: Bank) -> tuple[Move, ...]:
     """Moves with the facts that a call can have, and the values that the bank gives them."""
     tests = (test for skill in bank.skills for step in skill.plan for test in step.move)
-    named = [
+    named: list[Facts] = [
         {test.fact: test.value}
         for test in tests
         if isinstance(test, Comparison) and (test.fact == "tool" or test.fact.startswith("arg."))
     ]
-    return tuple(Move(0, "", facts) for facts in [{"tool": ANSWER}, *named])
+    named.insert(0, {"tool": ANSWER})
+    return tuple(Move(0, "", facts) for facts in named)
 
 
 def _is_done(skill: Skill, messages: Sequence[BaseMessage]) -> bool:

@@ -43,7 +43,7 @@ def _no_exit_without_result() -> Iterator[None]:
 
 def _print_error(message: str) -> None:
     from ..traces.secrets import redacted
-    from .display import printable
+    from ..traces.text import printable
 
     print(f"Error: {printable(redacted(message))}", file=sys.stderr, flush=True)
 

@@ -10,7 +10,8 @@ from rich.table import Table
 from ..graphs.lineage import BankDiff, Dossier, Excerpt, Revision
 from ..graphs.offline_mining import Mined
 from ..skillbank import Bank, Skill, edits
-from .display import number, render, text, with_interval
+from ..traces.text import number
+from .display import render, text, with_interval
 
 _Row = tuple[str, str]
 _MARKS = {" ": "", "+": "green", "-": "red"}
