@@ -77,6 +77,7 @@ _WORDS = {
     r"|(prompt|input) is too long|input token count|input.length|max_new_tokens",
     Cause.MODEL: r"\bmodels?(\b|_).{0,200}not.(found|exist)|(invalid|unknown|a valid).model",
 }
+_RATE_LIMIT = re.compile(r"Limit (?P<limit>\d{1,12}), Requested (?P<requested>\d{1,12})")
 _CAP = re.compile(r"max_(completion_|output_)?tokens", re.IGNORECASE)
 _TOO_LARGE = re.compile(r"too (large|big|high)|exceed|at most|maximum|<=", re.IGNORECASE)
 _UNKNOWN_FIELD = re.compile(
@@ -227,8 +228,8 @@ def _seconds(retry_after: str) -> float | None:
 
 
 def _cause(status: int, words: str) -> Cause:
-    if "request too large" in words.lower():  # It is over a whole minute's limit, so no wait helps.
-        return Cause.OVERFLOW
+    if (sizes := _RATE_LIMIT.search(words)) and int(sizes["requested"]) > int(sizes["limit"]):
+        return Cause.OVERFLOW  # The request is over a whole minute's limit, so no wait would help.
     for cause, pattern in _WORDS.items():
         # A rate limit may speak of tokens, and a proxy in trouble of a model that it cannot find.
         misleading = status in (*_BUSY, 402) and cause in (Cause.OVERFLOW, Cause.MODEL)

@@ -79,8 +79,9 @@ def test_a_seeded_run_learns_what_it_did_when_it_was_recorded(run, tmp_path):
     assert run(tmp_path) == json.loads(RECORDED.read_text())[run.__name__]
 
 
-def test_one_short_round_of_tetris_reaches_the_greedy_rule(tmp_path):
+def test_one_short_round_of_tetris_reaches_the_greedy_rule(tmp_path, monkeypatch):
     """Unlike the records above, this bar stays when learning changes."""
+    monkeypatch.setattr("cosplay.evals.measuring.FREE_EPISODES", 40)
     settings = {"rounds": 1, "validation_episodes": 2, "mining": {"effort": 0.2}}
     evolution = evolve(EvolveConfig(game="tetris", model="none", **settings, **LIGHT), tmp_path)
     means = {result.agent: result.mean for result in evolution.results}

@@ -34,6 +34,14 @@ def counting(body):
     )
 
 
+@pytest.fixture(scope="module", autouse=True)
+def little_free_play():
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("cosplay.evals.measuring.FREE_EPISODES", 4)
+        patch.setattr("loky.cpu_count", lambda: 1)
+        yield
+
+
 @pytest.fixture(scope="module")
 def server():
     with MockEndpoint(counting) as running:
