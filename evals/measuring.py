@@ -10,7 +10,7 @@ from ..envs.user_files import own_edition
 from ..graphs.agent_loading import agent_name, short_name
 from ..graphs.arena import Arena
 from ..graphs.jobs import Job, Player
-from ..graphs.origins import batch_for, origin_of
+from ..graphs.origins import batch_for
 from ..traces.errors import InputError
 from ..traces.seeds import derive, seeds_for
 from ..traces.storage import load, save
@@ -50,10 +50,7 @@ async def measure(
     seeds = seeds_for("test", arena.settings.seed)[:episodes]
     player.bank.require_unseen(seeds)
     outcomes = await arena.play(batch, player, seeds, others, reported=True)
-    result = result_of(arena, agent, player, others, outcomes, batch)
-    origin = origin_of(arena.folder, settings)  # As they were before playing could change them.
-    game, own = origin.game_edition or arena.game.version, origin.agent_edition if is_own else None
-    return replace(result, versions=replace(result.versions, game=game, agent=own))
+    return result_of(arena, agent, player, others, outcomes, batch)
 
 
 async def practised(arena: Arena[EvalConfig], player: Player) -> Player:

@@ -8,12 +8,11 @@ from typing import Any
 
 from ..agents import prompts
 from ..envs.table import Traits, first_table
-from ..envs.user_files import edition
 from ..graphs.agent_loading import COSPLAY
 from ..graphs.arena import Arena
 from ..graphs.config import Settings
-from ..graphs.fingerprints import edition_of
 from ..graphs.jobs import Outcome, Player, scores_of
+from ..graphs.origins import origin_of
 from ..graphs.reports import Run
 from ..graphs.resolving import OTHER_SEATS, seated
 from ..llm.adapters import digest
@@ -97,9 +96,10 @@ def result_of(
 
 def versions(arena: Arena[Any], player: Player) -> Versions:
     adapters = sorted((role, digest(path)) for role, path in player.adapters.items())
+    origin = origin_of(arena.folder, arena.settings)  # From before play could change the agent.
     return Versions(
-        edition(arena.settings.game) or arena.game.version,
-        edition_of(arena.settings.agent) if player.kind == "cosplay" else None,
+        origin.game_edition or arena.game.version,
+        origin.agent_edition if player.kind == "cosplay" else None,
         prompts.VERSION if player.uses_model else None,
         player.bank.conduct() if player.bank.skills else None,
         f"{derive(adapters):08x}" if adapters else None,

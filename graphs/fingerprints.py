@@ -28,7 +28,6 @@ from pydantic import BaseModel, SecretStr
 
 from ..agents.seat import AgentGraph
 from ..envs.sources import digest, digest_of, digests_of, is_file_name, is_library, sources_of
-from ..envs.user_files import edition
 
 UNREADABLE = "unreadable"
 
@@ -40,11 +39,6 @@ _PLUMBING = {
 }
 _ADDRESS = re.compile(r"(^|_)(url|api_base|endpoint|host|proxy)$")
 _NOT_A_SETTING = re.compile(r"(key|token|secret|password|headers|timeout|retries|verbose)$")
-
-
-def edition_of(agent: str | AgentGraph) -> str | None:
-    """A digest that changes when a user's agent is edited: that of its files, or of its graph."""
-    return edition(agent) if isinstance(agent, str) else digest(graph_digests(agent))[:16]
 
 
 def graph_digests(graph: AgentGraph) -> dict[str, str]:

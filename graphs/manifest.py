@@ -3,19 +3,18 @@
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from itertools import zip_longest
-from typing import Annotated, Any, Literal, get_args
+from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
-from ..agents.baselines import Baseline
 from ..llm.names import NO_MODEL
 from ..traces.errors import DamagedError, InputError
 from ..traces.folder import RunFolder
 from ..traces.secrets import is_withheld, withheld
 from ..traces.storage import load, save
-from .config import FOLLOWER
 from .inheritance import BODIES, is_same, matches
 from .layering import flattened
+from .model_settings import RULES
 from .restarting import clear, has_answered, is_blank
 
 _OPEN_TABLES = ("options", "roles", "seats", "opponent", "teacher", "extra_body")
@@ -105,12 +104,7 @@ def record_manifest(folder: RunFolder, manifest: Manifest, may_change: Collectio
 
 
 def _names_model(key: str, value: object) -> bool:
-    named = isinstance(value, str) and value not in (
-        NO_MODEL,
-        FOLLOWER,
-        "self",
-        *get_args(Baseline),
-    )
+    named = isinstance(value, str) and value not in (NO_MODEL, *RULES)
     return named and matches(key, ("model", "*.model")) and not matches(key, BODIES)
 
 

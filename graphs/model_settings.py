@@ -26,7 +26,8 @@ from ..llm.urls import checked_urls
 from ..traces.errors import InputError
 
 _AT_URL = re.compile(r"(.*?)@(https?://.*)")
-_NO_MODELS = (NO_MODEL, "follower", "self", *get_args(Baseline))
+RULES = ("follower", "self", *get_args(Baseline))
+"""The players that can be named where a model can."""
 
 
 def _model(value: object) -> str | BaseChatModel:
@@ -37,7 +38,7 @@ def _model(value: object) -> str | BaseChatModel:
     if _AT_URL.fullmatch(value):
         raise InputError("The model's name holds a URL. Give that with --base-url.")
     prefix, colon, rest = value.strip().partition(":")
-    ours = (EMBEDDED, VLLM, *PROVIDERS) if colon else _NO_MODELS
+    ours = (EMBEDDED, VLLM, *PROVIDERS) if colon else (NO_MODEL, *RULES)
     return f"{prefix.lower() if prefix.lower() in ours else prefix}{colon}{rest}"
 
 

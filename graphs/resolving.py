@@ -18,7 +18,7 @@ from ..traces.folder import ROLE_NAME
 from ..traces.records import DECISION_ROLES, ROLES
 from .agent_loading import DEFAULTS, PLAIN, agent_name, graph_of, is_built_in
 from .config import FOLLOWER, UNLIMITED, EvolveConfig, Settings
-from .model_settings import Part
+from .model_settings import RULES, Part
 from .presets import Preset
 from .tracking import require_trackers
 
@@ -26,7 +26,6 @@ SMALL_MODEL = 1_000_000_000
 OTHER_SEATS = "*"
 BASELINES: tuple[Baseline, ...] = get_args(Baseline)
 
-_RULES = (FOLLOWER, "self", *BASELINES)
 
 S = TypeVar("S", bound=Settings)
 
@@ -80,7 +79,7 @@ def parts_of(settings: Settings) -> dict[str, Part]:
 
 def _is_rule(part: Part) -> bool:
     """Whether a seat or a teacher is one of ours. With a URL, `first` is a model of that name."""
-    return part.model in _RULES and not part.base_url
+    return part.model in RULES and not part.base_url
 
 
 def _check_roles(settings: Settings) -> None:

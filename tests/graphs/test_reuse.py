@@ -23,7 +23,7 @@ from cosplay.envs.sources import _package_digest
 from cosplay.envs.user_files import edition
 from cosplay.evals import EvalConfig, EvolveConfig, ablate, evaluate, evolve
 from cosplay.graphs import Run
-from cosplay.graphs.fingerprints import edition_of
+from cosplay.graphs.fingerprints import graph_digests
 from cosplay.traces import CosplayError, InputError, RunStoppedError
 
 DOORS = Path(GAME.rpartition(":")[0]).read_text()
@@ -428,7 +428,7 @@ def test_a_network_goes_by_its_weights():
 
     def network(seed):
         torch.manual_seed(seed)
-        return edition_of(holding(torch.nn.Linear(2, 2).bfloat16(), id).compile())
+        return graph_digests(holding(torch.nn.Linear(2, 2).bfloat16(), id).compile())
 
     assert network(1) == network(1) != network(2)
 
