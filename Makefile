@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --quiet --constraint constraints.txt
-SOURCES := agents cli envs evals graphs llm skillbank traces training viewer
+SOURCES := agents cli envs evals graphs llm runtime skillbank traces training viewer
 # Reordered by their number of tests, the slowest files would start last and leave cores idle.
 SPREAD := --numprocesses auto --maxprocesses 4 --dist loadfile --no-loadscope-reorder
 

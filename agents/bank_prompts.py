@@ -4,9 +4,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from ..envs.table import Traits
-from ..skillbank.contracts import Contract
 from ..skillbank.edits import Edit
-from ..skillbank.segments import Label, Stretch
+from ..skillbank.evidence.contracts import Contract
+from ..skillbank.evidence.segments import Label, Stretch
 from ..skillbank.skill import Bank, Skill
 from ..traces.records import Episode, Fact, Prompt, Role, Step, in_words, spelled
 from . import wording
@@ -37,7 +37,7 @@ last change."""
 
 
 @dataclass(frozen=True, slots=True)
-class Briefing:
+class BankContext:
     """What every question to the skill-bank agent starts from."""
 
     style: Style
@@ -46,13 +46,13 @@ class Briefing:
     budget: int
 
 
-def segment(brief: Briefing, stretch: Stretch, labels: Sequence[Label]) -> Question:
+def segment(brief: BankContext, stretch: Stretch, labels: Sequence[Label]) -> Question:
     options = [wording.skill_line(brief.bank[name]) if name else "something new" for name in labels]
     task = "Choose the skill that this stretch of play shows"
     return _question("segment", brief, task, options, {"Stretch": _play(stretch.steps)})
 
 
-def contract(brief: Briefing, skill: Skill, contracts: Sequence[Contract]) -> Question:
+def contract(brief: BankContext, skill: Skill, contracts: Sequence[Contract]) -> Question:
     task = "Each of these usually held after the skill. Choose the one that best states its purpose"
     options = [wording.listed(effects) for effects in contracts]
     bare = skill.model_copy(update={"ensures": ()})  # Or the prompt would give an answer away.
@@ -61,7 +61,7 @@ def contract(brief: Briefing, skill: Skill, contracts: Sequence[Contract]) -> Qu
     return _question("contract", brief, task, options, {"Skill": wording.skill_card(bare)})
 
 
-def curation(brief: Briefing, edits: Sequence[Edit]) -> Question:
+def curation(brief: BankContext, edits: Sequence[Edit]) -> Question:
     """In the full style, `DEFER` and `VETO` follow the edits."""
     if brief.style == "brief":
         options = [
@@ -76,7 +76,7 @@ def curation(brief: Briefing, edits: Sequence[Edit]) -> Question:
 
 
 def writing(
-    brief: Briefing,
+    brief: BankContext,
     episodes: Sequence[Episode],
     glossary: Mapping[str, Mapping[str, Sequence[Fact]]],
     failed: Sequence[str],
@@ -96,7 +96,7 @@ def writing(
 
 
 def _question(
-    role: Role, brief: Briefing, task: str, options: Sequence[str], sections: Mapping[str, str]
+    role: Role, brief: BankContext, task: str, options: Sequence[str], sections: Mapping[str, str]
 ) -> Question:
     if brief.style == "brief":
         context = wording.within(wording.room(80), sections)
@@ -106,7 +106,7 @@ def _question(
     return Question(role, prompt, tuple(options), spelled=False)
 
 
-def _prompt(brief: Briefing, task: str, sections: Mapping[str, str]) -> Prompt:
+def _prompt(brief: BankContext, task: str, sections: Mapping[str, str]) -> Prompt:
     game = brief.game
     system = f"You keep a bank of skills for an agent that plays {game.name}.\n\n{game.rules}"
     skills = "\n\n".join(map(wording.skill_card, brief.bank.skills)) or "none yet"

@@ -12,8 +12,8 @@ from langgraph.prebuilt import InjectedState
 from ..skillbank.conditions import Comparison, MoveCondition
 from ..skillbank.edits import advice
 from ..skillbank.files import read_bank
+from ..skillbank.lint import mistakes
 from ..skillbank.skill import Bank, PlanStep, Skill
-from ..skillbank.slips import slips
 from ..traces.errors import InputError
 from ..traces.records import Facts, Move, View, spelled
 from .transcripts import ADVICE, ANSWER, FactsOf, facts_in, succeeded
@@ -71,11 +71,11 @@ class Coach:
 
     def _check(self, facts: Facts) -> None:
         """Refuse a certain slip. A fact's type may differ from task to task, so that only warns."""
-        for slip in slips(self.bank, [View("", facts, self._calls)]):
-            if slip.certain and slip.kind != "type":
-                raise InputError(slip.message)
-            if slip.certain and "unknown" not in facts.values():
-                warnings.warn(slip.message, stacklevel=3)
+        for mistake in mistakes(self.bank, [View("", facts, self._calls)]):
+            if mistake.certain and mistake.kind != "type":
+                raise InputError(mistake.message)
+            if mistake.certain and "unknown" not in facts.values():
+                warnings.warn(mistake.message, stacklevel=3)
 
 
 def _calls_named(bank: Bank) -> tuple[Move, ...]:

@@ -12,15 +12,15 @@ from random import Random
 from typing import Literal
 
 from ..llm.model import ModelError
-from ..skillbank.contracts import Instances
 from ..skillbank.edits import Edit
-from ..skillbank.segments import Stretch
+from ..skillbank.evidence.contracts import Instances
+from ..skillbank.evidence.segments import Stretch
 from ..skillbank.skill import Skill
 from ..traces.records import Call
 from ..traces.seeds import derive
 from . import bank_prompts
-from .bank_prompts import SHORTLIST, Briefing
-from .voice import Voice
+from .bank_prompts import SHORTLIST, BankContext
+from .sampler import Sampler
 from .wording import Question
 
 DOUBTS_ASKED = 3
@@ -28,8 +28,8 @@ DOUBTS_ASKED = 3
 
 @dataclass(slots=True)
 class Curator:
-    voice: Voice | None
-    brief: Briefing
+    sampler: Sampler | None
+    brief: BankContext
     seed: int
     calls: list[Call] = field(default_factory=list)
     warn: Callable[[str], None] = lambda message: None
@@ -70,10 +70,10 @@ class Curator:
         return "defer" if question.options[option] == bank_prompts.DEFER else "veto"
 
     async def _ask(self, question: Question) -> int | None:
-        if self.voice is None:
+        if self.sampler is None:
             return None
         try:
-            option, calls = await self.voice.choose(question, derive(self.seed, len(self.calls)))
+            option, calls = await self.sampler.choose(question, derive(self.seed, len(self.calls)))
         except ModelError as error:
             self.warn(f"A {question.role} call failed, so statistics decided. {error}")
             return None

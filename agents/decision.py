@@ -5,15 +5,17 @@ the graph's runtime context.
 """
 
 from collections import Counter
+from collections.abc import Hashable
 from dataclasses import replace
 from random import Random
 from typing import Literal, TypedDict
 
+from langgraph.graph import END, START, StateGraph
 from langgraph.runtime import Runtime
 
-from ..skillbank import pursuit as pursuits
+from ..skillbank import activation
+from ..skillbank.activation import Activation
 from ..skillbank.guard import fitting
-from ..skillbank.pursuit import Pursuit
 from ..traces.records import Choice, Decider
 from . import prompts
 from .notes import noted
@@ -21,11 +23,17 @@ from .seat import Seat
 from .situation import Situation
 
 INTENTION_LASTS = 5
+_NODE_FOR: dict[Hashable, str] = {
+    "a skill": "recall",
+    "an aim": "set_intention",
+    "a move": "choose_move",
+    "nothing": END,
+}
 
 
 class DecisionState(TypedDict, total=False):
     over: bool
-    pursuit: Pursuit | None
+    active: Activation | None
     offered: list[str]
     notes: list[str]
     intention: str | None
@@ -36,11 +44,42 @@ class DecisionState(TypedDict, total=False):
     by: Decider
 
 
+def default_agent() -> StateGraph[DecisionState, Seat]:
+    """`episode_graph()` with a move as one step, not three. A step costs LangGraph about 0.5 ms."""
+    graph = up_to_the_move().add_node("choose_move", _move)
+    return graph.add_conditional_edges("choose_move", what_is_due, _NODE_FOR)
+
+
+async def _move(state: DecisionState, runtime: Runtime[Seat]) -> DecisionState:
+    chosen = await choose_move(state, runtime)
+    await make_move(state | chosen, runtime)
+    return chosen | await check_contract(state | chosen, runtime)
+
+
+def up_to_the_move() -> StateGraph[DecisionState, Seat]:
+    """The first half of a turn: check the contract, recall and select a skill, set an aim."""
+    graph = StateGraph(DecisionState, context_schema=Seat)
+    graph.add_node(check_contract)
+    graph.add_sequence([recall, select_skill, set_intention])
+    graph.add_edge(START, "check_contract")
+    graph.add_conditional_edges("check_contract", what_is_due, _NODE_FOR)
+    graph.add_conditional_edges(
+        "set_intention", _aim_shifted, {True: "recall", False: "choose_move"}
+    )
+    return graph
+
+
+async def _aim_shifted(state: DecisionState) -> bool:
+    return state["rethink"]
+
+
 async def _observe(state: DecisionState, runtime: Runtime[Seat]) -> DecisionState:
     """Wait for the seat's turn or the end of the game, and note what has gone out of view."""
     seat, notes = runtime.context, state.get("notes", [])
     over = not await seat.turn()
-    if any(prompts.needs_notes(seat.game, voice.style) for voice in seat.agent.voices.values()):
+    if any(
+        prompts.needs_notes(seat.game, sampler.style) for sampler in seat.agent.samplers.values()
+    ):
         for last in seat.history(last=1):
             notes = noted(notes, seat.step - 1, last.view.text, seat.view.text)
     return {"over": over, "offered": [], "notes": notes}
@@ -48,10 +87,10 @@ async def _observe(state: DecisionState, runtime: Runtime[Seat]) -> DecisionStat
 
 async def check_contract(state: DecisionState, runtime: Runtime[Seat]) -> DecisionState:
     """Wait for the turn, end the active skill if its time has come, and log whether it held."""
-    seat, pursuit, update = runtime.context, state.get("pursuit"), await _observe(state, runtime)
-    if pursuit and (segment := pursuits.review(seat.bank, pursuit, seat.step, seat.view)):
+    seat, active, update = runtime.context, state.get("active"), await _observe(state, runtime)
+    if active and (segment := activation.review(seat.bank, active, seat.step, seat.view)):
         seat.segments.append(segment)
-        update["pursuit"] = None
+        update["active"] = None
     return update
 
 
@@ -62,7 +101,7 @@ async def what_is_due(
     seat = runtime.context
     if state["over"]:
         return "nothing"
-    if not state.get("pursuit") and any(s.applies(seat.view.known) for s in seat.bank.skills):
+    if not state.get("active") and any(s.applies(seat.view.known) for s in seat.bank.skills):
         return "a skill"
     return "an aim" if _age(state, seat) >= INTENTION_LASTS else "a move"
 
@@ -71,7 +110,7 @@ async def recall(state: DecisionState, runtime: Runtime[Seat]) -> DecisionState:
     """Retrieve the best of the skills whose preconditions hold, unless one is active."""
     seat = runtime.context
     agent, view = seat.agent, seat.view
-    if agent.store is None or state.get("pursuit"):
+    if agent.store is None or state.get("active"):
         return {"offered": []}
     query = prompts.retrieval_query(seat.game, view.facts, state.get("intention"))
     uses = Counter(segment.skill for segment in seat.segments)
@@ -90,9 +129,9 @@ async def select_skill(state: DecisionState, runtime: Runtime[Seat]) -> Decision
         return {}
     option = None
     if len(offered) > 1 and not agent.guard:
-        style, skills = seat.voice("selection").style, [agent.bank[name] for name in offered]
+        style, skills = seat.sampler("selection").style, [agent.bank[name] for name in offered]
         option = await seat.ask(prompts.selection(style, _situation(state, seat), skills))
-    return {"pursuit": pursuits.begin(agent.bank, offered[option or 0], seat.step, seat.view)}
+    return {"active": activation.begin(agent.bank, offered[option or 0], seat.step, seat.view)}
 
 
 async def set_intention(state: DecisionState, runtime: Runtime[Seat]) -> DecisionState:
@@ -100,22 +139,22 @@ async def set_intention(state: DecisionState, runtime: Runtime[Seat]) -> Decisio
 
     With the guard off, an aim of another kind ends the skill, and one is chosen again.
     """
-    seat, pursuit, old = runtime.context, state.get("pursuit"), state.get("intention")
+    seat, active, old = runtime.context, state.get("active"), state.get("intention")
     agent, age = seat.agent, _age(state, seat)
-    begun = pursuit["skill"] if pursuit and pursuit["start"] == seat.step else None
+    begun = active["skill"] if active and active["start"] == seat.step else None
     switched = begun and all(segment.skill != begun for segment in seat.segments[-1:])
-    voice = seat.voice("intention")
-    if voice.style == "brief" or age == 0 or (age < INTENTION_LASTS and not switched):
+    sampler = seat.sampler("intention")
+    if sampler.style == "brief" or age == 0 or (age < INTENTION_LASTS and not switched):
         return {"rethink": False}
     prompt = prompts.intention(_situation(state, seat))
-    new, call = await voice.write_line("intention", prompt, seat.seed("intention"))
+    new, call = await sampler.write_line("intention", prompt, seat.seed("intention"))
     seat.calls.append(call)
     update = DecisionState(intention=new or old, intention_step=seat.step, rethink=False)
     tags = {prompts.tag_of(new), prompts.tag_of(old or "")}
-    if pursuit and not begun and not agent.guard and len(tags - {None}) == 2:
+    if active and not begun and not agent.guard and len(tags - {None}) == 2:
         view = seat.view
-        seat.segments.append(pursuits.close(agent.bank, pursuit, seat.step, view, "rethought"))
-        update |= {"pursuit": None, "rethink": True}
+        seat.segments.append(activation.close(agent.bank, active, seat.step, view, "rethought"))
+        update |= {"active": None, "rethink": True}
     return update
 
 
@@ -130,7 +169,7 @@ async def choose_move(state: DecisionState, runtime: Runtime[Seat]) -> DecisionS
     allowed = fit or range(len(moves))
     if len(allowed) == 1:
         return {"allowed": fit, "move": allowed[0], "by": "guard" if len(moves) > 1 else "forced"}
-    style = seat.voice("action").style
+    style = seat.sampler("action").style
     option = await seat.ask(prompts.action(style, situation, [moves[index] for index in allowed]))
     if option is None:
         move = Random(seat.seed("fallback")).choice(allowed)
@@ -141,18 +180,18 @@ async def choose_move(state: DecisionState, runtime: Runtime[Seat]) -> DecisionS
 async def make_move(state: DecisionState, runtime: Runtime[Seat]) -> DecisionState:
     """Play the state's move, with words if the turn has any."""
     seat, words = runtime.context, None
-    move, pursuit = seat.checked(state["move"]), state.get("pursuit")
+    move, active = seat.checked(state["move"]), state.get("active")
     if seat.view.speech:
-        voice = seat.voice("speech")
-        prompt = prompts.speech(voice.style, _situation(state, seat), seat.view.moves[move])
-        words, call = await voice.write_line("speech", prompt, seat.seed("speech"))
+        sampler = seat.sampler("speech")
+        prompt = prompts.speech(sampler.style, _situation(state, seat), seat.view.moves[move])
+        words, call = await sampler.write_line("speech", prompt, seat.seed("speech"))
         seat.calls.append(call)
     offered, allowed = tuple(state.get("offered", ())), tuple(state.get("allowed") or ()) or None
     by, intention = state.get("by", "rule"), state.get("intention")
     choice = Choice(move, by, words, offered=offered, intention=intention)
-    if pursuit:
-        place = seat.bank[pursuit["skill"]].place_at(seat.step - pursuit["start"])
-        choice = replace(choice, skill=pursuit["skill"], plan_step=place, allowed=allowed)
+    if active:
+        place = seat.bank[active["skill"]].place_at(seat.step - active["start"])
+        choice = replace(choice, skill=active["skill"], plan_step=place, allowed=allowed)
     seat.commit(choice)
     return {}
 
@@ -163,15 +202,15 @@ def _age(state: DecisionState, seat: Seat) -> int:
 
 
 def _situation(state: DecisionState, seat: Seat) -> Situation:
-    bank, pursuit = seat.bank, state.get("pursuit")
+    bank, active = seat.bank, state.get("active")
     return Situation(
         seat.game,
         seat.view,
-        seat.voice("action").max_prompt_tokens,
+        seat.sampler("action").max_prompt_tokens,
         seat.history(last=prompts.RECENT_STEPS),
         state.get("notes", ()),
-        bank[pursuit["skill"]] if pursuit else None,
-        pursuits.current_step(bank, pursuit, seat.step) if pursuit else None,
+        bank[active["skill"]] if active else None,
+        activation.current_step(bank, active, seat.step) if active else None,
         state.get("intention"),
-        seat.voice("action").may_clip,
+        seat.sampler("action").may_clip,
     )

@@ -11,8 +11,8 @@ from random import Random
 from typing import TypeAlias
 
 from ..envs.table import Table
+from ..skillbank.evidence.downsampling import sampled, size_of
 from ..skillbank.memory import remember
-from ..skillbank.thinning import sampled, size_of
 from ..traces.records import Call, Choice, Step, Turn, View
 from ..traces.seeds import derive
 

@@ -21,7 +21,7 @@ from ..traces.records import Call, Choice, Decider, Move, Segment, Step, View
 from ..traces.seeds import derive
 from . import prompts
 from .match import Match
-from .voice import Voice, Voices, one_line
+from .sampler import Sampler, Samplers, one_line
 from .wording import Question
 
 AgentGraph: TypeAlias = Pregel[Any, Any, Any, Any]
@@ -35,7 +35,7 @@ class Agent:
     """
 
     graph: AgentGraph
-    voices: Voices
+    samplers: Samplers
     bank: Bank = field(default_factory=Bank)
     store: SkillStore | None = None
     guard: bool = False
@@ -108,16 +108,16 @@ class Seat:
         """Have the role's model pick an option. None if two tries were unreadable."""
         if not options:
             raise InputError(f"The agent offered {role} no options. Give `choose` at least one.")
-        style = self.voice(role).style
+        style = self.sampler(role).style
         option = await self.ask(prompts.custom(role, style, self.game, prompt, options))
         self._chosen |= option is not None
         return option
 
     async def write(self, role: str, prompt: str) -> str:
         """Have the role's model write freely."""
-        voice = self.voice(role)
-        asked = prompts.addressed(voice.style, self.game, prompt)
-        text, call = await voice.compose(role, asked, self._call_seed(role))
+        sampler = self.sampler(role)
+        asked = prompts.addressed(sampler.style, self.game, prompt)
+        text, call = await sampler.compose(role, asked, self._call_seed(role))
         self.calls.append(call)
         return text
 
@@ -133,7 +133,7 @@ class Seat:
         by: Decider = "model" if self._chosen else "rule"
         if move is None:
             move, by = self.seed("fallback") % (len(self.view.moves) or 1), "fallback"
-        thoughts = (c.reply[:80] for c in self.calls if self.voice(c.role).may_be_a_thought(c))
+        thoughts = (c.reply[:80] for c in self.calls if self.sampler(c.role).may_be_a_thought(c))
         if words and any(thought and thought in words for thought in thoughts):
             words = None
         said = one_line(spoken(words)) if words and self.view.speech else None
@@ -151,18 +151,18 @@ class Seat:
         calls, self.calls, self._chosen = tuple(self.calls), [], False
         self._match.play(replace(choice, calls=calls))
 
-    def voice(self, role: str) -> Voice:
+    def sampler(self, role: str) -> Sampler:
         """A role that was not declared borrows the action's model, without its adapter."""
-        voices = self.agent.voices
-        if "action" not in voices:
+        samplers = self.agent.samplers
+        if "action" not in samplers:
             raise InputError(f"The agent asks its {role} role a question. Give it a --model.")
-        return voices.get(role) or replace(voices["action"], adapter=None)
+        return samplers.get(role) or replace(samplers["action"], adapter=None)
 
     async def ask(self, question: Question) -> int | None:
-        voice = self.voice(question.role)
-        option, calls = await voice.choose(question, self._call_seed(question.role))
+        sampler = self.sampler(question.role)
+        option, calls = await sampler.choose(question, self._call_seed(question.role))
         self.calls += calls
-        voice.readability.count(calls)
+        sampler.readability.count(calls)
         return option
 
     def _call_seed(self, role: str) -> int:

@@ -13,8 +13,8 @@ from statistics import fmean
 from peft import PeftModel
 
 from cosplay.graphs import Run
+from cosplay.llm.local.weights import load_weights
 from cosplay.llm.names import weights_of
-from cosplay.llm.weights import load_weights
 from cosplay.traces import Group
 from cosplay.traces.records import TRAINED_ROLES
 from cosplay.traces.statistics import estimate

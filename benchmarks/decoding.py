@@ -18,17 +18,17 @@ import torch
 
 from cosplay.agents import prompts
 from cosplay.agents.match import Match
-from cosplay.agents.moments import logged
-from cosplay.agents.voice import Voice
+from cosplay.agents.sampler import Sampler
 from cosplay.envs.table import Table, first_table
-from cosplay.llm.embedded import Embedded
+from cosplay.llm.local.embedded import Embedded
+from cosplay.llm.local.template import Template
+from cosplay.llm.local.weights import load_weights
 from cosplay.llm.model import Request
-from cosplay.llm.template import Template
-from cosplay.llm.weights import load_weights
 from cosplay.skillbank import Bank, PlanStep, Skill
 from cosplay.skillbank.follower import Follower
 from cosplay.skillbank.guard import fitting
 from cosplay.traces.records import Episode, GameSpec
+from cosplay.training.data.decision_points import logged
 
 MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 TETRIS = GameSpec("tetris")
@@ -48,12 +48,12 @@ def episode(seed):
 
 def requests(played, guard):
     """What the agent would ask in this episode, from its tenth move, when the boards differ."""
-    traits, voice = first_table(TETRIS).traits, Voice(None, "brief")
-    for moment in logged([played])[10:]:
-        view = moment.step.view
+    traits, sampler = first_table(TETRIS).traits, Sampler(None, "brief")
+    for point in logged([played])[10:]:
+        view = point.step.view
         moves = [view.moves[n] for n in fitting(STEP.move, view)] if guard else view.moves
         if len(moves) > 1:
-            situation = moment.situation(traits, voice, BANK.skills[0], STEP)
+            situation = point.situation(traits, sampler, BANK.skills[0], STEP)
             question = prompts.action("brief", situation, moves)
             yield Request(question.prompt, 0, question.options, temperature=0)
 

@@ -20,12 +20,12 @@ from decoding import BANK, MODEL, episode
 from transformers import PrinterCallback, TrainerCallback
 from trl.trainer.grpo_trainer import GRPOTrainer
 
-from cosplay.agents.moments import logged
-from cosplay.agents.sampling import Scoring, action_group, reward_scale
-from cosplay.agents.voice import Voice
-from cosplay.graphs.presets import PRESETS
-from cosplay.llm.embedded import Embedded
-from cosplay.training.apprentice import Apprentice
+from cosplay.agents.sampler import Sampler
+from cosplay.llm.local.embedded import Embedded
+from cosplay.runtime.config.presets import PRESETS
+from cosplay.training.adapter import Apprentice
+from cosplay.training.data.decision_points import logged
+from cosplay.training.data.groups import Scoring, action_group, reward_scale
 from cosplay.training.grpo import LoggedGroupTrainer
 from cosplay.training.plan import Course, Training
 
@@ -47,12 +47,12 @@ class Gradients(TrainerCallback):
 
 def groups():
     """Untied groups, each from an episode of its own."""
-    voice = Voice(Embedded(MODEL), "brief")
+    sampler = Sampler(Embedded(MODEL), "brief")
     for seed in count():
         played = episode(seed)
-        scale, moment = reward_scale([played]), Random(seed).choice(logged([played]))
+        scale, point = reward_scale([played]), Random(seed).choice(logged([played]))
         scoring = Scoring(BANK, "random", scale, PLAN.following_reward, PLAN.horizon, PLAN.futures)
-        group = asyncio.run(action_group(voice, moment, scoring, PLAN.group_size, seed))
+        group = asyncio.run(action_group(sampler, point, scoring, PLAN.group_size, seed))
         if len({answer.reward for answer in group.answers}) > 1:
             yield group
 

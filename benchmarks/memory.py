@@ -18,7 +18,7 @@ from torch.utils._pytree import tree_leaves
 from transformers import AutoModelForCausalLM, Qwen3Config
 
 from cosplay.traces.records import Tokens
-from cosplay.training.apprentice import PROJECTIONS
+from cosplay.training.adapter import PROJECTIONS
 from cosplay.training.scoring import token_log_probs
 
 QWEN3_8B = Qwen3Config(

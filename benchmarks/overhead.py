@@ -24,12 +24,12 @@ from cosplay.envs.registry import make
 from cosplay.envs.table import first_table
 from cosplay.evals import EvalConfig
 from cosplay.graphs import Progress
-from cosplay.graphs.arena import Arena
-from cosplay.graphs.budget import ledger_for
-from cosplay.graphs.cast import casting
-from cosplay.graphs.executor import Executor
 from cosplay.llm.embedders import LEXICAL, load_embedder
 from cosplay.llm.model import Reply
+from cosplay.runtime.budget import ledger_for
+from cosplay.runtime.play.arena import Arena
+from cosplay.runtime.play.cast import casting
+from cosplay.runtime.play.executor import Executor
 from cosplay.skillbank import Bank, Skill
 from cosplay.skillbank.store import SkillStore
 from cosplay.traces.folder import RunFolder

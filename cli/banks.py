@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from ..graphs import lineage
 from ..graphs.offline_mining import Mined, mine
-from ..graphs.reports import Run
+from ..runtime import lineage
+from ..runtime.reports import Run
 from ..skillbank.agent_skills import export_agent_skills
 from ..skillbank.files import is_learned, read_bank, require_replaceable, write_bank
 from ..skillbank.skill import Bank
@@ -16,14 +16,14 @@ from .watch import Watch
 
 def consult(
     source: Path, version: int | None, name: str | None, file: Path | None, folder: Path | None
-) -> Bank | lineage.Dossier:
+) -> Bank | lineage.SkillHistory:
     """The bank, or its skill of that name, once it is exported to any `file` and `folder`."""
     if _is_bank(source) and version is None:
         run, bank = None, read_bank(source)
     else:
         run = _run(source)
         bank = run.bank if version is None else lineage.bank_at(run, version)
-    found = bank if name is None else lineage.dossier(bank, name, run)
+    found = bank if name is None else lineage.skill_history(bank, name, run)
     if file:
         _require_nothing_lost(file, bank)
         write_bank(bank, file)

@@ -7,8 +7,8 @@ from rich.console import Group, RenderableType
 from rich.panel import Panel
 from rich.table import Table
 
-from ..graphs.lineage import BankDiff, Dossier, Excerpt, Revision
 from ..graphs.offline_mining import Mined
+from ..runtime.lineage import BankDiff, Excerpt, Revision, SkillHistory
 from ..skillbank import Bank, Skill, edits
 from ..traces.text import number
 from .display import render, text, with_interval
@@ -28,16 +28,18 @@ render.register(Bank, bank_cards)
 
 
 @render.register
-def _dossier(dossier: Dossier) -> RenderableType:
-    lineage = [_revision_row(revision) for revision in dossier.lineage]
-    skills = [dossier.skill, *(revision.skill for revision in dossier.lineage)]
+def _dossier(skill_history: SkillHistory) -> RenderableType:
+    lineage = [_revision_row(revision) for revision in skill_history.lineage]
+    skills = [skill_history.skill, *(revision.skill for revision in skill_history.lineage)]
     traced = {skill.label for skill in skills}
     parents = dict.fromkeys(parent for skill in skills for parent in skill.parents)
     lineage += [("earlier", parent) for parent in parents if parent not in traced]
     return Group(
-        _card(dossier.skill),
+        _card(skill_history.skill),
         text("\nEvidence", "bold"),
-        _grid(map(_excerpt_row, dossier.excerpts)) if dossier.excerpts else "No segment is cited.",
+        _grid(map(_excerpt_row, skill_history.excerpts))
+        if skill_history.excerpts
+        else "No segment is cited.",
         text("\nLineage, newest first", "bold"),
         _grid(lineage) if lineage else "It has no earlier version.",
     )

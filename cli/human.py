@@ -3,7 +3,7 @@
 import secrets
 from random import Random
 
-from ..agents.baselines import Baseline, baseline
+from ..agents.baselines.rules import Baseline, baseline
 from ..agents.match import Match
 from ..envs.table import first_table
 from ..traces.errors import InputError

@@ -12,7 +12,7 @@ from typing import Any
 
 from pydantic import TypeAdapter, ValidationError
 
-from ..graphs.layering import merged, overridden
+from ..runtime.config.layering import merged, overridden
 from ..traces.errors import InputError
 from ..traces.records import Facts
 

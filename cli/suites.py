@@ -8,7 +8,7 @@ from ..evals import EvalConfig, Suite, suite
 from ..evals.config import is_for
 from ..evals.suites import BUILT_IN
 from ..graphs import Run
-from ..graphs.layering import overridden
+from ..runtime.config.layering import overridden
 from ..traces.errors import InputError, unknown
 
 

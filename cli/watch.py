@@ -9,8 +9,8 @@ from rich.console import Console
 from rich.progress import BarColumn, TextColumn, TimeElapsedColumn, TimeRemainingColumn
 from rich.progress import Progress as Bars
 
-from ..graphs.progress import Progress
-from ..graphs.reports import RoundReport
+from ..runtime.progress import Progress
+from ..runtime.reports import RoundReport
 from ..traces.errors import BudgetSpentError, RunStoppedError
 from ..traces.text import printable
 from .display import text

@@ -1,6 +1,6 @@
 """The whole jobs, such as evolving and evaluating, and their results."""
 
-from ..graphs.config import EvolveConfig
+from ..runtime.config.settings import EvolveConfig
 from .ablation import Ablation, ablate
 from .checking import Checkup, check
 from .comparison import Comparison, compare

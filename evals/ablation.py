@@ -9,12 +9,12 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from ..graphs.arena import Arena
-from ..graphs.jobs import Player
-from ..graphs.lineage import bank_at
-from ..graphs.progress import Progress
-from ..graphs.reports import Run
-from ..graphs.sync import run_sync
+from ..runtime.lineage import bank_at
+from ..runtime.play.arena import Arena
+from ..runtime.play.jobs import Player
+from ..runtime.progress import Progress
+from ..runtime.reports import Run
+from ..runtime.sync import run_sync
 from ..skillbank.skill import Bank
 from ..traces.errors import InputError
 from ..traces.records import Usage
@@ -76,7 +76,7 @@ class _LineUp:
         stood = (bank_at(run, report.bank) for report in run.rounds)
         first = next((bank for bank in stood if bank.skills), self._final)
         # One that guides as the final bank does is that bank, and is not played again.
-        self._first = self._final if first.conduct() == self._final.conduct() else first
+        self._first = self._final if first.policy_id() == self._final.policy_id() else first
         self._adapters = arena.settings.adapters() if arena.has_model else {}
         self._own = "trained" if self._adapters else "base"
 

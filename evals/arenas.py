@@ -7,16 +7,16 @@ from functools import partial
 from pathlib import Path
 from typing import Literal
 
-from ..graphs.agent_loading import COSPLAY, PLAIN
-from ..graphs.arena import Arena
-from ..graphs.budget import announce, ledger_for
-from ..graphs.cast import casting, loading
-from ..graphs.executors import executor_for
-from ..graphs.inheritance import MAY_CHANGE
-from ..graphs.manifest import Manifest, record_manifest
-from ..graphs.origins import current, recording
-from ..graphs.progress import Progress, Strand
-from ..graphs.sync import interruptible
+from ..runtime.budget import announce, ledger_for
+from ..runtime.config.agents import COSPLAY, PLAIN
+from ..runtime.config.inheritance import MAY_CHANGE
+from ..runtime.manifest import Manifest, record_manifest
+from ..runtime.origins import current, recording
+from ..runtime.play.arena import Arena
+from ..runtime.play.cast import casting, loading
+from ..runtime.play.executors import executor_for
+from ..runtime.progress import Progress, Strand
+from ..runtime.sync import interruptible
 from ..skillbank.store import SkillStore
 from ..traces.folder import RunFolder
 from .config import EvalConfig

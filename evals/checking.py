@@ -2,16 +2,16 @@
 
 from dataclasses import dataclass
 
-from ..graphs.budget import ledger_for
-from ..graphs.cast import loading
-from ..graphs.config import EvolveConfig
-from ..graphs.progress import Progress
-from ..graphs.resolving import parts_of, resolved
-from ..graphs.sync import run_sync
+from ..llm.api.probes import QUESTION, Finding, probe
+from ..llm.api.providers import is_remote_embedder
 from ..llm.model import Request
 from ..llm.names import EMBEDDED, prefix_of
-from ..llm.probes import QUESTION, Finding, probe
-from ..llm.providers import is_remote_embedder
+from ..runtime.budget import ledger_for
+from ..runtime.config.resolving import parts_of, resolved
+from ..runtime.config.settings import EvolveConfig
+from ..runtime.play.cast import loading
+from ..runtime.progress import Progress
+from ..runtime.sync import run_sync
 from ..traces.errors import InputError
 from .config import EvalConfig, completed
 from .training_check import BRIEF_REPLY, try_training

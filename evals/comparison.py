@@ -8,7 +8,7 @@ from pathlib import Path
 from statistics import fmean
 from typing import TypeAlias
 
-from ..graphs.manifest import Manifest
+from ..runtime.manifest import Manifest
 from ..traces.errors import InputError
 from ..traces.folder import RunFolder
 from ..traces.seeds import seeds_for

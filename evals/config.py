@@ -6,14 +6,14 @@ from pathlib import Path
 from pydantic import Field
 
 from ..envs.table import first_table
-from ..graphs.agent_loading import COSPLAY, PLAIN, short_name
-from ..graphs.config import Settings
-from ..graphs.inheritance import heritable, is_same, require_addresses
-from ..graphs.presets import preset_for
-from ..graphs.reports import Run
-from ..graphs.resolving import resolved
 from ..llm.langchain_model import name_of
 from ..llm.names import NO_MODEL, weights_of
+from ..runtime.config.agents import COSPLAY, PLAIN, short_name
+from ..runtime.config.inheritance import heritable, is_same, require_addresses
+from ..runtime.config.presets import preset_for
+from ..runtime.config.resolving import resolved
+from ..runtime.config.settings import Settings
+from ..runtime.reports import Run
 from ..skillbank.files import read_bank
 from ..skillbank.skill import Bank
 from ..traces.errors import InputError

@@ -5,14 +5,14 @@ import os
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from ..graphs.agent_loading import short_name
-from ..graphs.arena import Arena
-from ..graphs.bank_check import check_bank
-from ..graphs.executor import each
-from ..graphs.jobs import Player
-from ..graphs.progress import Progress
-from ..graphs.reports import Run
-from ..graphs.sync import run_sync
+from ..runtime.config.agents import short_name
+from ..runtime.play.arena import Arena
+from ..runtime.play.bank_check import check_bank
+from ..runtime.play.executor import each
+from ..runtime.play.jobs import Player
+from ..runtime.progress import Progress
+from ..runtime.reports import Run
+from ..runtime.sync import run_sync
 from ..skillbank.skill import Bank
 from ..traces.errors import InputError
 from ..traces.records import BANK_ROLES, Usage

@@ -6,15 +6,15 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from ..graphs.arena import Arena
-from ..graphs.config import EvolveConfig
-from ..graphs.diagnostics import EpisodesFailedError
-from ..graphs.jobs import Player
-from ..graphs.progress import Progress
-from ..graphs.reports import RoundReport, Run
 from ..graphs.round_state import RoundsGraph
 from ..graphs.run_loop import open_run, play_rounds
-from ..graphs.sync import run_sync
+from ..runtime.config.settings import EvolveConfig
+from ..runtime.play.arena import Arena
+from ..runtime.play.diagnostics import EpisodesFailedError
+from ..runtime.play.jobs import Player
+from ..runtime.progress import Progress
+from ..runtime.reports import RoundReport, Run
+from ..runtime.sync import run_sync
 from ..skillbank.skill import Bank
 from ..traces.errors import BudgetSpentError
 from ..traces.records import Usage

@@ -14,19 +14,9 @@ from statistics import fmean
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from ..agents import quizzes
 from ..agents.curator import DOUBTS_ASKED
-from ..graphs.arena import Arena
-from ..graphs.budget import ledger_for, stated
-from ..graphs.cast import casting
-from ..graphs.config import EvolveConfig, Settings
-from ..graphs.executor import Executor
-from ..graphs.jobs import Player
-from ..graphs.progress import Progress
-from ..graphs.resolving import resolved
 from ..graphs.run_loop import resumed
 from ..graphs.skill_bank import AGENT_GATE_EPISODES
-from ..graphs.sync import run_sync
 from ..graphs.training_data import SELECTION_SHARE
 from ..llm.choices import answer_line
 from ..llm.embedders import LEXICAL, load_embedder
@@ -34,12 +24,22 @@ from ..llm.ledger import Ledger
 from ..llm.loading import Source
 from ..llm.metered import FEWEST_CHARACTERS, USUAL_CHARACTERS
 from ..llm.model import Model, Reply, Request
+from ..runtime.budget import ledger_for, stated
+from ..runtime.config.resolving import resolved
+from ..runtime.config.settings import EvolveConfig, Settings
+from ..runtime.play.arena import Arena
+from ..runtime.play.cast import casting
+from ..runtime.play.executor import Executor
+from ..runtime.play.jobs import Player
+from ..runtime.progress import Progress
+from ..runtime.sync import run_sync
 from ..skillbank.files import read_bank
 from ..skillbank.skill import Bank
 from ..skillbank.store import SkillStore
 from ..traces.folder import RunFolder
 from ..traces.records import BANK_ROLES, Usage
 from ..traces.seeds import seeds_for
+from ..training.data import bank_questions
 from .config import EvalConfig, completed
 from .measuring import MODEL_EPISODES, controls
 from .suites import Suite
@@ -226,7 +226,7 @@ def _evolving(arena: Arena[Any], seen: _Rehearsal) -> Iterator[_Item]:
 
 def _questions(settings: EvolveConfig) -> int:
     """About as many quizzes as a round can set."""
-    return (settings.mining.changes + 1) * (quizzes.STRETCHES + 4 * quizzes.DRAWS)
+    return (settings.mining.changes + 1) * (bank_questions.STRETCHES + 4 * bank_questions.DRAWS)
 
 
 def _summed(game: str, items: Sequence[_Item], ledger: Ledger) -> Iterator[Expense]:

@@ -7,10 +7,10 @@ from pathlib import Path
 from typing import Any
 
 from ..envs.user_files import own_edition
-from ..graphs.agent_loading import agent_name, short_name
-from ..graphs.arena import Arena
-from ..graphs.jobs import Job, Player
-from ..graphs.origins import batch_for
+from ..runtime.config.agents import agent_name, short_name
+from ..runtime.origins import batch_for
+from ..runtime.play.arena import Arena
+from ..runtime.play.jobs import Job, Player
 from ..traces.errors import InputError
 from ..traces.seeds import derive, seeds_for
 from ..traces.storage import load, save

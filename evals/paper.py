@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from importlib.resources import files
 from typing import Any
 
-from ..graphs.config import Settings
-from ..graphs.layering import flattened
-from ..graphs.presets import preset_for
+from ..runtime.config.layering import flattened
+from ..runtime.config.presets import preset_for
+from ..runtime.config.settings import Settings
 
 _TABLE = tomllib.loads(files(__package__).joinpath("paper.toml").read_text("utf-8"))
 _NO_PREVIEWS = _TABLE.pop("no_previews")

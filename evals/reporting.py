@@ -8,14 +8,14 @@ from typing import Any
 
 from ..agents import prompts
 from ..envs.table import Traits, first_table
-from ..graphs.agent_loading import COSPLAY
-from ..graphs.arena import Arena
-from ..graphs.config import Settings
-from ..graphs.jobs import Outcome, Player, scores_of
-from ..graphs.origins import origin_of
-from ..graphs.reports import Run
-from ..graphs.resolving import OTHER_SEATS, seated
 from ..llm.adapters import digest
+from ..runtime.config.agents import COSPLAY
+from ..runtime.config.resolving import OTHER_SEATS, seated
+from ..runtime.config.settings import Settings
+from ..runtime.origins import origin_of
+from ..runtime.play.arena import Arena
+from ..runtime.play.jobs import Outcome, Player, scores_of
+from ..runtime.reports import Run
 from ..traces.errors import CosplayError
 from ..traces.records import BANK_ROLES, in_words
 from ..traces.secrets import is_withheld
@@ -101,7 +101,7 @@ def versions(arena: Arena[Any], player: Player) -> Versions:
         origin.game_edition or arena.game.version,
         origin.agent_edition if player.kind == "cosplay" else None,
         prompts.VERSION if player.uses_model else None,
-        player.bank.conduct() if player.bank.skills else None,
+        player.bank.policy_id() if player.bank.skills else None,
         f"{derive(adapters):08x}" if adapters else None,
         version("cosplay-agents"),
     )

@@ -7,12 +7,12 @@ from langgraph.graph import START, StateGraph
 from pydantic import TypeAdapter
 
 from ..graphs.coevolution import coevolution_graph
-from ..graphs.config import EvolveConfig
 from ..graphs.optional_nodes import approve_changes
-from ..graphs.reports import RoundReport, Run
 from ..graphs.rewiring import with_node
 from ..graphs.round_state import RoundsGraph
 from ..graphs.run_loop import open_run
+from ..runtime.config.settings import EvolveConfig
+from ..runtime.reports import RoundReport, Run
 from .config import EvalConfig
 from .evaluation import Evaluation, aevaluate
 from .studio_requests import requested_config, run_folder

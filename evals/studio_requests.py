@@ -12,11 +12,11 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from ..envs.registry import game_names
-from ..graphs.agent_loading import COSPLAY, DEFAULTS, PLAIN
-from ..graphs.config import EvolveConfig, Settings
-from ..graphs.layering import merged
-from ..graphs.resolving import BASELINES
 from ..llm.names import NO_MODEL
+from ..runtime.config.agents import COSPLAY, DEFAULTS, PLAIN
+from ..runtime.config.layering import merged
+from ..runtime.config.resolving import BASELINES
+from ..runtime.config.settings import EvolveConfig, Settings
 from ..traces.errors import InputError
 from .config import EvalConfig
 

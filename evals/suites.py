@@ -7,7 +7,7 @@ from importlib.resources import files
 from typing import Any
 
 from ..envs.table import first_table
-from ..graphs.layering import overridden
+from ..runtime.config.layering import overridden
 from ..traces.errors import InputError, NotInstalledError, unknown
 from .config import EvalConfig
 

@@ -10,11 +10,11 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from ..graphs.progress import Progress
-from ..graphs.reports import Run
-from ..graphs.sync import run_sync
 from ..graphs.training import LOOK_EVERY, train_courses
 from ..llm.loading import require_torch
+from ..runtime.progress import Progress
+from ..runtime.reports import Run
+from ..runtime.sync import run_sync
 from ..traces.errors import InputError, unknown
 from ..traces.folder import RunFolder, locked
 from ..traces.storage import explain, load, save

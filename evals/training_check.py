@@ -7,14 +7,14 @@ from pathlib import Path
 from statistics import fmean
 from tempfile import TemporaryDirectory, gettempdir
 
-from ..graphs.config import EvolveConfig
-from ..graphs.progress import Progress
 from ..graphs.training import train_courses
+from ..llm.api.probes import QUESTION, Finding
 from ..llm.loading import Loader
+from ..llm.local.template import Template
 from ..llm.model import Trainable
-from ..llm.probes import QUESTION, Finding
-from ..llm.template import Template
-from ..llm.vllm import Vllm
+from ..llm.vllm.model import Vllm
+from ..runtime.config.settings import EvolveConfig
+from ..runtime.progress import Progress
 from ..traces.records import Group, Lesson, Tokens
 from ..traces.storage import save
 from ..training.plan import Course, Method
@@ -31,7 +31,7 @@ _FEW_STEPS = {"fewest_groups": 1, "epochs": 2, "sft_epochs": 1, "sft_learning_ra
 async def try_training(
     settings: EvolveConfig, loader: Loader, progress: Progress
 ) -> tuple[Finding, ...]:
-    from ..llm.weights import count_parameters, load_tokenizer
+    from ..llm.local.weights import count_parameters, load_tokenizer
 
     sizes = {base: count_parameters(base) for base in set(settings.bases.values())}
     role, base = max(settings.bases.items(), key=lambda item: sizes[item[1]])

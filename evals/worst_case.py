@@ -6,11 +6,11 @@ from math import ceil
 from random import Random
 
 from ..envs.table import first_table
-from ..graphs.config import EvolveConfig
-from ..graphs.resolving import parts_of
+from ..llm.api.probes import QUESTION
+from ..llm.local.template import Template
 from ..llm.names import VLLM, prefix_of
-from ..llm.probes import QUESTION
-from ..llm.template import Template
+from ..runtime.config.resolving import parts_of
+from ..runtime.config.settings import EvolveConfig
 from ..traces.records import Answer, Group, Lesson, Prompt, Role, Tokens
 
 BRIEF_REPLY = 128
@@ -60,7 +60,7 @@ def _longest(
     settings: EvolveConfig, role: Role, template: Template, teacher_cap: int | None
 ) -> tuple[int, int]:
     """The tokens in the longest prompt and reply. If both do not fit, the prompt gives way."""
-    from ..llm.weights import read_config
+    from ..llm.local.weights import read_config
 
     own, base = settings.part(role), settings.bases[role]
     context = read_config(base).max_position_embeddings

@@ -28,7 +28,7 @@ def neighbour(cell: int, action: int) -> tuple[int, int]:
 
 def make(slippery: bool = True) -> Game:
     def move_facts(cell: int, action: int) -> dict:
-        ends = [neighbour(cell, action + slip) for slip in ((-1, 0, 1) if slippery else (0,))]
+        ends = [neighbour(cell, action + mistake) for mistake in ((-1, 0, 1) if slippery else (0,))]
         return {
             "holes_risked": sum(LAKE[row][column] == "H" for row, column in ends),
             "distance_after": 6 - sum(neighbour(cell, action)),

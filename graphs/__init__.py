@@ -1,11 +1,11 @@
 """The LangGraph wiring, a run's configuration, and who sits in which seat."""
 
+from ..runtime.progress import Progress
+from ..runtime.reports import RoundReport, Run
 from .coevolution import coevolution_graph
 from .episode import episode_graph
 from .offline_mining import Mined, mine
 from .optional_nodes import approve_changes, rewarding
-from .progress import Progress
-from .reports import RoundReport, Run
 from .rewiring import with_node
 from .round_state import RoundState
 from .run_loop import open_run

@@ -13,17 +13,17 @@ from langchain_core.runnables import RunnableConfig
 from langgraph.graph import END, START, StateGraph
 from langgraph.pregel import Pregel
 
+from ..runtime.config.settings import EvolveConfig
+from ..runtime.play.arena import Arena
+from ..runtime.play.bank_check import check_bank
+from ..runtime.play.jobs import scores_of
+from ..runtime.reports import BankReport, RoundReport, latest_first
 from ..skillbank.skill import Bank
 from ..traces.folder import validation_batch
 from ..traces.seeds import seeds_for
 from ..traces.statistics import cautious_gaps, clearly_below, estimate, estimate_score, paired
 from ..traces.storage import load, save, write_whole
 from ..training.plan import AdapterReport
-from .arena import Arena
-from .bank_check import check_bank
-from .config import EvolveConfig
-from .jobs import scores_of
-from .reports import BankReport, RoundReport, latest_first
 from .round_state import (
     Context,
     RoundsGraph,
@@ -99,8 +99,8 @@ async def skill_bank_agent(
     recent = range(1, round)[-REMEMBERED_ROUNDS:]
     past = [replace(load(folder.report(n, "bank"), BankReport), calls=()) for n in recent]
     leader, taught = leader_of(state, round, arena), is_taught(round, arena)
-    voices = arena.cast.teacher if taught else arena.voices(leader)
-    workshop = Workshop(arena, round, leader, voices, past)
+    samplers = arena.cast.teacher if taught else arena.samplers(leader)
+    workshop = Workshop(arena, round, leader, samplers, past)
     played = workshop.load((b, seed) for b, seeds in state["episodes"].items() for seed in seeds)
     mined: dict[str, Any] = {"bank": leader.bank, "evidence": played}
     arm = arena.settings.arm
@@ -111,9 +111,9 @@ async def skill_bank_agent(
             start = {"bank": leader.bank, "played": played}
             mined = await miner.ainvoke(start, limit, context=workshop)
         if taught:
-            await log_bank_lessons(arena, round, workshop.quizzes, workshop.calls)
+            await log_bank_lessons(arena, round, workshop.scored_questions, workshop.calls)
         elif "sft-only" not in arm:
-            await log_bank_groups(arena, round, workshop.quizzes, voices)
+            await log_bank_groups(arena, round, workshop.scored_questions, samplers)
     save(folder.bank(round), Bank(version=round, skills=mined["bank"].skills))
     save(folder.report(round, "bank"), workshop.report())
     folder.report(round, "training").unlink(missing_ok=True)  # It would be of other logs.

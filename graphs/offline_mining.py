@@ -10,14 +10,14 @@ from dataclasses import dataclass
 from itertools import chain, zip_longest
 from pathlib import Path
 
-from ..skillbank.offline import mine_episodes
+from ..runtime.progress import Progress
+from ..skillbank.evidence.downsampling import downsampled, weight
+from ..skillbank.search.held_out import mine_episodes
 from ..skillbank.skill import Bank
-from ..skillbank.thinning import thinned, weight
 from ..traces.errors import InputError
 from ..traces.records import Episode
 from ..traces.seeds import purpose_of
 from ..traces.storage import load
-from .progress import Progress
 
 MAX_EPISODES = 400
 MAX_STEPS, MAX_BYTES = 20_000, 450_000_000
@@ -108,7 +108,7 @@ def _finished(files: Sequence[Path], progress: Progress) -> Iterator[tuple[Path,
     homes: dict[str, Path] = {}
     steps = size = 0
     for path in files:
-        episode = thinned(load(path, Episode))
+        episode = downsampled(load(path, Episode))
         progress.advance()
         homes.setdefault(Path(episode.game.name).name, path.parent)
         if len(homes) > 1:

@@ -6,11 +6,11 @@ from dataclasses import replace
 
 from langgraph.types import interrupt
 
+from ..runtime.reports import BankReport, Run
 from ..skillbank.skill import Bank
 from ..traces.errors import InputError
 from ..traces.records import Answer, Group
 from ..traces.storage import load, save
-from .reports import BankReport, Run
 from .round_state import Context, RoundState
 
 

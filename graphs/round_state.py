@@ -6,13 +6,13 @@ from typing import TypeAlias, TypedDict
 from langgraph.graph import StateGraph
 from langgraph.runtime import Runtime
 
+from ..runtime.config.settings import EvolveConfig
+from ..runtime.play.arena import Arena
+from ..runtime.play.jobs import Player
 from ..skillbank.skill import Bank
 from ..traces.errors import BudgetSpentError
 from ..traces.records import Role
 from ..traces.storage import load
-from .arena import Arena
-from .config import EvolveConfig
-from .jobs import Player
 
 Context: TypeAlias = Runtime[Arena[EvolveConfig]]
 

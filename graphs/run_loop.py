@@ -20,22 +20,12 @@ from ..llm.embedders import LEXICAL, MINILM, Embedder, load_embedder
 from ..llm.ledger import Ledger
 from ..llm.loading import Loader
 from ..llm.names import NO_MODEL
-from ..skillbank.files import read_bank
-from ..skillbank.skill import Bank
-from ..skillbank.store import SkillStore
-from ..traces.errors import InputError, RunStoppedError
-from ..traces.folder import RunFolder
-from ..traces.seeds import derive, seeds_for
-from ..traces.storage import load, save, unwritable
-from .arena import Arena
-from .budget import announce, ledger_for
-from .cast import casting, loading
-from .coevolution import coevolution_graph
-from .config import EvolveConfig
-from .executors import executor_for
-from .inheritance import MAY_CHANGE, heritable, require_addresses
-from .layering import flattened
-from .manifest import (
+from ..runtime.budget import announce, ledger_for
+from ..runtime.config.inheritance import MAY_CHANGE, heritable, require_addresses
+from ..runtime.config.layering import flattened
+from ..runtime.config.resolving import resolved
+from ..runtime.config.settings import EvolveConfig
+from ..runtime.manifest import (
     Manifest,
     can_begin_again,
     changes,
@@ -43,14 +33,24 @@ from .manifest import (
     read_manifest,
     record_manifest,
 )
-from .origins import current, recording, require_same
-from .progress import Progress
-from .reports import Run, latest_first
-from .resolving import resolved
+from ..runtime.origins import current, recording, require_same
+from ..runtime.play.arena import Arena
+from ..runtime.play.cast import casting, loading
+from ..runtime.play.executors import executor_for
+from ..runtime.progress import Progress
+from ..runtime.reports import Run, latest_first
+from ..runtime.sync import interruptible
+from ..runtime.tracking import metrics, tracking
+from ..skillbank.files import read_bank
+from ..skillbank.skill import Bank
+from ..skillbank.store import SkillStore
+from ..traces.errors import InputError, RunStoppedError
+from ..traces.folder import RunFolder
+from ..traces.seeds import derive, seeds_for
+from ..traces.storage import load, save, unwritable
+from .coevolution import coevolution_graph
 from .rewiring import builder_of
 from .round_state import RoundsGraph, RoundState
-from .sync import interruptible
-from .tracking import metrics, tracking
 
 _MAY_CHANGE = (
     *MAY_CHANGE,

@@ -13,25 +13,23 @@ from typing import Literal, TypeAlias, TypedDict
 from langgraph.graph import END, START, StateGraph
 from langgraph.runtime import Runtime
 
-from ..agents import author, quizzes
+from ..agents import writer
 from ..llm.model import ModelError
-from ..skillbank import (
-    cuts,
-    gate,
-    proposals,
-    segments,
-)
-from ..skillbank.boundaries import boundaries
-from ..skillbank.contracts import Instances
+from ..runtime.play.jobs import Player
+from ..runtime.reports import Exploration
 from ..skillbank.edits import Edit
+from ..skillbank.evidence import segments
+from ..skillbank.evidence.boundaries import boundaries
+from ..skillbank.evidence.contracts import Instances
+from ..skillbank.evidence.segments import Batches, Boundaries, Stretch
+from ..skillbank.evidence.vocabulary import move_conditions
 from ..skillbank.memory import steady_facts
-from ..skillbank.segments import Batches, Boundaries, Stretch
+from ..skillbank.propose import pruning, statistics
+from ..skillbank.search import gate
 from ..skillbank.skill import MAX_SKILLS, Bank, Skill
-from ..skillbank.vocabulary import move_conditions
 from ..traces.records import Episode
-from .jobs import Player
-from .reports import Exploration
-from .workshop import FEWEST_SEEDS, Workshop, tally
+from ..training.data import bank_questions
+from .workshop import FEWEST_SEEDS, Workshop, scores_and_steps
 
 # Game steps, at a step cost of 1, that each stage may spend at an effort of 1.
 EXPLORING_STEPS, SCREENING_STEPS, CONFIRMING_STEPS = 2_500, 20_000, 14_000
@@ -82,11 +80,11 @@ async def explore(state: MiningState, runtime: Context) -> MiningState:
     batch, seeds = f"{shop.round:03}-explore-{attempt}", shop.seeds("train", attempt)
     shop.announce("exploring")
     pilot = await arena.play(batch, player, seeds[:FEWEST_SEEDS], bots)
-    length = tally(pilot).steps / len(pilot)
+    length = scores_and_steps(pilot).steps / len(pilot)
     count = shop.afford(EXPLORING_STEPS, length)
     if count > FEWEST_SEEDS:
         await arena.play(batch, player, seeds[FEWEST_SEEDS:count], bots)
-    shop.explored.append(Exploration(bank.conduct(), batch, seeds[0], count))
+    shop.explored.append(Exploration(bank.policy_id(), batch, seeds[0], count))
 
     shop.announce("mining")
     replayed = [(kept.batch, kept.seed) for kept in shop.replay]
@@ -114,7 +112,7 @@ async def segment(state: MiningState, runtime: Context) -> MiningState:
     """Decode, let the model settle the close calls, and decode again with its preferences."""
     inputs = state["bank"], state["evidence"], state["boundaries"]
     stretches = segments.segment(*inputs)
-    runtime.context.quiz("segment", state["bank"], quizzes.segment, stretches)
+    runtime.context.scored("segment", state["bank"], bank_questions.segment, stretches)
     curator = runtime.context.curator("segment", state["bank"], state["attempt"])
     if preferred := await curator.label(stretches):
         stretches = segments.segment(*inputs, preferred)
@@ -126,7 +124,7 @@ async def learn_contracts(state: MiningState, runtime: Context) -> MiningState:
     curator = shop.curator("contract", bank, state["attempt"])
     for skill in bank.skills:
         instances = Instances.of(bank, skill, state["stretches"])
-        shop.quiz("contract", bank, quizzes.contract, instances)
+        shop.scored("contract", bank, bank_questions.contract, instances)
         skills.append(await curator.contract(instances))
     return {"bank": Bank(skills=tuple(skills))}
 
@@ -137,23 +135,23 @@ async def write_skills(state: MiningState, runtime: Context) -> MiningState:
     if state["attempt"]:
         return {}
     curator = shop.curator("contract", bank, None)
-    voice = curator.voice if curator.brief.style == "full" else None
+    sampler = curator.sampler if curator.brief.style == "full" else None
     moves = (move.facts for e in episodes for step in e.steps for move in step.view.moves)
     if shop.round == 1 and not move_conditions(moves):
         shop.arena.progress.warn(
             "The moves' facts are too thin to mine, so only a model can write skills. "
             + (
                 "Give moves facts to let statistics help."
-                if voice
+                if sampler
                 else "Use one with --style full."
             )
         )
-    if voice is None:
+    if sampler is None:
         return {"written": []}
     failed = [str(trial.edit) for trial in shop.trials_of(bank) if trial.gain.mean <= 0]
     try:
-        written, calls = await author.write_skills(
-            voice, curator.brief, episodes, failed, curator.seed
+        written, calls = await writer.write_skills(
+            sampler, curator.brief, episodes, failed, curator.seed
         )
     except ModelError as error:
         shop.arena.progress.warn(f"The call to write skills failed, so none is written. {error}")
@@ -173,7 +171,9 @@ async def propose(state: MiningState, runtime: Context) -> MiningState:
         return update | {"aim": "grow", "candidates": candidates}
     if aim != "rest":
         steps = [step for episode in _flat(state["evidence"]) for step in episode.steps]
-        candidates = cuts.propose(bank, steps, shop.ruled_out(bank), shop.arena.settings.bank_per)
+        candidates = pruning.propose(
+            bank, steps, shop.ruled_out(bank), shop.arena.settings.bank_per
+        )
         return update | {"aim": "cut", "candidates": candidates[:FEWEST_CANDIDATES]}
     return update
 
@@ -189,9 +189,9 @@ async def screen(state: MiningState, runtime: Context) -> MiningState:
     seeds = shop.seeds("screen", state["attempt"])
     budget, cutting = shop.budget(SCREENING_STEPS), state["aim"] == "cut"
     screened = await gate.screen(bank, racers, shop.follow, seeds, budget, cutting=cutting)
-    shop.quiz("curator", bank, quizzes.curation, screened)
+    shop.scored("curator", bank, bank_questions.curation, screened)
     losers = (entry.edit.bank for entry in screened if entry.beaten)
-    shop.dropped += [(bank.conduct(), loser.conduct()) for loser in losers]
+    shop.dropped += [(bank.policy_id(), loser.policy_id()) for loser in losers]
     finalists = [entry.edit for entry in screened if entry.finalist]
     return {"finalists": finalists + written, "steps_per_episode": screened[0].steps_per_episode}
 
@@ -205,7 +205,7 @@ async def curate(state: MiningState, runtime: Context) -> MiningState:
         return {"chosen": finalists[0] if finalists else None}
     verdict = await shop.curator("curator", bank, state["attempt"]).judge(finalists)
     if verdict == "veto":
-        shop.dropped += [(bank.conduct(), edit.bank.conduct()) for edit in finalists]
+        shop.dropped += [(bank.policy_id(), edit.bank.policy_id()) for edit in finalists]
     return {"chosen": verdict if isinstance(verdict, Edit) else None}
 
 
@@ -239,9 +239,9 @@ def _additions(state: MiningState, shop: Workshop) -> list[Edit]:
     room = int(shop.budget(SCREENING_STEPS) / (EPISODES_PER_CANDIDATE * length))
     limit = min(max(room, FEWEST_CANDIDATES), settings.mining.candidates)
     every = _flat({**state["evidence"], **state["current"]})
-    return proposals.additions(
+    return statistics.additions(
         bank,
-        proposals.Material(episodes, every, state["stretches"], state["written"]),
+        statistics.Material(episodes, every, state["stretches"], state["written"]),
         limit,
         tried=shop.ruled_out(bank),
         per=settings.bank_per,
@@ -270,7 +270,7 @@ async def _try(edit: Edit, state: MiningState, shop: Workshop) -> gate.Trial | N
         count = shop.afford(CONFIRMING_STEPS, 2 * state["steps_per_episode"])
     seeds = seeds[: settings.gate_episodes or count]
     shop.announce("at the gate", 2 * len(seeds))
-    earlier = [trial for trial in shop.trials_of(bank) if trial.new == edit.bank.conduct()]
+    earlier = [trial for trial in shop.trials_of(bank) if trial.new == edit.bank.policy_id()]
     undecided = earlier[-1].differences if earlier and earlier[-1].verdict == "undecided" else ()
     trial = await gate.confirm(
         bank,

@@ -13,14 +13,15 @@ from typing import Any, Generic, SupportsFloat, TypeAlias, TypeVar
 from langchain_core.messages import convert_to_messages
 
 from ..agents.transcripts import FactsOf, Transcript, episodes, facts_in
-from ..skillbank import gate, mining
-from ..skillbank.credit import Experience
-from ..skillbank.gate import Ruling, Tally, Trial
+from ..runtime.play.executor import each
+from ..runtime.progress import Progress
+from ..runtime.sync import run_sync
+from ..skillbank.evidence.credit import Experience
+from ..skillbank.propose import mining
+from ..skillbank.search import gate
+from ..skillbank.search.gate import Ruling, Scores, Trial
 from ..skillbank.skill import Bank
 from ..traces.errors import CosplayError, InputError, described
-from .executor import each
-from .progress import Progress
-from .sync import run_sync
 
 T = TypeVar("T")
 Attempt: TypeAlias = tuple[Sequence[Any], float]
@@ -97,9 +98,9 @@ async def alearn_skills(
         progress.stage(f"Round {round}: running tasks")
         bank = runner.best
         # An agent that follows advice tries little else, so its earlier attempts are mined too.
-        by_bank[bank.conduct()] = list((await runner.attempts(bank, mined)).values())
+        by_bank[bank.policy_id()] = list((await runner.attempts(bank, mined)).values())
         transcripts = [transcript for some in by_bank.values() for transcript in some]
-        tried = {trial.new for trial in trials if trial.old == bank.conduct()}
+        tried = {trial.new for trial in trials if trial.old == bank.policy_id()}
         experience = Experience.of(episodes(transcripts, facts))
         edits = mining.propose(bank, experience, PROPOSED, tried=tried) if experience.steps else []
         seen = [transcript.score for transcript in transcripts]
@@ -148,18 +149,18 @@ class _Runner(Generic[T]):
     done: dict[tuple[str, int], Transcript | str] = field(default_factory=dict)
     first_finished: tuple[T, Bank] | None = None
 
-    async def play(self, banks: Sequence[Bank], numbers: Sequence[int]) -> list[Tally]:
+    async def play(self, banks: Sequence[Bank], numbers: Sequence[int]) -> list[Scores]:
         played = [await self.attempts(bank, numbers) for bank in banks]
-        return [Tally({n: t.score for n, t in some.items()}, len(some)) for some in played]
+        return [Scores({n: t.score for n, t in some.items()}, len(some)) for some in played]
 
     async def attempts(self, bank: Bank, numbers: Sequence[int]) -> dict[int, Transcript]:
         """Of the tasks that finished."""
-        conduct = bank.conduct()
+        policy_id = bank.policy_id()
 
         async def attempt(number: int) -> Transcript | str:
-            if (conduct, number) not in self.done:
-                self.done[conduct, number] = await self._attempt(self.tasks[number], bank)
-            return self.done[conduct, number]
+            if (policy_id, number) not in self.done:
+                self.done[policy_id, number] = await self._attempt(self.tasks[number], bank)
+            return self.done[policy_id, number]
 
         results = dict(zip(numbers, await each(self.slots, attempt, numbers), strict=True))
         finished = {n: result for n, result in results.items() if isinstance(result, Transcript)}

@@ -7,19 +7,19 @@ from functools import partial
 from itertools import takewhile
 from pathlib import Path
 
-from ..llm.vllm import Vllm
+from ..llm.vllm.model import Vllm
+from ..runtime.config.settings import EvolveConfig
+from ..runtime.play.arena import Arena
+from ..runtime.progress import Progress
+from ..runtime.reports import latest_first
+from ..runtime.sync import run_stoppably
 from ..traces.records import Role
 from ..traces.seeds import derive
 from ..traces.storage import load, save
 from ..training import trainer
 from ..training.orders import Order
 from ..training.plan import AdapterReport, Course
-from .arena import Arena
-from .config import EvolveConfig
-from .progress import Progress
-from .reports import latest_first
 from .round_state import Context, RoundState, is_taught
-from .sync import run_stoppably
 
 LOOK_EVERY = 1.0
 

@@ -5,17 +5,17 @@ from dataclasses import replace
 from functools import partial
 from random import Random
 
-from ..agents import lessons, moments, sampling
-from ..agents.moments import Moment
-from ..agents.quizzes import Quiz
-from ..agents.voice import Voices
+from ..agents.sampler import Samplers
 from ..envs.table import first_table, replays
+from ..runtime.config.agents import COSPLAY
+from ..runtime.config.settings import EvolveConfig
+from ..runtime.play.arena import Arena
 from ..traces.records import BANK_ROLES, Call, Episode, Group, Lesson, Role
 from ..traces.seeds import derive, seeds_for
 from ..traces.storage import save
-from .agent_loading import COSPLAY
-from .arena import Arena
-from .config import EvolveConfig
+from ..training.data import decision_points, groups, lessons
+from ..training.data.bank_questions import ScoredQuestion
+from ..training.data.decision_points import DecisionPoint
 from .round_state import Context, RoundState, agent_of, bank_of, leader_of, play_within_budget
 
 REPLAYS_CHECKED = 3
@@ -38,7 +38,7 @@ async def demonstrate(state: RoundState, runtime: Context) -> RoundState:
         teach = partial(
             lessons.from_follower, game=arena.game, bank=teacher.bank, student=arena.cast.agent
         )
-        taught = [lesson for moment in moments.logged(episodes) for lesson in teach(moment)]
+        taught = [lesson for point in decision_points.logged(episodes) for lesson in teach(point)]
     if not any(lesson.role == "action" for lesson in taught):
         arena.progress.warn(
             "The teacher taught no move: "
@@ -49,28 +49,38 @@ async def demonstrate(state: RoundState, runtime: Context) -> RoundState:
 
 
 async def log_bank_lessons(
-    arena: Arena[EvolveConfig], round: int, quizzes: Sequence[Quiz], calls: Sequence[Call]
+    arena: Arena[EvolveConfig],
+    round: int,
+    scored_questions: Sequence[ScoredQuestion],
+    calls: Sequence[Call],
 ) -> None:
     """The teacher's replies while it built the bank, and its answers to the quizzes."""
     teacher = arena.cast.teacher
 
-    async def answer(quiz: Quiz) -> list[Lesson]:
+    async def answer(scored: ScoredQuestion) -> list[Lesson]:
         if not teacher:
-            return [quiz.lesson()]
-        return await lessons.from_quiz(teacher[quiz.question.role], quiz, derive(quiz.question))
+            return [scored.lesson()]
+        return await lessons.from_question(
+            teacher[scored.question.role], scored, derive(scored.question)
+        )
 
     taught = [Lesson(c.role, c.prompt, c.reply, held_out=False) for c in calls if c.readable]
-    taught += [lesson for some in await arena.executor.each(answer, quizzes) for lesson in some]
+    taught += [
+        lesson for some in await arena.executor.each(answer, scored_questions) for lesson in some
+    ]
     _log_lessons(arena, round, BANK_ROLES, taught)
 
 
 async def log_bank_groups(
-    arena: Arena[EvolveConfig], round: int, quizzes: Sequence[Quiz], voices: Voices
+    arena: Arena[EvolveConfig],
+    round: int,
+    scored_questions: Sequence[ScoredQuestion],
+    samplers: Samplers,
 ) -> None:
     size = arena.settings.training.group_size
     for role in (role for role in BANK_ROLES if role in arena.settings.bases):
-        own = [quiz for quiz in quizzes if quiz.question.role == role]
-        await _log_groups(arena, round, role, [partial(q.group, voices[role], size) for q in own])
+        own = [scored for scored in scored_questions if scored.question.role == role]
+        await _log_groups(arena, round, role, [partial(q.group, samplers[role], size) for q in own])
 
 
 async def sample_groups(state: RoundState, runtime: Context) -> RoundState:
@@ -80,9 +90,9 @@ async def sample_groups(state: RoundState, runtime: Context) -> RoundState:
     episodes = [
         e for batch, seeds in state["episodes"].items() for e in arena.episodes(batch, seeds)
     ]
-    scale = state.get("reward_scale") or sampling.reward_scale(episodes)
+    scale = state.get("reward_scale") or groups.reward_scale(episodes)
     roles, by_episode = _trained(arena, episodes)
-    found = _moments(state, arena, episodes) if roles else []
+    found = _decision_points(state, arena, episodes) if roles else []
     if found is None:
         found, roles, by_episode = [], [], roles + by_episode
     if by_episode:
@@ -91,21 +101,21 @@ async def sample_groups(state: RoundState, runtime: Context) -> RoundState:
     for role in idle & arena.settings.bases.keys():
         save(arena.folder.groups(role, round), [], list[Group])
 
-    scoring = sampling.Scoring(
+    scoring = groups.Scoring(
         bank, arena.bots, scale, training.following_reward, training.horizon, training.futures
     )
-    voices = arena.voices(agent_of(state, arena))
+    samplers = arena.samplers(agent_of(state, arena))
     for role in roles:
-        group, fit, count = sampling.action_group, found, training.groups
+        group, fit, count = groups.action_group, found, training.groups
         if role == "selection":
-            fit = [moment for moment in found if len(sampling.rivals(bank, moment.step.view)) > 1]
-            group, count = sampling.selection_group, max(int(count * SELECTION_SHARE), 1)
-        samplers = [
-            partial(group, voices[role], moment, scoring, training.group_size)
-            for moment in moments.drawn(fit, count, seed)
+            fit = [point for point in found if len(groups.rivals(bank, point.step.view)) > 1]
+            group, count = groups.selection_group, max(int(count * SELECTION_SHARE), 1)
+        draws = [
+            partial(group, samplers[role], point, scoring, training.group_size)
+            for point in decision_points.drawn(fit, count, seed)
         ]
         with arena.ledger.journaling(arena.folder.journal(round)):
-            await _log_groups(arena, round, role, samplers)
+            await _log_groups(arena, round, role, draws)
     return {"reward_scale": scale}
 
 
@@ -121,15 +131,15 @@ def _trained(
     return [r for r in _PLAYING if r in due], [r for r in settings.own_roles if r in due]
 
 
-def _moments(
+def _decision_points(
     state: RoundState, arena: Arena[EvolveConfig], episodes: Sequence[Episode]
-) -> list[Moment] | None:
+) -> list[DecisionPoint] | None:
     """States that can be returned to, or None for a game that has none."""
     settings = arena.settings
     if settings.training.whole_episodes:
         return None
     if all(map(replays, episodes[:REPLAYS_CHECKED])):
-        return moments.logged(episodes)
+        return decision_points.logged(episodes)
     if not first_table(settings.spec).can_be_copied():
         arena.progress.warn(
             f"{arena.game.name} can be neither copied nor replayed from its seed, so whole "
@@ -138,7 +148,7 @@ def _moments(
         return None
     seeds = seeds_for("train", settings.seed, state["round"], "copies")[: len(episodes)]
     bank, explore = bank_of(state, arena), settings.mining.explore
-    return list(moments.copied(settings.spec, seeds, bank, arena.bots, explore))
+    return list(decision_points.copied(settings.spec, seeds, bank, arena.bots, explore))
 
 
 async def _log_episode_groups(
@@ -156,37 +166,37 @@ async def _log_episode_groups(
         await arena.play(batch := f"{round:03}-take-{take}", player, seeds)
         for episode in arena.episodes(batch, seeds):
             takes[episode.seed].append(episode)
-    count, scale = max(training.groups // len(seeds), 1), sampling.score_scale(seen)
+    count, scale = max(training.groups // len(seeds), 1), groups.score_scale(seen)
     for role in roles:
-        groups = [
+        logged = [
             group
             for seed in seeds
-            for group in sampling.episode_groups(
-                role, takes[seed], count, scale, moments.is_held_out(seed), seed
+            for group in groups.episode_groups(
+                role, takes[seed], count, scale, decision_points.is_held_out(seed), seed
             )
         ]
-        save(arena.folder.groups(role, round), groups, list[Group])
+        save(arena.folder.groups(role, round), logged, list[Group])
 
 
 async def _log_groups(
     arena: Arena[EvolveConfig],
     round: int,
     role: Role,
-    samplers: Sequence[Callable[[int], Awaitable[Group]]],
+    draws: Sequence[Callable[[int], Awaitable[Group]]],
 ) -> None:
-    """Each sampler takes a seed."""
-    if samplers:
-        arena.progress.stage(f"Round {round}: sampling groups for {role}", len(samplers))
+    """Each draw takes a seed."""
+    if draws:
+        arena.progress.stage(f"Round {round}: sampling groups for {role}", len(draws))
 
     async def sample(number: int) -> Group:
-        group = await samplers[number](derive("groups", arena.settings.seed, round, role, number))
+        group = await draws[number](derive("groups", arena.settings.seed, round, role, number))
         arena.progress.advance()
         return group
 
-    groups = await arena.executor.each(sample, range(len(samplers)))
-    if failed := sum(not group.answers for group in groups):
-        arena.progress.warn(f"The model gave no reply to {failed} of {len(groups)} {role} groups.")
-    save(arena.folder.groups(role, round), groups, list[Group])
+    logged = await arena.executor.each(sample, range(len(draws)))
+    if failed := sum(not group.answers for group in logged):
+        arena.progress.warn(f"The model gave no reply to {failed} of {len(logged)} {role} groups.")
+    save(arena.folder.groups(role, round), logged, list[Group])
 
 
 def _log_lessons(

@@ -6,21 +6,21 @@ from dataclasses import dataclass, field, replace
 from random import Random
 from typing import TypeVar
 
-from ..agents.bank_prompts import Briefing
+from ..agents.bank_prompts import BankContext
 from ..agents.curator import Curator
-from ..agents.quizzes import Quiz
-from ..agents.voice import Voices
-from ..skillbank import precedents
-from ..skillbank.gate import Tally, Trial
+from ..agents.sampler import Samplers
+from ..runtime.config.settings import EvolveConfig, Mining
+from ..runtime.play.arena import Arena
+from ..runtime.play.jobs import Job, Outcome, Player, scores_of
+from ..runtime.reports import BankReport, Exploration
+from ..skillbank.evidence.downsampling import EPISODE_BYTES, downsampled
+from ..skillbank.search import precedents
+from ..skillbank.search.gate import Scores, Trial
 from ..skillbank.skill import Bank
-from ..skillbank.thinning import EPISODE_BYTES, thinned
 from ..traces.records import Call, Episode, Role
 from ..traces.replay import Kept, refill
 from ..traces.seeds import Purpose, derive, seeds_for
-from .arena import Arena
-from .config import EvolveConfig, Mining
-from .jobs import Job, Outcome, Player, scores_of
-from .reports import BankReport, Exploration
+from ..training.data.bank_questions import ScoredQuestion
 
 T = TypeVar("T")
 
@@ -37,13 +37,13 @@ class Workshop:
     arena: Arena[EvolveConfig]
     round: int
     agent: Player
-    voices: Voices
+    samplers: Samplers
     past: Sequence[BankReport]
     trials: list[Trial] = field(default_factory=list)
     dropped: list[tuple[str, str]] = field(default_factory=list)
     explored: list[Exploration] = field(default_factory=list)
     calls: list[Call] = field(default_factory=list)
-    quizzes: list[Quiz] = field(default_factory=list)
+    scored_questions: list[ScoredQuestion] = field(default_factory=list)
     paid_trials: int = 0
 
     def __post_init__(self) -> None:
@@ -66,25 +66,29 @@ class Workshop:
     def announce(self, doing: str, total: int | None = None) -> None:
         self.arena.progress.stage(f"Round {self.round}: {doing}", total)
 
-    def brief(self, role: Role, bank: Bank) -> Briefing:
+    def brief(self, role: Role, bank: Bank) -> BankContext:
         settings = self.arena.settings
-        return Briefing(
+        return BankContext(
             settings.part(role).style or "full", self.arena.game, bank, settings.max_prompt_tokens
         )
 
     def curator(self, role: Role, bank: Bank, attempt: int | None) -> Curator:
         seed = derive(self.arena.settings.seed, self.round, role, attempt)
-        voice, warn = self.voices.get(role), self.arena.progress.warn
-        return Curator(voice, self.brief(role, bank), seed, self.calls, warn)
+        sampler, warn = self.samplers.get(role), self.arena.progress.warn
+        return Curator(sampler, self.brief(role, bank), seed, self.calls, warn)
 
-    def quiz(
-        self, role: Role, bank: Bank, ask: Callable[[Briefing, T, Random], Iterable[Quiz]], about: T
+    def scored(
+        self,
+        role: Role,
+        bank: Bank,
+        ask: Callable[[BankContext, T, Random], Iterable[ScoredQuestion]],
+        about: T,
     ) -> None:
         """Keep some questions to train on, if this role is trained."""
         settings = self.arena.settings
         if role in settings.bases:
-            rng = Random(derive(settings.seed, self.round, len(self.quizzes)))
-            self.quizzes += ask(self.brief(role, bank), about, rng)
+            rng = Random(derive(settings.seed, self.round, len(self.scored_questions)))
+            self.scored_questions += ask(self.brief(role, bank), about, rng)
 
     def seeds(self, purpose: Purpose, attempt: int | None) -> range:
         return seeds_for(purpose, self.arena.settings.seed, self.round, attempt)
@@ -107,7 +111,7 @@ class Workshop:
         for batch, seed in wanted:
             if (batch, seed) not in self._loaded:
                 self._loaded[batch, seed] = [
-                    thinned(episode, self._allowance(episode, counts[batch]))
+                    downsampled(episode, self._allowance(episode, counts[batch]))
                     for episode in self.arena.episodes(batch, [seed])
                 ]
             if finished := self._loaded[batch, seed]:
@@ -129,32 +133,32 @@ class Workshop:
 
     def explorations(self, bank: Bank) -> list[tuple[str, int]]:
         """The latest episodes that explored around this bank. They pile up while it is stuck."""
-        conduct = bank.conduct()
+        policy_id = bank.policy_id()
         every = [*(done for report in self.past for done in report.explored), *self.explored]
-        latest = [done for done in every if done.conduct == conduct][-REUSED_EXPLORATIONS - 1 :]
+        latest = [done for done in every if done.policy_id == policy_id][-REUSED_EXPLORATIONS - 1 :]
         return [(done.batch, done.first_seed + n) for done in latest for n in range(done.count)]
 
     def trials_of(self, bank: Bank) -> list[Trial]:
         """Every trial of a change to this bank, oldest first."""
-        conduct = bank.conduct()
+        policy_id = bank.policy_id()
         trials = [*(trial for report in self.past for trial in report.trials), *self.trials]
-        return [trial for trial in trials if trial.old == conduct]
+        return [trial for trial in trials if trial.old == policy_id]
 
     def ruled_out(self, bank: Bank) -> set[str]:
         """The conducts not to propose: rejected, dropped, tried this round or tried too often."""
-        conduct = bank.conduct()
+        policy_id = bank.policy_id()
         dropped = [*(pair for report in self.past for pair in report.dropped), *self.dropped]
         return {
-            conduct,
-            *(new for old, new in dropped if old == conduct),
-            *(trial.new for trial in self.trials if trial.old == conduct),
+            policy_id,
+            *(new for old, new in dropped if old == policy_id),
+            *(trial.new for trial in self.trials if trial.old == policy_id),
             *precedents.exhausted(self.trials_of(bank)),
         }
 
     def pending(self, bank: Bank) -> Trial | None:
         return precedents.most_hopeful(self.trials_of(bank), self.ruled_out(bank))
 
-    async def follow(self, banks: Sequence[Bank], seeds: Sequence[int]) -> list[Tally]:
+    async def follow(self, banks: Sequence[Bank], seeds: Sequence[int]) -> list[Scores]:
         """The follower plays against bots, which costs nothing. Only the outcomes are kept."""
         arena, journal = self.arena, self.arena.ledger.journal
         assert journal
@@ -168,16 +172,18 @@ class Workshop:
         known = [job.entry and journal.recall(job.entry, Outcome) for job in jobs]
         played = iter(await arena.run([j for j, had in zip(jobs, known, strict=True) if not had]))
         outcomes = [outcome or next(played) for outcome in known]
-        return [tally(outcomes[index :: len(banks)]) for index in range(len(banks))]
+        return [scores_and_steps(outcomes[index :: len(banks)]) for index in range(len(banks))]
 
-    async def play(self, banks: Sequence[Bank], seeds: Sequence[int]) -> list[Tally]:
+    async def play(self, banks: Sequence[Bank], seeds: Sequence[int]) -> list[Scores]:
         """The real agent plays against its real opponents."""
         arena, tallies = self.arena, []
         for bank in banks:
-            batch = f"{self.round:03}-gate-{bank.conduct()}"
-            tallies.append(tally(await arena.play(batch, replace(self.agent, bank=bank), seeds)))
+            batch = f"{self.round:03}-gate-{bank.policy_id()}"
+            tallies.append(
+                scores_and_steps(await arena.play(batch, replace(self.agent, bank=bank), seeds))
+            )
         return tallies
 
 
-def tally(outcomes: Sequence[Outcome]) -> Tally:
-    return Tally(scores_of(outcomes), sum(outcome.decisions for outcome in outcomes))
+def scores_and_steps(outcomes: Sequence[Outcome]) -> Scores:
+    return Scores(scores_of(outcomes), sum(outcome.decisions for outcome in outcomes))

@@ -30,7 +30,7 @@ class Child:
         with log.open("ab") as output:
             self._start = output.tell()
             self._process = subprocess.Popen(
-                [sys.executable, "-I", str(Path(__file__).with_name("tether.py")), *command],
+                [sys.executable, "-I", str(Path(__file__).with_name("watchdog.py")), *command],
                 stdin=subprocess.PIPE,
                 stdout=output,
                 stderr=output,

@@ -11,13 +11,13 @@ from pydantic import SecretStr
 from ..traces.errors import InputError
 from ..traces.records import Prompt
 from ..traces.secrets import SHORTEST_SECRET
-from . import responses
-from .client import PROBE
-from .clipping import Clipping
-from .endpoint import listed, understood
+from .api import responses
+from .api.client import PROBE
+from .api.clipping import Clipping
+from .api.endpoint import listed, understood
+from .api.responses import UNFINISHED, Cause, Fault, count
 from .metered import Size, paid
 from .model import ModelError, OutageError, Reply, Request
-from .responses import UNFINISHED, Cause, Fault, count
 from .thoughts import MAX_REPLY, without_thoughts
 
 PREFIX = "langchain"

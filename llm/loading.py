@@ -13,16 +13,16 @@ from langchain_core.language_models import BaseChatModel
 
 from ..traces.errors import InputError, missing_extra
 from ..traces.records import Usage
-from .client import Client
+from .api.client import Client
+from .api.endpoint import Endpoint
+from .api.providers import connect, is_remote_embedder
 from .embedders import Embedder, cached, load_embedder
-from .endpoint import Endpoint
 from .langchain_model import Chat, name_of, require_object
 from .ledger import Ledger
 from .model import Model, Payer
 from .names import EMBEDDED, VLLM, prefix_of, weights_of
-from .providers import connect, is_remote_embedder
-from .server import Server, Serving
-from .vllm import Vllm
+from .vllm.model import Vllm
+from .vllm.server import Server, Serving
 
 _VLLM_KEY = "VLLM_API_KEY"
 
@@ -136,7 +136,7 @@ class Loader:
 
 def load_embedded(name: str) -> Model:
     require_torch(f"The embedded model {name}")
-    from .embedded import Embedded
+    from .local.embedded import Embedded
 
     return Embedded(name)
 

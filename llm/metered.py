@@ -10,9 +10,9 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, replace
 
 from ..traces.records import Usage
+from .api.responses import Fault
 from .ledger import Ledger
 from .model import Model, Payer, Reply, Request, pays_by_attempt
-from .responses import Fault
 
 # Prose runs to about four characters a token, and boards and digits to two.
 FEWEST_CHARACTERS, USUAL_CHARACTERS = 2, 3

@@ -20,7 +20,7 @@ from pydantic_core import ErrorDetails
 from ..traces.errors import InputError, unknown
 from ..traces.statistics import Estimate
 from ..traces.storage import write_whole
-from .seals import as_edited, seal
+from .checksums import as_edited, seal
 from .skill import Bank, Citation, Evidence, PlanStep, Skill
 
 FORMAT = 1

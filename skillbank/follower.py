@@ -3,8 +3,8 @@
 from random import Random
 
 from ..traces.records import Choice, Segment, View
+from .activation import Activation, begin, review
 from .guard import fitting
-from .pursuit import Pursuit, begin, review
 from .skill import Bank
 
 
@@ -18,16 +18,16 @@ class Follower:
         self, bank: Bank, rng: Random, explore: float = 0.0, opening: str | None = None
     ) -> None:
         self._bank, self._rng, self._explore, self._opening = bank, rng, explore, opening
-        self._pursuit: Pursuit | None = None
+        self._active: Activation | None = None
         self._segments: list[Segment] = []
         self._step = 0
 
     def __call__(self, view: View) -> Choice:
         self._review(view)
         if self._opening and self._step == 0:
-            self._pursuit = begin(self._bank, self._opening, 0, view)
-        elif not self._pursuit and (skill := self._bank.in_charge(view)):
-            self._pursuit = begin(self._bank, skill.name, self._step, view)
+            self._active = begin(self._bank, self._opening, 0, view)
+        elif not self._active and (skill := self._bank.in_charge(view)):
+            self._active = begin(self._bank, skill.name, self._step, view)
         choice = self._choose(view)
         self._step += 1
         return choice
@@ -43,10 +43,10 @@ class Follower:
         explores = self._rng.random() < self._explore
         lots = [self._rng.random() for _ in view.moves]
         anything = lots.index(min(lots))
-        if not self._pursuit:
+        if not self._active:
             return Choice(anything, "random")
-        skill = self._bank[self._pursuit["skill"]]
-        place = skill.place_at(self._step - self._pursuit["start"])
+        skill = self._bank[self._active["skill"]]
+        place = skill.place_at(self._step - self._active["start"])
         if explores:
             return Choice(anything, "random", skill=skill.name, plan_step=place)
         allowed = tuple(fitting(skill.plan[place].move, view))
@@ -54,6 +54,6 @@ class Follower:
         return Choice(move, "guard", skill=skill.name, plan_step=place, allowed=allowed)
 
     def _review(self, view: View) -> None:
-        if self._pursuit and (segment := review(self._bank, self._pursuit, self._step, view)):
+        if self._active and (segment := review(self._bank, self._active, self._step, view)):
             self._segments.append(segment)
-            self._pursuit = None
+            self._active = None

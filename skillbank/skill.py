@@ -33,7 +33,7 @@ _FIRST_FIELDS = {
     *("parents", "evidence", "say", "move", "repeat", "gain", "pass_rate", "verified_on"),
     *("segments", "mean", "low", "high", "n", "batch", "seed", "start", "stop"),
 }
-_NOT_CONDUCT = {"name", "ensures", "origin", "version", "parents", "evidence", "mined_on_test"}
+_NOT_POLICY = {"name", "ensures", "origin", "version", "parents", "evidence", "mined_on_test"}
 
 
 def _written_as(*kinds: type[Condition], example: str) -> PlainValidator:
@@ -205,9 +205,9 @@ class Bank(Record):
     def digest(self) -> str:
         return sha256(self.canonical().encode()).hexdigest()[:16]
 
-    def conduct(self) -> str:
+    def policy_id(self) -> str:
         """A digest of how the bank guides. It leaves out contracts, which are learned in play."""
-        left_out: dict[str, Any] = {"version": True, "skills": {"__all__": _NOT_CONDUCT}}
+        left_out: dict[str, Any] = {"version": True, "skills": {"__all__": _NOT_POLICY}}
         return sha256(_canonical(self, left_out).encode()).hexdigest()[:16]
 
 

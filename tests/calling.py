@@ -7,8 +7,8 @@ from dataclasses import replace
 import pytest
 from mock_endpoint import MockEndpoint
 
-from cosplay.llm.client import Client
-from cosplay.llm.endpoint import Endpoint
+from cosplay.llm.api.client import Client
+from cosplay.llm.api.endpoint import Endpoint
 from cosplay.llm.model import Request
 from cosplay.traces.records import Prompt
 

@@ -47,12 +47,12 @@ class Assassin(Progress):
         os.kill(os.getpid(), signal.SIGKILL)
 
 
-def sitting(settings, out, log, *moment):
+def sitting(settings, out, log, *point):
     if pid := os.fork():
         return os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])
     try:
         log = os.open(log, os.O_WRONLY | os.O_CREAT | os.O_APPEND)
-        evolve(EvolveConfig.read(settings), out, progress=Assassin(out, log, *moment))
+        evolve(EvolveConfig.read(settings), out, progress=Assassin(out, log, *point))
         os._exit(0)
     finally:
         traceback.print_exc()
@@ -65,7 +65,7 @@ def stamps(run):
 
 def main(settings, folder, kills, seed):
     measuring.FREE_EPISODES = 8
-    for module in ("cosplay.llm.wire", "qdrant_client", "scipy.stats"):
+    for module in ("cosplay.llm.api.wire", "qdrant_client", "scipy.stats"):
         import_module(module)
     if settings["model"].startswith("hf:"):
         for module in ("llm.embedded", "training.grpo", "training.sft"):
@@ -78,8 +78,8 @@ def main(settings, folder, kills, seed):
     places = [*range(len(titles)), *rng.choices(range(len(titles)), k=kills)][:kills]
     out, saved = folder / "killed", {}
     for place in sorted(places):
-        moment = titles[place:], rng.randrange(events[titles[place]])
-        assert sitting(settings, out, folder / "kills.txt", *moment) == -signal.SIGKILL
+        point = titles[place:], rng.randrange(events[titles[place]])
+        assert sitting(settings, out, folder / "kills.txt", *point) == -signal.SIGKILL
         assert saved.items() <= (saved := stamps(out)).items(), "An episode was lost or replayed."
     assert sitting(settings, out, os.devnull) == 0
     assert saved.items() <= stamps(out).items()

@@ -23,7 +23,7 @@ PACKAGES = ("agents", "envs", "evals", "graphs", "skillbank", "traces")
 # The built-in nodes need these, and programs must not.
 INTERNAL = {
     "Seat": {"agent", "segments", "calls", "ask", "checked", "commit", "voice"},
-    "DecisionState": {"pursuit", "intention_step", "rethink"},
+    "DecisionState": {"active", "intention_step", "rethink"},
     "Traits": {"has_greedy", "breakdown", "starts", "step_cost", "shows_all", "version"},
     "View": {"dry_spell"},
     "Group": {"rescored"},

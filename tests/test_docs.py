@@ -15,10 +15,10 @@ from cosplay.cli.app import app
 from cosplay.cli.settings import gather
 from cosplay.cli.suites import chosen
 from cosplay.evals import EvalConfig, EvolveConfig, evaluate
-from cosplay.graphs.config import Mining
-from cosplay.graphs.presets import PRESETS
-from cosplay.graphs.resolving import resolved
-from cosplay.llm.server import Serving
+from cosplay.llm.vllm.server import Serving
+from cosplay.runtime.config.presets import PRESETS
+from cosplay.runtime.config.resolving import resolved
+from cosplay.runtime.config.settings import Mining
 from cosplay.skillbank import read_bank
 from cosplay.training.plan import Training
 

@@ -17,7 +17,7 @@ from cosplay.evals import EvalConfig, EvolveConfig, compare, evaluate, evolve, m
 from cosplay.evals.evaluation import Evaluation
 from cosplay.evals.evolution import Evolution
 from cosplay.graphs import Run
-from cosplay.graphs.reports import BankReport
+from cosplay.runtime.reports import BankReport
 from cosplay.skillbank import read_bank, write_bank
 from cosplay.traces import Group, InputError
 from cosplay.traces.records import Lesson

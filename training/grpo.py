@@ -12,12 +12,12 @@ from trl.trainer.grpo_config import GRPOConfig
 from trl.trainer.grpo_trainer import GRPOTrainer
 
 from ..traces.records import Answer, Group, Tokens
-from . import ranking, team
-from .apprentice import Apprentice
+from . import distributed, ranking
+from .adapter import Apprentice
+from .batches import Timetable
 from .plan import AdapterReport, Course
 from .scoring import PASS_TOKENS, expected_reward, likelihoods, token_log_probs
-from .timetable import Timetable
-from .triage import triage
+from .splits import triage
 
 _SAMPLING_MASK = 5  # Its place in the tuple that GRPOTrainer._generate returns.
 _BLANK = Answer("", Tokens((0,), (0,), ((0,),)), 0.0)
@@ -50,7 +50,7 @@ class LoggedGroupTrainer(GRPOTrainer):
             settings.groups_per_step,
             PASS_TOKENS // longest,
             settings.epochs,
-            team.size(),
+            distributed.size(),
             apprentice.course.seed,
         )
         # A group with fewer answers repeats them.

@@ -9,10 +9,10 @@ from torch.nn.parallel import DistributedDataParallel
 from torch.nn.utils.rnn import pad_sequence
 from torch.utils.checkpoint import checkpoint
 
-from ..llm.decoding import Ids
-from ..llm.tree import TokenTree, uses_long_rope
+from ..llm.local.decoding import Ids
+from ..llm.local.tree import TokenTree, uses_long_rope
 from ..traces.records import Group, Tokens
-from . import team
+from . import distributed
 
 PASS_TOKENS = 4096
 """Different prompts share a pass through the model only up to this many tokens."""
@@ -56,7 +56,9 @@ def likelihoods(model: Any, groups: Sequence[Group]) -> list[torch.Tensor]:
     """For each group, the log-probability of each whole answer."""
     replies = [[answer.tokens for answer in group.answers] for group in groups]
     with torch.no_grad():
-        return team.divided(lambda each: token_log_probs(model, each)[0].sum(dim=1).cpu(), replies)
+        return distributed.divided(
+            lambda each: token_log_probs(model, each)[0].sum(dim=1).cpu(), replies
+        )
 
 
 def expected_reward(

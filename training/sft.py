@@ -11,14 +11,14 @@ import torch
 from trl.trainer.sft_config import SFTConfig
 from trl.trainer.sft_trainer import SFTTrainer
 
-from ..llm.template import Template
+from ..llm.local.template import Template
 from ..traces.records import Tokens
-from . import team
-from .apprentice import Apprentice
+from . import distributed
+from .adapter import Apprentice
+from .batches import Timetable
 from .plan import AdapterReport, Course
 from .scoring import PASS_TOKENS, token_log_probs
-from .timetable import Timetable
-from .triage import sort_lessons
+from .splits import sort_lessons
 
 MOST_MEASURED = 128
 _UNTAUGHT = -100
@@ -51,7 +51,7 @@ def _trainer(apprentice: Apprentice, lessons: Sequence[Tokens]) -> SFTTrainer:
         settings.sft_batch,
         ceil(PASS_TOKENS / 2 / longest),
         settings.sft_epochs,
-        team.size(),
+        distributed.size(),
         apprentice.course.seed,
     )
     dealt = [_BLANK if row is None else lessons[row] for row in timetable.rows]
@@ -78,7 +78,7 @@ def _fluency(model: Any, lessons: Sequence[Tokens]) -> float | None:
     """The mean log-probability of a reply's tokens."""
     with torch.no_grad():
         measured = lessons[:MOST_MEASURED]
-        each = team.divided(lambda t: float(token_log_probs(model, [t])[0].mean()), measured)
+        each = distributed.divided(lambda t: float(token_log_probs(model, [t])[0].mean()), measured)
     return fmean(each) if each else None
 
 

@@ -17,7 +17,7 @@ from ..llm.child import POLL, Child
 from ..traces.errors import InputError, RunStoppedError
 from ..traces.storage import load, save
 from .plan import AdapterReport, Course
-from .triage import sort_lessons, triage
+from .splits import sort_lessons, triage
 
 STEPS = 100
 """Each course reports so many units of progress."""
@@ -93,7 +93,7 @@ def _cards(gpus: Sequence[int]) -> Sequence[int]:
 
 
 def _train(course: Course, advance: Callable[[int], None]) -> AdapterReport:
-    from . import grpo, sft, team
+    from . import distributed, grpo, sft
 
     done = 0.0
 
@@ -106,7 +106,7 @@ def _train(course: Course, advance: Callable[[int], None]) -> AdapterReport:
     report = (sft.train if course.method == "sft" else grpo.train)(course, progress)
     progress(1)
     gc.collect()  # A trainer refers to itself, and so keeps its model.
-    peak = max(team.gathered(_peak_bytes() or 0))
+    peak = max(distributed.gathered(_peak_bytes() or 0))
     return replace(report, peak_bytes=peak or None) if report.used else report
 
 
@@ -132,10 +132,10 @@ def _peak_bytes() -> int | None:
 
 
 def _main(desk: Path, place: int) -> None:
-    from . import team
+    from . import distributed
 
     courses = load(desk / "courses.json", list[Course])
-    team.join(desk / "meeting", place, len(courses[0].settings.gpus))
+    distributed.join(desk / "meeting", place, len(courses[0].settings.gpus))
     with (desk / "progress").open("ab", buffering=0) as progress:
 
         def advance(units: int) -> None:
@@ -145,7 +145,7 @@ def _main(desk: Path, place: int) -> None:
         reports = train_here(courses, advance)
     if place == 0:
         save(desk / "reports.json", reports, list[AdapterReport])
-    team.gathered(None)  # To end before the reports are saved is to have crashed.
+    distributed.gathered(None)  # To end before the reports are saved is to have crashed.
 
 
 if __name__ == "__main__":

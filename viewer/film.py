@@ -28,16 +28,16 @@ def gif(episodes: Sequence[tuple[str, Episode]]) -> bytes:
     colours = {skill: SKILLS[index % len(SKILLS)] for index, skill in enumerate(skills)}
     screens = [_Screen(title, episode, colours) for title, episode in episodes]
     last = max(len(episode.steps) for _, episode in episodes)
-    moments = [*range(0, last, math.ceil((last + 1) / (MOST_FRAMES - 1))), last]
+    points = [*range(0, last, math.ceil((last + 1) / (MOST_FRAMES - 1))), last]
 
-    def frame(moment: int) -> Image.Image:
-        return _side_by_side([screen.at(moment) for screen in screens])
+    def frame(point: int) -> Image.Image:
+        return _side_by_side([screen.at(point) for screen in screens])
 
     # With one palette, what stands still is the same in every frame, and is stored once.
-    samples = _side_by_side([frame(m) for m in {*moments[:: len(moments) // 6 + 1], last}])
+    samples = _side_by_side([frame(m) for m in {*points[:: len(points) // 6 + 1], last}])
     palette = samples.quantize(128, Image.Quantize.FASTOCTREE)
-    first, *rest = (frame(m).quantize(palette=palette, dither=Image.Dither.NONE) for m in moments)
-    pace = min(max(_MILLISECONDS // len(moments), _FASTEST), _SLOWEST)
+    first, *rest = (frame(m).quantize(palette=palette, dither=Image.Dither.NONE) for m in points)
+    pace = min(max(_MILLISECONDS // len(points), _FASTEST), _SLOWEST)
     file = io.BytesIO()
     first.save(file, "GIF", append_images=rest, duration=[pace] * len(rest) + [_LAST], loop=0)
     return file.getvalue()
@@ -58,33 +58,33 @@ class _Screen:
             texts = [*(str(step.view) for step in episode.steps), in_words(episode.final_facts)]
             self._boards = [_typed(text) for text in texts]
 
-    def at(self, moment: int) -> Image.Image:
-        moment = min(moment, len(self._episode.steps))
-        board = self._boards[moment]
+    def at(self, point: int) -> Image.Image:
+        point = min(point, len(self._episode.steps))
+        board = self._boards[point]
         height = _HEADER + board.height + _FOOTER
-        captions = tuple(self._captions(moment, board.width, height))
+        captions = tuple(self._captions(point, board.width, height))
         screen = image(Picture(board.width, height, captions))
         screen.paste(image(board), (0, _HEADER))
         return screen
 
-    def _captions(self, moment: int, width: float, height: float) -> Iterator[Shape]:
+    def _captions(self, point: int, width: float, height: float) -> Iterator[Shape]:
         episode, right, room = self._episode, width - _MARGIN, width - 2 * _MARGIN
         moves = len(episode.steps)
-        when = f"Move {moment + 1}" if moment < moves else f"Ended after {moves} moves"
+        when = f"Move {point + 1}" if point < moves else f"Ended after {moves} moves"
         yield Box(0, 0, width, height, NIGHT)
         yield Label(_MARGIN, 20, _cut(self._title, room / 8), 16, CHALK, "start", bold=True)
         yield Label(_MARGIN, 43, when, 13, DIM, "start")
-        total = "Score" if moment == moves else "Reward"
-        yield Label(right, 43, f"{total} {self._scores[moment]:,g}", 14, CHALK, "end", bold=True)
+        total = "Score" if point == moves else "Reward"
+        yield Label(right, 43, f"{total} {self._scores[point]:,g}", 14, CHALK, "end", bold=True)
         yield Box(_MARGIN, height - 42, room, 8, WELL)
         pitch, active = room / max(moves, 1), None
         for segment in episode.segments:
-            if segment.start <= moment:
-                active = segment.skill if moment < segment.stop else None
-                length = (min(segment.stop, moment + 1) - segment.start) * pitch + 0.5
+            if segment.start <= point:
+                active = segment.skill if point < segment.stop else None
+                length = (min(segment.stop, point + 1) - segment.start) * pitch + 0.5
                 colour = self._colours[segment.skill]
                 yield Box(_MARGIN + segment.start * pitch, height - 42, length, 8, colour)
-        if moment < moves:
+        if point < moves:
             colour = self._colours[active] if active else DIM
             yield Label(
                 _MARGIN, height - 18, _cut(active or "no skill", room / 7), 13, colour, "start"

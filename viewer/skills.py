@@ -4,10 +4,10 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal, TypeAlias
 
-from ..graphs.lineage import Dossier, bank_at, dossier
-from ..graphs.reports import BankReport, RoundReport, Run
+from ..runtime.lineage import SkillHistory, bank_at, skill_history
+from ..runtime.reports import BankReport, RoundReport, Run
 from ..skillbank.edits import CUTS, Kind
-from ..skillbank.gate import Ruling, Verdict
+from ..skillbank.search.gate import Ruling, Verdict
 from ..skillbank.skill import Skill
 from ..traces.folder import validation_batch
 from ..traces.statistics import Estimate
@@ -33,7 +33,7 @@ class Shelf:
     """`dropped` counts the candidates that never reached the gate, up to this version."""
 
     version: int
-    dossiers: list[Dossier]
+    dossiers: list[SkillHistory]
     census: Census
     rulings: list[Entry]
     dropped: int
@@ -56,7 +56,7 @@ def shelf(folder: Folder, version: int) -> Shelf:
     mined = (folder.layout.report(report.round, "bank") for report in reports)
     return Shelf(
         version,
-        [dossier(bank, skill.name, run) for skill in bank.skills],
+        [skill_history(bank, skill.name, run) for skill in bank.skills],
         census(folder, validation_batch(version)),
         [_entry(report, trial) for report in reports for trial in report.trials],
         sum(len(folder.read(path, BankReport).dropped) for path in mined if path.exists()),

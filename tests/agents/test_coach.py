@@ -142,7 +142,7 @@ def test_messages_and_scores_are_enough_and_a_failed_task_is_never_scored():
 
 def test_luck_teaches_nothing(caplog):
     def lottery(task, skills):
-        return researcher(task, skills)[0], Random(f"{task}{skills.conduct()}").random()
+        return researcher(task, skills)[0], Random(f"{task}{skills.policy_id()}").random()
 
     assert not learn_skills(lottery, range(120)).bank.skills
     assert "Nothing was learned" in caplog.text
@@ -171,7 +171,7 @@ def test_a_change_accepted_earlier_in_the_round_survives_an_outage():
     desk, banks = runpy.run_path(DESK), set()
 
     def fading(task, skills):
-        banks.add(skills.conduct())
+        banks.add(skills.policy_id())
         if len(banks) > 2:
             raise ConnectionError
         return desk["run"](task, skills)

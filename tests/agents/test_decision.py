@@ -12,14 +12,14 @@ from lessons import game
 from play import bank, planted, skill
 
 from cosplay.agents.notes import noted
+from cosplay.agents.sampler import Sampler
 from cosplay.agents.seat import Agent
-from cosplay.agents.voice import Voice
 from cosplay.graphs.episode import episode_graph
-from cosplay.graphs.jobs import Job, Player
-from cosplay.graphs.play_job import play_graph
 from cosplay.llm.embedders import load_embedder
 from cosplay.llm.metered import FEWEST_CHARACTERS
 from cosplay.llm.model import Reply
+from cosplay.runtime.play.episodes import play_graph
+from cosplay.runtime.play.jobs import Job, Player
 from cosplay.skillbank import PlanStep, Skill
 from cosplay.skillbank.skill import MAX_PLAN_STEPS, MAX_PROSE, MAX_SKILLS
 from cosplay.skillbank.store import SkillStore
@@ -39,10 +39,12 @@ def play():
     def run(name, reply, *skills, guard=False, seed=0, budget=8000, others="random", **options):
         job = Job(GameSpec(name, options=options), seed, Player("cosplay"), Player(others))
         with closing(SkillStore(load_embedder("lexical"))) as store:
-            voice = Voice(Script(reply), "full", max_prompt_tokens=budget, may_clip=budget < 8000)
+            sampler = Sampler(
+                Script(reply), "full", max_prompt_tokens=budget, may_clip=budget < 8000
+            )
             agent = Agent(
                 episode_graph().compile(),
-                dict.fromkeys(DECISION_ROLES, voice),
+                dict.fromkeys(DECISION_ROLES, sampler),
                 bank(*skills),
                 store,
                 guard,

@@ -5,12 +5,12 @@ import sys
 
 import pytest
 
-from cosplay.graphs.manifest import Manifest
-from cosplay.graphs.reports import RoundReport
+from cosplay.runtime.manifest import Manifest
+from cosplay.runtime.reports import RoundReport
 from cosplay.skillbank import Bank, PlanStep, Skill, edits
 from cosplay.skillbank.conditions import parse
 from cosplay.skillbank.files import read_bank, write_bank
-from cosplay.skillbank.gate import Trial
+from cosplay.skillbank.search.gate import Trial
 from cosplay.skillbank.skill import Citation, Evidence
 from cosplay.traces import Episode, Estimate, Move, View
 from cosplay.traces.folder import RunFolder

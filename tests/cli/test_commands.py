@@ -194,7 +194,7 @@ def test_a_condition_of_the_wrong_type_is_pointed_out(cosplay):
     Path("bank.yaml").write_text(f"format: 1\nskills: [{skill}]")
     command = ["eval", GAME, "--agent", "follower", "--bank", "bank.yaml", "--episodes", 2]
     printed = cosplay(*command, "--concurrency", 1, status=2).err
-    assert all(f"`{slip}` never holds" in printed for slip in ("wing > 3", "coins == many"))
+    assert all(f"`{mistake}` never holds" in printed for mistake in ("wing > 3", "coins == many"))
 
 
 def test_what_native_code_prints_stays_off_standard_output():

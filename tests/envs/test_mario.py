@@ -168,8 +168,8 @@ def test_a_shared_console_gives_each_thread_its_own_result():
     shared, fresh = console(find_rom(None)), Console(find_rom(None))
     state = shared.start(1, 1, 0).state
     with ThreadPoolExecutor(4) as pool:
-        moments = list(pool.map(lambda jump: fresh.jump(state, jump), range(7)))
-    assert moments == [shared.jump(state, jump) for jump in range(7)]
+        points = list(pool.map(lambda jump: fresh.jump(state, jump), range(7)))
+    assert points == [shared.jump(state, jump) for jump in range(7)]
 
 
 @pytest.mark.parametrize("level", ["9-1", "1-5", "1-1 ", "one", 1, 1.1, True])

@@ -4,7 +4,7 @@ from random import Random
 import pytest
 from extras import needs
 
-from cosplay.agents.baselines import baseline
+from cosplay.agents.baselines.rules import baseline
 from cosplay.agents.match import Match
 from cosplay.envs.games.diplomacy import adjudicator
 from cosplay.envs.games.diplomacy.atlas import atlas

@@ -177,7 +177,7 @@ def test_the_default_budget_is_shown_first_and_holds_every_job(
         def note(self, message):
             self.noted = message, len(server.requests)
 
-    monkeypatch.setattr("cosplay.graphs.budget.DEFAULT_TOKENS", 6000)
+    monkeypatch.setattr("cosplay.runtime.budget.DEFAULT_TOKENS", 6000)
     run, usual = unlimited[0].run, {"game": game("Heaps"), "base_url": server.url}
     usual |= {"embedder": "lexical", "concurrency": 1}
     jobs = [

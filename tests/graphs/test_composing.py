@@ -37,12 +37,12 @@ ROOT = Path(__file__).parents[2]
 CRITIC = f"{ROOT / 'examples/critic.py'}:make"
 
 
-class Tally(TypedDict, total=False):
+class Scores(TypedDict, total=False):
     turns: int
 
 
 def one_node(node):
-    return StateGraph(Tally, context_schema=Seat).add_node("node", node).add_edge(START, "node")
+    return StateGraph(Scores, context_schema=Seat).add_node("node", node).add_edge(START, "node")
 
 
 def scored(agent, out, **settings):

@@ -3,8 +3,8 @@
 from cosplay.agents import match
 from cosplay.envs.table import replays
 from cosplay.evals import EvalConfig, evaluate
-from cosplay.graphs.jobs import Job, Player
-from cosplay.graphs.play_job import play_plain
+from cosplay.runtime.play.episodes import play_plain
+from cosplay.runtime.play.jobs import Job, Player
 from cosplay.traces.records import GameSpec
 
 FIRST_WINS = """

@@ -20,7 +20,7 @@ from cosplay.traces import CosplayError
 from cosplay.traces.folder import RunFolder
 from cosplay.traces.records import Group
 from cosplay.traces.storage import load
-from cosplay.training.apprentice import Apprentice
+from cosplay.training.adapter import Apprentice
 from cosplay.training.grpo import LoggedGroupTrainer
 from cosplay.training.orders import Order
 

@@ -17,7 +17,7 @@ from runs import Interruption, Listener, calls, episodes
 from cosplay.evals import EvolveConfig, evolve, train
 from cosplay.graphs import Run
 from cosplay.llm.adapters import digest
-from cosplay.llm.embedded import Embedded
+from cosplay.llm.local.embedded import Embedded
 from cosplay.llm.model import ModelError
 from cosplay.skillbank import write_bank
 from cosplay.traces import InputError

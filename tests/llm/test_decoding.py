@@ -4,7 +4,7 @@ from itertools import permutations
 import numpy as np
 import pytest
 
-from cosplay.llm.decoding import choose, write
+from cosplay.llm.local.decoding import choose, write
 
 PROMPT, END = (9, 9), 0
 # A model in which each token has a fixed weight. The options part at 1|2|3, and after 1, 7 at 4|5.

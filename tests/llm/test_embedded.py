@@ -12,12 +12,12 @@ import torch
 from peft import LoraConfig, PeftModel, get_peft_model
 
 from cosplay.llm.embedders import LEXICAL, MINILM, load_embedder
-from cosplay.llm.engine import MAX_ADAPTERS, Engine
 from cosplay.llm.loading import load_embedded
+from cosplay.llm.local.engine import MAX_ADAPTERS, Engine
+from cosplay.llm.local.tree import TokenTree
+from cosplay.llm.local.weights import count_parameters, load_weights
 from cosplay.llm.model import ModelError, Request
 from cosplay.llm.names import DEFAULT_MODEL, weights_of
-from cosplay.llm.tree import TokenTree
-from cosplay.llm.weights import count_parameters, load_weights
 from cosplay.traces.errors import InputError
 from cosplay.traces.records import Prompt
 

@@ -7,7 +7,7 @@ import pytest
 from calling import KEY, MENU, REQUEST, serving
 from mock_endpoint import Raw, completion, counted, error, offered, script
 
-from cosplay.llm.client import BACKOFF, PROBE
+from cosplay.llm.api.client import BACKOFF, PROBE
 from cosplay.llm.model import ModelError, OutageError, Reply
 from cosplay.traces.errors import InputError
 from cosplay.traces.records import Prompt

@@ -9,9 +9,9 @@ pytest.importorskip("trl")
 import torch
 from transformers import AutoConfig, AutoModelForCausalLM
 
-from cosplay.llm.decoding import score
-from cosplay.llm.engine import Engine
-from cosplay.llm.weights import FAMILIES
+from cosplay.llm.local.decoding import score
+from cosplay.llm.local.engine import Engine
+from cosplay.llm.local.weights import FAMILIES
 from cosplay.traces.records import Tokens
 from cosplay.training.scoring import token_log_probs
 

@@ -9,10 +9,10 @@ from langchain_core.language_models import FakeListChatModel
 from mock_endpoint import MockEndpoint, Raw, script
 from mock_vllm import MockVllm, installed
 
+from cosplay.llm.api.providers import PROVIDERS, connect, on_this_machine
 from cosplay.llm.ledger import Ledger
 from cosplay.llm.loading import Loader, Source
-from cosplay.llm.providers import PROVIDERS, connect, on_this_machine
-from cosplay.llm.server import Serving
+from cosplay.llm.vllm.server import Serving
 from cosplay.traces.errors import InputError
 
 HERE = "http://127.0.0.1:8000/v1"
@@ -21,7 +21,7 @@ VECTOR = Raw({"data": [{"embedding": [1]}]})
 
 @pytest.fixture(autouse=True)
 def keys(monkeypatch):
-    monkeypatch.setattr("cosplay.llm.client.BACKOFF", (0.01,) * 7)
+    monkeypatch.setattr("cosplay.llm.api.client.BACKOFF", (0.01,) * 7)
     for provider in (*PROVIDERS, "vllm"):
         monkeypatch.setenv(f"{provider.upper()}_API_KEY", f"secret-of-{provider}")
     monkeypatch.setenv("LAB_KEY", KEY)

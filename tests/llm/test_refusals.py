@@ -11,11 +11,11 @@ from mock_endpoint import MockEndpoint, Raw, error, offered, script
 from runs import first_option
 
 from cosplay.evals import EvalConfig, evaluate
-from cosplay.llm.client import PROBE
+from cosplay.llm.api.client import PROBE
+from cosplay.llm.api.parameters import REFUSALS
+from cosplay.llm.api.providers import PROVIDERS
+from cosplay.llm.api.thinking import switches
 from cosplay.llm.model import ModelError, Reply
-from cosplay.llm.parameters import REFUSALS
-from cosplay.llm.providers import PROVIDERS
-from cosplay.llm.thinking import switches
 from cosplay.traces.errors import InputError, RunStoppedError
 
 UNTHINKING = replace(MENU, thinking=False)
@@ -152,7 +152,7 @@ def test_a_refusal_of_every_prompt_stops_the_run_in_whatever_words():
 
 
 def test_an_eval_stops_at_a_spend_limit_and_resumes_after_it(tmp_path, monkeypatch):
-    monkeypatch.setattr("cosplay.llm.client.BACKOFF", (0.01,) * 7)
+    monkeypatch.setattr("cosplay.llm.api.client.BACKOFF", (0.01,) * 7)
     with MockEndpoint(first_option) as server:
         config = EvalConfig(game=GAME, model="m", base_url=server.url, episodes=4, concurrency=1)
         server.answer = lambda b: first_option(b) if len(server.requests) <= 12 else SPEND_LIMITS[0]

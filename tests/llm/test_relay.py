@@ -15,14 +15,14 @@ from mock_endpoint import MockEndpoint, Raw, script
 
 @pytest.fixture(autouse=True)
 def always_busy(monkeypatch):
-    monkeypatch.setattr("cosplay.llm.client.CROWD", 1)
-    monkeypatch.setattr("cosplay.llm.client.RELAY_AFTER", 1)
+    monkeypatch.setattr("cosplay.llm.api.client.CROWD", 1)
+    monkeypatch.setattr("cosplay.llm.api.client.RELAY_AFTER", 1)
 
 
 def relays(parent=None):
     children = psutil.Process(parent).children()
     alive = [child for child in children if child.status() != psutil.STATUS_ZOMBIE]
-    return [child for child in alive if "cosplay.llm.relay" in child.cmdline()]
+    return [child for child in alive if "cosplay.llm.api.relay" in child.cmdline()]
 
 
 def relaying(server, ask, parent=None):

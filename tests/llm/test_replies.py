@@ -7,12 +7,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from cosplay.agents.author import read_skills
-from cosplay.agents.voice import read_option
+from cosplay.agents.sampler import read_option
 from cosplay.agents.wording import Question
-from cosplay.llm import responses
+from cosplay.agents.writer import read_skills
+from cosplay.llm.api import responses
+from cosplay.llm.api.endpoint import understood
 from cosplay.llm.choices import number_in
-from cosplay.llm.endpoint import understood
 from cosplay.llm.model import Reply, Request
 from cosplay.llm.thoughts import MAX_REPLY, spoken
 from cosplay.traces.records import Prompt

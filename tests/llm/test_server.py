@@ -4,7 +4,7 @@ import socket
 import pytest
 from mock_vllm import installed, starts
 
-from cosplay.llm.server import Server, Serving
+from cosplay.llm.vllm.server import Server, Serving
 from cosplay.traces.errors import InputError
 
 

@@ -16,7 +16,7 @@ from mock_vllm import MockVllm, installed, starts
 
 from cosplay.llm.loading import Loader, Source
 from cosplay.llm.model import Request
-from cosplay.llm.server import Serving
+from cosplay.llm.vllm.server import Serving
 from cosplay.traces.errors import InputError, RunStoppedError
 from cosplay.traces.records import Prompt
 
@@ -25,7 +25,7 @@ REQUEST = Request(Prompt("Play well.", "Your move."), seed=7)
 
 @pytest.fixture(autouse=True)
 def no_waiting(monkeypatch):
-    monkeypatch.setattr("cosplay.llm.client.BACKOFF", (0.01,) * 7)
+    monkeypatch.setattr("cosplay.llm.api.client.BACKOFF", (0.01,) * 7)
     monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
 
 
@@ -201,7 +201,7 @@ def test_a_server_that_cannot_start_says_why(tmp_path):
 
 
 def test_without_vllm_the_extra_is_named(monkeypatch):
-    monkeypatch.setattr("cosplay.llm.server.find_spec", lambda name: None)
+    monkeypatch.setattr("cosplay.llm.vllm.server.find_spec", lambda name: None)
     with pytest.raises(InputError, match=r"cosplay-agents\[vllm\]"):
         using(None)
 
@@ -209,7 +209,7 @@ def test_without_vllm_the_extra_is_named(monkeypatch):
 def test_no_server_outlives_a_cosplay_that_is_killed(tmp_path):
     program = (
         "import asyncio, os, sys\n"
-        "from cosplay.llm.server import Server, Serving\n"
+        "from cosplay.llm.vllm.server import Server, Serving\n"
         "server = Server('tiny', Serving(python=sys.argv[1]), (), 16, False)\n"
         "asyncio.run(server.start())\n"
         "os.kill(os.getpid(), 9)"

@@ -120,7 +120,7 @@ def test_a_huge_response_is_not_read_to_its_end(status, compressed):
     zipped = Raw(gzip.compress(bytes(10**7)) * 80, status, {"Content-Encoding": "gzip"})
     huge = zipped if compressed else Raw(bytes(10**8), status)
     with serving(script(huge, huge, huge, "left")) as (_, client):
-        import cosplay.llm.wire  # noqa: F401  Its import is not what is measured.
+        import cosplay.llm.api.wire  # noqa: F401  Its import is not what is measured.
 
         tracemalloc.start()
         try:

@@ -16,7 +16,7 @@ from runs import Listener, calls, episodes
 from cosplay.evals import EvolveConfig, check, evolve
 from cosplay.graphs import Run
 from cosplay.graphs.run_loop import open_run, play_rounds
-from cosplay.llm.weights import load_weights
+from cosplay.llm.local.weights import load_weights
 from cosplay.traces.records import Group
 from cosplay.traces.storage import load
 from cosplay.training.scoring import token_log_probs

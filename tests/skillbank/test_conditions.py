@@ -5,8 +5,8 @@ from play import skill, view
 from pydantic import ValidationError
 
 from cosplay.skillbank.conditions import TRENDS, Change, Comparison, Extreme, Relation, parse
+from cosplay.skillbank.evidence.vocabulary import fits, holding
 from cosplay.skillbank.guard import fitting, following
-from cosplay.skillbank.vocabulary import fits, holding
 from cosplay.traces import InputError
 
 seeded = settings(derandomize=True, deadline=None)

@@ -11,9 +11,9 @@ from hypothesis import strategies as st
 from cosplay.envs.info import read_facts
 from cosplay.skillbank import Bank, PlanStep, Skill, edits
 from cosplay.skillbank.conditions import Comparison
+from cosplay.skillbank.evidence.vocabulary import state_conditions
 from cosplay.skillbank.files import MAX_BYTES, read_bank, write_bank
 from cosplay.skillbank.skill import Citation, Evidence
-from cosplay.skillbank.vocabulary import state_conditions
 from cosplay.traces import Estimate, InputError
 from cosplay.traces.storage import save
 

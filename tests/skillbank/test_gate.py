@@ -4,10 +4,10 @@ from random import Random
 import pytest
 from play import bank, skill
 
-from cosplay.graphs.config import Mining
+from cosplay.runtime.config.settings import Mining
 from cosplay.skillbank import edits
 from cosplay.skillbank.conditions import parse
-from cosplay.skillbank.gate import Tally, confirm, screen
+from cosplay.skillbank.search.gate import Scores, confirm, screen
 
 OLD = bank(skill("old", "a is lowest"))
 ADDITIONS = [edits.introduce(OLD, [], [[parse(f"b == {n}")]], 0) for n in range(12)]
@@ -26,7 +26,7 @@ def world(gains, luck=LUCKS["normal"], seed=0, pars=(50, 150)):
 
     async def play(banks, seeds):
         scores = ({s: pars[s % 2] + bonus.get(id(b), 0) + luck(rng) for s in seeds} for b in banks)
-        return [Tally(own, len(seeds)) for own in scores]
+        return [Scores(own, len(seeds)) for own in scores]
 
     return play
 
@@ -98,8 +98,8 @@ def test_a_steady_gain_that_rare_disasters_pay_for_is_not_accepted(episodes):
 
     async def play(banks, seeds):
         return [
-            Tally(dict.fromkeys(seeds, 100), 1),
-            Tally({seed: 100 + gamble() + rng.gauss(0, 0.1) for seed in seeds}, 1),
+            Scores(dict.fromkeys(seeds, 100), 1),
+            Scores({seed: 100 + gamble() + rng.gauss(0, 0.1) for seed in seeds}, 1),
         ]
 
     def accepted(seen):
@@ -120,7 +120,7 @@ def test_points_that_all_play_gets_do_not_widen_the_margin():
 
 def test_a_bank_that_often_fails_is_not_judged_by_its_survivors():
     async def play(banks, seeds):
-        return [Tally(dict.fromkeys(seeds, 1), 1), Tally(dict.fromkeys(seeds[::2], 9), 1)]
+        return [Scores(dict.fromkeys(seeds, 1), 1), Scores(dict.fromkeys(seeds[::2], 9), 1)]
 
     trial = asyncio.run(confirm(OLD, ADDITIONS[0], play, range(16), **STRICTNESS))
     assert (trial.verdict, trial.gain.mean) == ("rejected", 8)

@@ -18,7 +18,7 @@ class LaterBank(Bank):
 
 
 def digests(bank):
-    return bank.conduct(), bank.digest()
+    return bank.policy_id(), bank.digest()
 
 
 def test_the_digests_are_those_of_the_first_release():

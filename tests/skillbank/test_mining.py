@@ -5,11 +5,12 @@ import numpy as np
 from doors import GAME
 from play import bank, followed, skill, view
 
-from cosplay.skillbank import edits, mining
+from cosplay.skillbank import edits
 from cosplay.skillbank.conditions import parse
-from cosplay.skillbank.credit import TRUST, Experience, z_scores
+from cosplay.skillbank.evidence.credit import TRUST, Experience, z_scores
 from cosplay.skillbank.follower import Follower
 from cosplay.skillbank.guard import fitting
+from cosplay.skillbank.propose import mining
 
 MENU = view(*({"size": size} for size in range(4)))
 

@@ -9,7 +9,7 @@ from cosplay.graphs import offline_mining
 from cosplay.graphs.offline_mining import mine
 from cosplay.skillbank import Bank, edits, read_bank, write_bank
 from cosplay.skillbank.guard import fitting
-from cosplay.skillbank.offline import mine_episodes
+from cosplay.skillbank.search.held_out import mine_episodes
 from cosplay.traces import Episode, InputError, Move, View
 from cosplay.traces.folder import RunFolder
 from cosplay.traces.records import Choice, GameSpec, Step

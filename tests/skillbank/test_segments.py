@@ -7,20 +7,20 @@ from random import Random
 import pytest
 from play import bank, episode, followed, planted, skill, view
 
-from cosplay.skillbank import clustering
-from cosplay.skillbank.boundaries import boundaries
 from cosplay.skillbank.conditions import Change, parse
-from cosplay.skillbank.contracts import Instances, with_contract
+from cosplay.skillbank.evidence.boundaries import boundaries
+from cosplay.skillbank.evidence.contracts import Instances, with_contract
+from cosplay.skillbank.evidence.segments import segment
 from cosplay.skillbank.guard import fitting
 from cosplay.skillbank.memory import steady_facts
-from cosplay.skillbank.segments import segment
+from cosplay.skillbank.propose import clustering
 from cosplay.traces.records import Choice, Episode, GameSpec, Step
 
 HABITS = {"high": "u is highest", "low": "v is lowest", "sign": "w == mu"}
 BANK = bank(*(skill(name, move, repeat=12) for name, move in HABITS.items()))
 
 
-def moody(seed, slips=0.05):
+def moody(seed, mistakes=0.05):
     """An episode whose player changes habit with nothing to show it, and its true labels."""
     rng, labels = Random(seed), []
     while len(labels) < 30:
@@ -31,7 +31,7 @@ def moody(seed, slips=0.05):
 
     def player(seen):
         kept = fitting([parse(HABITS[next(habits)])], seen)
-        return Choice(rng.randrange(4) if rng.random() < slips else rng.choice(kept), "model")
+        return Choice(rng.randrange(4) if rng.random() < mistakes else rng.choice(kept), "model")
 
     return episode(planted("Sequence"), seed, player), labels[:30]
 
@@ -56,7 +56,7 @@ def test_planted_boundaries_are_found_to_within_a_step():
 
 
 def test_labels_come_from_play_and_not_from_what_the_player_claims():
-    played, labels = moody(0, slips=0)
+    played, labels = moody(0, mistakes=0)
     boasts = [
         replace(s, choice=replace(s.choice, skill="low", intention="low")) for s in played.steps
     ]

@@ -12,20 +12,22 @@ from lessons import game
 from peft import PeftModel
 from play import bank, followed, skill
 
-from cosplay.agents import moments, quizzes, sampling
-from cosplay.agents.bank_prompts import Briefing
-from cosplay.agents.voice import Voice
+from cosplay.agents.bank_prompts import BankContext
+from cosplay.agents.sampler import Sampler
 from cosplay.envs.table import first_table
 from cosplay.llm.adapters import digest
 from cosplay.llm.loading import load_embedded
-from cosplay.llm.weights import load_weights
-from cosplay.skillbank import edits, segments
+from cosplay.llm.local.weights import load_weights
+from cosplay.skillbank import edits
 from cosplay.skillbank.conditions import parse
-from cosplay.skillbank.contracts import Instances
-from cosplay.skillbank.gate import Screened
+from cosplay.skillbank.evidence import segments
+from cosplay.skillbank.evidence.contracts import Instances
+from cosplay.skillbank.search.gate import Screened
 from cosplay.traces.records import TRAINED_ROLES, GameSpec, Group
 from cosplay.traces.storage import save
 from cosplay.training import trainer
+from cosplay.training.data import bank_questions, decision_points
+from cosplay.training.data.groups import Scoring, action_group, selection_group
 from cosplay.training.plan import Course, Training
 from cosplay.training.scoring import likelihoods
 
@@ -45,33 +47,33 @@ def groups(model):
     """For each role, a group at one real question."""
     episodes = followed(HEAPS, bank(BANK["big"]), 30)
     stretches = segments.segment(BANK, {"play": episodes})
-    voice, brief = (
-        Voice(model, "brief"),
-        Briefing("brief", first_table(GameSpec(HEAPS)).traits, BANK, 999),
+    sampler, brief = (
+        Sampler(model, "brief"),
+        BankContext("brief", first_table(GameSpec(HEAPS)).traits, BANK, 999),
     )
-    moment, scoring = (
-        moments.Moment(episodes[0], 1, False),
-        sampling.Scoring(BANK, "random", 1, 0, 0, 1),
+    point, scoring = (
+        decision_points.DecisionPoint(episodes[0], 1, False),
+        Scoring(BANK, "random", 1, 0, 0, 1),
     )
     screened = [
         Screened(edits.cover(bank(), (), (parse(f"size is {end}"),), 1), gain, True, False, 8)
         for end, gain in (("lowest", -3), ("highest", 5))
     ]
     big = [s for s in stretches if s.skill == "big" and len(s.scores) == 3]
-    contracts = quizzes.contract(
+    contracts = bank_questions.contract(
         brief, Instances.of(bank(BANK["big"]), BANK["big"], stretches), Random(0)
     )
     asked = [
-        next(quizzes.segment(brief, big, Random(0))),
+        next(bank_questions.segment(brief, big, Random(0))),
         next(q for q in contracts if "gold rises" in q.question.options),
-        next(quizzes.curation(brief, screened, Random(0))),
+        next(bank_questions.curation(brief, screened, Random(0))),
     ]
 
     async def sample():
         return [
-            await sampling.action_group(voice, moment, scoring, 4, 0),
-            await sampling.selection_group(voice, moment, scoring, 4, 0),
-            *[await quiz.group(voice, 4, 0) for quiz in asked],
+            await action_group(sampler, point, scoring, 4, 0),
+            await selection_group(sampler, point, scoring, 4, 0),
+            *[await scored.group(sampler, 4, 0) for scored in asked],
         ]
 
     return {group.role: replace(group, held_out=False) for group in asyncio.run(sample())}

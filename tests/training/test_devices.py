@@ -18,7 +18,7 @@ from transformers import TrainingArguments
 from trl import GRPOConfig, SFTConfig
 
 from cosplay.llm.loading import load_embedded
-from cosplay.llm.weights import load_weights
+from cosplay.llm.local.weights import load_weights
 from cosplay.traces.errors import InputError
 from cosplay.traces.records import Answer, Group, Lesson, Prompt, Tokens
 from cosplay.traces.storage import save

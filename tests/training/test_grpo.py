@@ -17,7 +17,7 @@ from cosplay.llm.model import Request
 from cosplay.traces.records import Answer, Group, Prompt
 from cosplay.traces.storage import save
 from cosplay.training import ranking, trainer
-from cosplay.training.apprentice import Apprentice
+from cosplay.training.adapter import Apprentice
 from cosplay.training.grpo import DistinctGroupTrainer, LoggedGroupTrainer
 from cosplay.training.plan import Course, Training
 

@@ -7,8 +7,8 @@ pytest.importorskip("trl")
 from transformers import AutoTokenizer
 
 from cosplay.llm.loading import load_embedded
+from cosplay.llm.local.template import Template
 from cosplay.llm.model import Request
-from cosplay.llm.template import Template
 from cosplay.traces.records import Lesson, Prompt
 from cosplay.traces.storage import save
 from cosplay.training import trainer

@@ -25,8 +25,8 @@ from cosplay.traces import CosplayError, InputError
 from cosplay.traces.records import Answer, Group, Lesson, Prompt, Tokens
 from cosplay.traces.storage import save
 from cosplay.training import trainer
+from cosplay.training.batches import Timetable
 from cosplay.training.plan import Course, Training
-from cosplay.training.timetable import Timetable
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="Several processes need Linux.")
 

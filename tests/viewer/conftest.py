@@ -17,11 +17,11 @@ from runs import asked
 from cosplay.cli import main
 from cosplay.envs.catalogue import catalogue
 from cosplay.evals import EvalConfig, EvolveConfig, evaluate, evolve, measuring
-from cosplay.graphs.manifest import Manifest
-from cosplay.graphs.reports import BankReport, RoundReport
+from cosplay.runtime.manifest import Manifest
+from cosplay.runtime.reports import BankReport, RoundReport
 from cosplay.skillbank import Bank, Skill, edits, write_bank
 from cosplay.skillbank.conditions import parse
-from cosplay.skillbank.gate import Trial
+from cosplay.skillbank.search.gate import Trial
 from cosplay.skillbank.skill import Evidence
 from cosplay.traces.folder import RunFolder
 from cosplay.traces.records import Usage

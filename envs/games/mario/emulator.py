@@ -35,7 +35,7 @@ _GIVE_ROM = (
 
 
 @dataclass(frozen=True, slots=True)
-class Moment:
+class DecisionPoint:
     """A compressed saved state, and what was on screen."""
 
     state: bytes
@@ -93,7 +93,7 @@ class Console:
         self.start = cache(self._start)
         self.jump = lru_cache(REMEMBERED_JUMPS)(self._jump)
 
-    def _start(self, world: int, stage: int, extra_ticks: int) -> Moment:
+    def _start(self, world: int, stage: int, extra_ticks: int) -> DecisionPoint:
         """The level after its shortest opening walk and `extra_ticks` more."""
         if extra_ticks:
             return self.jump(self.start(world, stage, extra_ticks - 1).state, 0)
@@ -116,7 +116,7 @@ class Console:
             nes.step(SHORTEST_START * FRAMES_PER_TICK)
             return self._moment()
 
-    def _jump(self, state: bytes, level: int) -> Moment:
+    def _jump(self, state: bytes, level: int) -> DecisionPoint:
         """One tick at level 0. Otherwise A is held for `level` ticks, and Mario lands."""
         with self._lock:
             self._load(state)
@@ -138,8 +138,8 @@ class Console:
             self._nes.step()
         raise self._wrong_rom()
 
-    def _moment(self) -> Moment:
-        return Moment(self._save(), ram.read_screen(self._nes))
+    def _moment(self) -> DecisionPoint:
+        return DecisionPoint(self._save(), ram.read_screen(self._nes))
 
     def _save(self) -> bytes:
         return zlib.compress(self._nes.save().tobytes(), 1)

@@ -1,0 +1,1 @@
+"""The agents and simple rules that results are compared with."""

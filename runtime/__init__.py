@@ -1,0 +1,1 @@
+"""What a run needs beside its graphs: settings, the means to play, and its records."""

@@ -1,0 +1,1 @@
+"""Settings, and the one order in which their sources are merged."""

@@ -1,0 +1,147 @@
+"""A run's banks over time: where a skill came from, what supports it, and what changed.
+
+A bank may be a stranger's, so no citation in it ever leads outside the run's folder.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from ..skillbank.edits import Kind
+from ..skillbank.skill import Bank, Citation, Skill
+from ..traces.errors import InputError, unknown
+from ..traces.folder import RunFolder
+from ..traces.records import Episode
+from ..traces.statistics import Estimate
+from ..traces.storage import load
+from .reports import Run
+
+
+@dataclass(frozen=True, slots=True)
+class Revision:
+    """A version of a skill, with the round and the gated change, if any, that made it."""
+
+    skill: Skill
+    round: int
+    change: Kind | None = None
+    gain: Estimate | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Excerpt:
+    """What was played in a cited segment. It has no moves if the episode is not in the run."""
+
+    citation: Citation
+    moves: tuple[str, ...] = ()
+    reward: float | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class SkillHistory:
+    """A skill with its evidence, and its lineage from itself back to its earliest ancestor."""
+
+    skill: Skill
+    excerpts: tuple[Excerpt, ...]
+    lineage: tuple[Revision, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class BankDiff:
+    """From one bank version to another. `changed` pairs each skill with what became of it."""
+
+    old: int
+    new: int
+    added: tuple[Skill, ...]
+    removed: tuple[Skill, ...]
+    changed: tuple[tuple[Skill, Skill], ...]
+    reordered: bool
+
+
+def bank_at(run: Run, version: int) -> Bank:
+    """The bank as the round of that number left it, even if the round was then rolled back."""
+    latest = max(len(run.rounds) - 1, 0)
+    if not 0 <= version <= latest:
+        raise InputError(f"{run.path} has no bank version {version}. Choose from 0 to {latest}.")
+    return load(RunFolder(run.path).bank(version), Bank)
+
+
+def skill_history(bank: Bank, name: str, run: Run | None = None) -> SkillHistory:
+    """All that is known of a skill. Without the bank's run, that is what the skill itself says."""
+    names = [skill.name for skill in bank.skills]
+    if not names:
+        raise InputError(f"The bank is empty, so it has no {name!r}. Name another bank or version.")
+    if name not in names:
+        raise unknown("skill", name, names)
+    skill, cited = bank[name], bank[name].evidence.segments
+    if run is None:
+        return SkillHistory(skill, tuple(map(Excerpt, cited)), ())
+    excerpts = tuple(_excerpt(run, citation) for citation in cited)
+    return SkillHistory(skill, excerpts, tuple(_lineage(skill, _revisions(run, bank.version))))
+
+
+def diff(run: Run, old: int, new: int) -> BankDiff:
+    """A mined skill is renamed when its plan changes, so skills pair by name, then by descent."""
+    before, after = bank_at(run, old).skills, bank_at(run, new).skills
+    if old > new:
+        forward = diff(run, new, old)
+        changed = tuple((now, was) for was, now in forward.changed)
+        return BankDiff(old, new, forward.removed, forward.added, changed, forward.reordered)
+    revisions = _revisions(run, new)
+
+    removed = {skill.name: skill for skill in before}
+    sources = {now.name: removed.pop(now.name) for now in after if now.name in removed}
+    # A split-off skill stands above its parent's heir, so the heir is met first from below.
+    for now in reversed(after):
+        ancestors = {revision.skill.label for revision in _lineage(now, revisions)}
+        kin = (name for name, was in removed.items() if was.label in ancestors)
+        if now.name not in sources and (name := next(kin, None)):
+            sources[now.name] = removed.pop(name)
+    pairs = [(sources[now.name], now) for now in after if now.name in sources]
+    places = [before.index(was) for was, _ in pairs]
+    return BankDiff(
+        old,
+        new,
+        added=tuple(now for now in after if now.name not in sources),
+        removed=tuple(removed.values()),
+        changed=tuple((was, now) for was, now in pairs if was != now),
+        reordered=places != sorted(places),
+    )
+
+
+def _revisions(run: Run, version: int) -> list[Revision]:
+    """Every skill on the way to a bank version, oldest first, with those that no bank kept."""
+    revisions: list[Revision] = []
+    for report in run.rounds[: version + 1]:
+        if report.kept or report.round == version:
+            revisions += [
+                Revision(trial.skill, report.round, trial.kind, trial.gain)
+                for trial in report.trials
+                if trial.verdict == "accepted" and trial.kind != "retire"
+            ]
+            known = {revision.skill.label for revision in revisions}
+            skills = load(RunFolder(run.path).bank(report.round), Bank).skills
+            revisions += [Revision(s, report.round) for s in skills if s.label not in known]
+    return revisions
+
+
+def _lineage(skill: Skill, revisions: Sequence[Revision]) -> Iterator[Revision]:
+    # A name can be used again once it is free, so a parent is the latest earlier one so labelled.
+    wanted = {skill.label}
+    for revision in reversed(revisions):
+        if revision.skill.label in wanted:
+            wanted.remove(revision.skill.label)
+            wanted.update(revision.skill.parents)
+            yield revision
+
+
+def _excerpt(run: Run, citation: Citation) -> Excerpt:
+    try:
+        path = RunFolder(run.path).episode(citation.batch, citation.seed).resolve()
+        inside = path.is_relative_to(run.path.resolve())
+        steps = load(path, Episode).steps if inside else ()
+    except (OSError, ValueError):
+        steps = ()
+    if not 0 <= citation.start < citation.stop <= len(steps):
+        return Excerpt(citation)
+    cited = steps[citation.start : citation.stop]
+    moves = tuple(step.view.moves[step.choice.move].text for step in cited)
+    return Excerpt(citation, moves, sum(step.reward for step in cited))

@@ -1,0 +1,1 @@
+"""Playing episodes: tasks, jobs, and the executors that run them."""

@@ -1,0 +1,177 @@
+"""Everything live that a run needs to play: the game, the models, the store and the executor."""
+
+from collections.abc import Mapping, Sequence
+from copy import deepcopy
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Generic, TypeVar
+
+from ...agents.baselines.rules import Baseline
+from ...agents.readability import UnusableRepliesError
+from ...agents.sampler import Samplers
+from ...agents.seat import Agent
+from ...envs.table import first_table
+from ...llm.embedders import Embedder
+from ...llm.ledger import Ledger
+from ...llm.vllm.model import Vllm
+from ...skillbank.skill import Bank
+from ...skillbank.store import SkillStore
+from ...traces.errors import DamagedError
+from ...traces.folder import RunFolder
+from ...traces.records import BANK_ROLES, Episode, Role
+from ...traces.storage import load
+from ..config.agents import COSPLAY, PLAIN, graph_of
+from ..config.resolving import BASELINES, OTHER_SEATS, seated
+from ..config.settings import Settings
+from ..progress import Progress
+from .cast import Cast
+from .diagnostics import LEARNING_FAILURES, BatchCheck
+from .executor import Executor
+from .jobs import Job, Outcome, Player, discard_unusable
+
+S = TypeVar("S", bound=Settings)
+
+
+@dataclass
+class Arena(Generic[S]):
+    settings: S
+    cast: Cast
+    folder: RunFolder
+    progress: Progress
+    executor: Executor
+    store: SkillStore | None
+    embedder: Embedder | None = None
+
+    def __post_init__(self) -> None:
+        self.game = first_table(self.settings.spec).traits
+        self._graph, self._usual_graph = graph_of(self.settings.agent), graph_of(COSPLAY)
+        self._named = {
+            seat: None if part.base_url else part.model
+            for seat, part in seated(self.settings).items()
+        }
+
+    @property
+    def ledger(self) -> Ledger:
+        return self.cast.ledger
+
+    @property
+    def has_model(self) -> bool:
+        return "action" in self.cast.agent
+
+    @property
+    def served(self) -> list[Vllm]:
+        return list(dict.fromkeys(m for m in self.cast.models.values() if isinstance(m, Vllm)))
+
+    @property
+    def bots(self) -> Baseline:
+        """Who fills the other seats when no model may: for screening and in copies of the game."""
+        return self._baseline(OTHER_SEATS) or ("greedy" if self.game.has_greedy else "random")
+
+    @property
+    def rivals(self) -> Player:
+        """Who the agent is measured against. Never itself: that would move the yardstick too."""
+
+        def player(seat: str) -> Player:
+            if seat in self.cast.opponents:
+                return Player("opponent", temperature=self.settings.temperature)
+            return Player(self._baseline(seat) or self.bots)
+
+        seats = {seat: player(seat) for seat in self._named if seat != OTHER_SEATS}
+        return replace(player(OTHER_SEATS), seats=seats)
+
+    def player(self, bank: Bank, adapters: Mapping[Role, Path]) -> Player:
+        """The real agent, which without a model is the follower."""
+        if not self.has_model and self.settings.agent in (COSPLAY, *PLAIN):
+            return Player("follower", bank)
+        settings = self.settings
+        return Player("cosplay", bank, adapters, settings.guard == "on", settings.temperature)
+
+    def sparring_partners(self, player: Player) -> Player:
+        """Who the agent plays with when it is not being measured against an earlier self."""
+        return player if self._named.get(OTHER_SEATS) == "self" else self.rivals
+
+    def samplers(self, player: Player) -> Samplers:
+        """The agent's, each with its adapter."""
+        own = self.cast.agent
+        return {role: replace(own[role], adapter=player.adapters.get(role)) for role in own}
+
+    def agent_of(self, player: Player, seat: str) -> Agent:
+        opponents, samplers = self.cast.opponents, self.samplers(player)
+        if player.kind == "opponent":
+            samplers = opponents.get(seat) or opponents[OTHER_SEATS]
+        elif player.kind == "teacher":
+            samplers = self.cast.teacher
+        sampling = {
+            role: replace(sampler, temperature=player.temperature, keeps_tokens=player.take > 0)
+            for role, sampler in samplers.items()
+            if role not in BANK_ROLES
+        }
+        return Agent(
+            graph=self._usual_graph if player.kind == "opponent" else self._graph,
+            samplers=sampling,
+            bank=player.bank,
+            store=self.store,
+            guard=player.guard,
+            take=player.take,
+            embedder=self.embedder,
+            memory=player.memory if player.practising else deepcopy(player.memory),
+            practising=player.practising,
+        )
+
+    async def serve(self, adapters: Mapping[Role, Path]) -> None:
+        for model in self.served:
+            await model.swap([adapters[r] for r in adapters if self.cast.models[r] is model])
+
+    async def run(self, jobs: Sequence[Job], check: BatchCheck | None = None) -> list[Outcome]:
+        paid = any(job.uses_model for job in jobs)
+
+        def finished(outcomes: Sequence[Outcome]) -> None:
+            self.progress.advance(len(outcomes))
+            if check:
+                check.outcomes += outcomes
+                if paid and outcomes[-1].error:
+                    check.stop_early()
+
+        return await self.executor.run(jobs, self, finished)
+
+    async def play(
+        self,
+        batch: str,
+        player: Player,
+        seeds: Sequence[int],
+        others: Player | None = None,
+        *,
+        reported: bool = False,
+    ) -> list[Outcome]:
+        """Play and save a batch of episodes, picking up those already saved.
+
+        If its mean is to be `reported`, no episode may fail unless the user allows that.
+        """
+        others = (others or self.rivals) if len(self.game.seats) > 1 else Player("random")
+        spec, allowed = self.settings.spec, self.settings.max_failures
+        jobs = [Job(spec, seed, player, others, self.folder.episode(batch, seed)) for seed in seeds]
+        check = BatchCheck(batch, len(jobs), allowed if reported or allowed else LEARNING_FAILURES)
+        try:
+            check.outcomes = outcomes = await self.run(jobs, check)
+            check.finish(self.progress)
+        except UnusableRepliesError:
+            for job in jobs:
+                discard_unusable(job)
+            raise
+        return outcomes
+
+    def episodes(self, batch: str, seeds: Sequence[int]) -> list[Episode]:
+        """The saved episodes of a batch that finished.
+
+        They are given this run's game, since a file that a saved episode names must not be run.
+        """
+        episodes = []
+        for seed in seeds:
+            try:
+                episodes.append(load(path := self.folder.episode(batch, seed), Episode))
+            except DamagedError:
+                self.progress.warn(f"{path} is damaged, so the run learns without it.")
+        return [replace(e, game=self.settings.spec) for e in episodes if not e.error]
+
+    def _baseline(self, seat: str) -> Baseline | None:
+        return next((name for name in BASELINES if name == self._named.get(seat)), None)

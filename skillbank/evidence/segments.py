@@ -1,0 +1,163 @@
+"""Cuts episodes into stretches and labels each with the skill that it shows, or as new.
+
+A semi-Markov Viterbi pass weighs, in log-odds: how well the moves fit a skill's plan, whether its
+contract held, a prior on length, the cost of switching, proposed boundaries, and the model's
+preference. Labels come from that alone, never from what the player said it was doing.
+"""
+
+import math
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import accumulate
+from typing import TypeAlias
+
+from ...traces.records import Episode, Facts, Step, View
+from ..edits import SPAN
+from ..guard import fitting
+from ..skill import Bank, Citation, PlanStep, Skill
+from .credit import DISCOUNT
+from .downsampling import Window
+
+Label: TypeAlias = str | None
+Batches: TypeAlias = Mapping[str, Sequence[Episode]]
+Boundaries: TypeAlias = Mapping[tuple[str, int], Collection[int]]
+
+SLIP = 0.05
+"""The chance that a player who follows a skill makes a move at random."""
+CONTRACT_FIT, LENGTH_PRIOR, PRIORITY = 0.5, 0.5, 0.01
+SWITCH_COST, BOUNDARY_DISCOUNT = 2.0, 1.0
+PREFERENCE = 4.0
+CLOSE_CALL = 1.5
+LONGEST = 64
+
+
+@dataclass(frozen=True, slots=True)
+class Stretch:
+    """A run of steps and its label. `followed` if every move fit that skill's plan.
+
+    `scores` has every label that could cover it, and `value` is the discounted return from its
+    first step.
+    """
+
+    citation: Citation
+    steps: Sequence[Step]
+    before: Facts
+    after: Facts
+    skill: Label
+    followed: bool
+    scores: Mapping[Label, float]
+    value: float
+
+    @property
+    def rivals(self) -> tuple[Label, ...]:
+        """The other labels that would do nearly as well."""
+        close = self.scores[self.skill] - CLOSE_CALL
+        return tuple(o for o, score in self.scores.items() if o != self.skill and score > close)
+
+
+def segment(
+    bank: Bank,
+    batches: Batches,
+    boundaries: Boundaries | None = None,
+    preferred: Iterable[Stretch] = (),
+) -> list[Stretch]:
+    """`boundaries` are by batch and seed. `preferred` holds stretches as a model labelled them."""
+    liked: dict[tuple[str, int], dict[tuple[int, Label], float]] = {}
+    for stretch in preferred:
+        cited = stretch.citation
+        bonus = {
+            (i, stretch.skill): PREFERENCE / len(stretch.steps)
+            for i in range(cited.start, cited.stop)
+        }
+        liked.setdefault((cited.batch, cited.seed), {}).update(bonus)
+    return [
+        stretch
+        for batch, episodes in batches.items()
+        for episode in episodes
+        for key in [(batch, episode.seed)]
+        for stretch in _Decoder(bank, episode, liked.get(key, {})).stretches(
+            batch, (boundaries or {}).get(key, ())
+        )
+    ]
+
+
+class _Decoder:
+    def __init__(self, bank: Bank, episode: Episode, liked: Mapping[tuple[int, Label], float]):
+        self._episode, self._liked = episode, liked
+        self._skills: dict[Label, Skill | None] = {s.name: s for s in bank.skills} | {None: None}
+        self._known = [*(step.view.known for step in episode.steps), episode.final_facts]
+        self._first = episode.start if isinstance(episode, Window) else 0
+        self._odds: dict[tuple[int, int], float] = {}
+
+    def stretches(self, batch: str, boundaries: Collection[int]) -> Iterator[Stretch]:
+        steps, seed, first = self._episode.steps, self._episode.seed, self._first
+        rewards = [step.reward for step in reversed(steps)]
+        values = list(accumulate(rewards, lambda later, now: now + DISCOUNT * later))[::-1]
+        for start, stop, label in self._viterbi(boundaries):
+            scores = {other: dict(self._scores(other, start)).get(stop) for other in self._skills}
+            skill = self._skills[label]
+            yield Stretch(
+                Citation(batch=batch, seed=seed, start=first + start, stop=first + stop),
+                steps[start:stop],
+                self._known[start],
+                self._known[stop],
+                label,
+                followed=skill is not None
+                and all(
+                    self._log_odds(skill.step_at(i - start), i) >= 0 for i in range(start, stop)
+                ),
+                scores={other: score for other, score in scores.items() if score is not None},
+                value=values[start],
+            )
+
+    def _viterbi(self, boundaries: Collection[int]) -> list[tuple[int, int, Label]]:
+        length = len(self._episode.steps)
+        # For each cut and each label ending there: the best score, its start, and the label before.
+        best: list[dict[Label, tuple[float, int, Label]]] = [{} for _ in range(length + 1)]
+        best[0] = dict.fromkeys(self._skills, (0.0, 0, None))
+        for start in range(length):
+            reached = {label: entry[0] for label, entry in best[start].items()}
+            leader = max(reached, key=reached.__getitem__)
+            switched = reached[leader] - SWITCH_COST + BOUNDARY_DISCOUNT * (start in boundaries)
+            for label in self._skills:
+                stayed = reached.get(label, -math.inf)
+                base, before = (stayed, label) if stayed >= switched else (switched, leader)
+                for stop, score in self._scores(label, start):
+                    if label not in best[stop] or base + score > best[stop][label][0]:
+                        best[stop][label] = (base + score, start, before)
+
+        path, stop = [], length
+        label = max(best[stop], key=lambda last: best[length][last][0])
+        while stop:
+            _, start, before = best[stop][label]
+            path.append((start, stop, label))
+            stop, label = start, before
+        return path[::-1]
+
+    def _scores(self, label: Label, start: int) -> Iterator[tuple[int, float]]:
+        """The score of the label on each interval from `start` that it could cover."""
+        skill = self._skills[label]
+        usual = min(skill.length, LONGEST) if skill else SPAN
+        total = PRIORITY * (len(self._skills) - list(self._skills).index(label))
+        for step in range(start, min(start + usual, len(self._episode.steps))):
+            fit = 0.0
+            if skill:
+                if not skill.applies(self._known[step]):
+                    return
+                total += self._log_odds(skill.step_at(step - start), step)
+                passed = skill.delivered(self._known[start], self._known[step + 1])
+                fit = {True: CONTRACT_FIT, False: -CONTRACT_FIT, None: 0.0}[passed]
+            total += self._liked.get((self._first + step, label), 0.0)
+            share = (step + 1 - start) / usual
+            yield step + 1, total + fit * share + LENGTH_PRIOR * math.log(share)
+
+    def _log_odds(self, plan_step: PlanStep, index: int) -> float:
+        """For the move having come from this plan step, against its having come from chance."""
+        key = (id(plan_step), index)
+        if key not in self._odds:
+            view: View = self._episode.steps[index].view
+            kept = fitting(plan_step.move, view)
+            odds = SLIP + (1 - SLIP) * len(view.moves) / len(kept)
+            fits = self._episode.steps[index].choice.move in kept
+            self._odds[key] = max(math.log(odds), 0.0) if fits else math.log(SLIP)
+        return self._odds[key]

@@ -1,0 +1,1 @@
+"""The proposers that need no model. They only propose: a judge decides."""

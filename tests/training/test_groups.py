@@ -1,0 +1,61 @@
+import asyncio
+
+from doors import GAME
+from play import bank, followed, skill
+
+from cosplay.agents.sampler import Sampler
+from cosplay.llm.model import Reply
+from cosplay.traces.records import Tokens
+from cosplay.training.data import decision_points, groups
+
+
+class Everything:
+    """Gives each choice once, with tokens that no tokenizer would rebuild from its text."""
+
+    async def complete(self, request):
+        return [Reply(c, tokens=Tokens((7, 7), (n,))) for n, c in enumerate(request.choices)]
+
+
+def group(skills, following, horizon):
+    [episode] = followed(GAME, bank(), 1)
+    scoring = groups.Scoring(skills, "random", 2.0, following, horizon, futures=2)
+    point = decision_points.DecisionPoint(episode, 1, held_out=False)
+    made = asyncio.run(groups.action_group(Sampler(Everything(), "brief"), point, scoring, 4, 0))
+    return made, [move.facts["coins"] for move in episode.steps[1].view.moves]
+
+
+def test_a_group_is_several_answers_at_one_state_with_the_tokens_that_were_sampled():
+    made, coins = group(bank(), following=0, horizon=0)
+    assert [answer.reward for answer in made.answers] == [number / 2 for number in coins]
+    assert [answer.tokens for answer in made.answers] == [Tokens((7, 7), (n,)) for n in range(4)]
+
+
+def test_the_answers_share_their_futures():
+    made, coins = group(bank(skill("rich", "coins is highest")), following=0, horizon=3)
+    later = {round(a.reward - n / 2, 9) for a, n in zip(made.answers, coins, strict=True)}
+    assert len(later) == 1
+    assert later.pop() > 0
+
+
+def test_following_the_skill_is_rewarded():
+    made, coins = group(bank(skill("poor", "coins is lowest")), following=100, horizon=0)
+    assert max(made.answers, key=lambda a: a.reward) is made.answers[coins.index(min(coins))]
+
+
+def test_no_episode_gives_both_training_and_held_out_moments():
+    drawn = decision_points.drawn(decision_points.logged(followed(GAME, bank(), 10)), 20, seed=0)
+    held_out, trained = ({m.episode.seed for m in drawn if m.held_out is h} for h in (True, False))
+    assert held_out
+    assert held_out.isdisjoint(trained)
+
+
+def test_taking_up_the_skill_of_higher_priority_is_rewarded():
+    skills = bank(skill("poor", "coins is lowest"), skill("rich", "coins is highest"))
+    point = decision_points.DecisionPoint(followed(GAME, bank(), 1)[0], 1, held_out=False)
+
+    def best(following):
+        scoring = groups.Scoring(skills, "random", 2.0, following, horizon=1, futures=2)
+        asked = groups.selection_group(Sampler(Everything(), "brief"), point, scoring, 4, 0)
+        return max(asyncio.run(asked).answers, key=lambda answer: answer.reward).text
+
+    assert (best(following=0), best(following=100)) == ("rich", "poor")

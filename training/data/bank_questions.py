@@ -1,0 +1,108 @@
+"""Questions for training the skill-bank agent, each with what its checks make of every answer.
+
+No prompt shows the measurement that its answers are rewarded by.
+"""
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from random import Random
+from typing import TypeVar
+
+from ...agents import bank_prompts
+from ...agents.bank_prompts import SHORTLIST, BankContext
+from ...agents.sampler import Sampler
+from ...agents.wording import Question, listed
+from ...llm.choices import answer_line
+from ...skillbank.evidence.contracts import Instances
+from ...skillbank.evidence.segments import CLOSE_CALL, Label, Stretch
+from ...skillbank.search.gate import Screened
+from ...traces.records import Group, Lesson
+from ...traces.seeds import derive
+
+T = TypeVar("T")
+
+ONE_HELD_OUT_IN = 3
+DRAWS = 4
+STRETCHES = 8
+REUSE = 0.1
+
+
+@dataclass(frozen=True, slots=True)
+class ScoredQuestion:
+    question: Question
+    rewards: Sequence[float]
+    held_out: bool
+
+    async def group(self, sampler: Sampler, size: int, seed: int) -> Group:
+        replies = await sampler.sample(self.question, size, seed)
+        return sampler.group(self.question, replies, dict(enumerate(self.rewards)), self.held_out)
+
+    def lesson(self) -> Lesson:
+        """With the best answer, as statistics would teach it."""
+        question, best = self.question, self.rewards.index(max(self.rewards))
+        return Lesson(question.role, question.prompt, reply_for(question, best), self.held_out)
+
+
+def reply_for(question: Question, option: int) -> str:
+    return question.options[option] if question.spelled else answer_line(option + 1)
+
+
+def segment(
+    brief: BankContext, stretches: Sequence[Stretch], rng: Random
+) -> Iterator[ScoredQuestion]:
+    """Labels, rewarded by their margin in decoding. Each label gives as many stretches."""
+    by_label: dict[Label, list[Stretch]] = {}
+    for stretch in stretches:
+        if len(stretch.scores) > 1:
+            by_label.setdefault(stretch.skill, []).append(stretch)
+    for alike in by_label.values():
+        for stretch in rng.sample(alike, min(max(STRETCHES // len(by_label), 1), len(alike))):
+            best = sorted(stretch.scores, key=lambda label: -stretch.scores[label])[:SHORTLIST]
+            labels = rng.sample(best, len(best))
+            held_out = _is_held_out(stretch.citation.seed)
+            rewards = [_label_reward(stretch, label) for label in labels]
+            yield ScoredQuestion(bank_prompts.segment(brief, stretch, labels), rewards, held_out)
+
+
+def contract(brief: BankContext, instances: Instances, rng: Random) -> Iterator[ScoredQuestion]:
+    """Contracts that held in some episodes, rewarded by their merit in the others."""
+    for offer, held_out in _offers(instances.plausible(), listed, rng):
+        question = bank_prompts.contract(brief, instances.skill, offer)
+        yield ScoredQuestion(
+            question, [instances.held_out.merit(effects) for effects in offer], held_out
+        )
+
+
+def curation(
+    brief: BankContext, screened: Sequence[Screened], rng: Random
+) -> Iterator[ScoredQuestion]:
+    """Changes, rewarded by the gain that screening measured. To defer or veto earns nothing."""
+    scale = max(abs(entry.gain) for entry in screened) or 1.0
+    for offer, held_out in _offers(screened, lambda entry: str(entry.edit), rng):
+        question = bank_prompts.curation(brief, [entry.edit for entry in offer])
+        gains = [entry.gain / scale for entry in offer]
+        yield ScoredQuestion(
+            question, gains + [0.0] * (len(question.options) - len(offer)), held_out
+        )
+
+
+def _label_reward(stretch: Stretch, label: Label) -> float:
+    """A label's score covers its fit to the plan and to the contract."""
+    margin = stretch.scores[label] - max(s for other, s in stretch.scores.items() if other != label)
+    reused = label is not None and stretch.scores[label] >= stretch.scores.get(None, -math.inf)
+    return math.tanh(margin / CLOSE_CALL) + REUSE * reused
+
+
+def _offers(
+    candidates: Sequence[T], name: Callable[[T], str], rng: Random
+) -> Iterator[tuple[list[T], bool]]:
+    """A few shortlists, and whether each is held out. A name is on the same side in every round."""
+    for held_out, draws in ((True, DRAWS // 2), (False, DRAWS)):
+        pool = [each for each in candidates if _is_held_out(name(each)) is held_out]
+        for _ in range(draws if len(pool) > SHORTLIST else int(len(pool) > 1)):
+            yield rng.sample(pool, min(SHORTLIST, len(pool))), held_out
+
+
+def _is_held_out(name: object) -> bool:
+    return derive(name) % ONE_HELD_OUT_IN == 0

@@ -1,0 +1,100 @@
+"""Moments of past play to practise at, and the game as it stood at each."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+from random import Random
+
+from ...agents.baselines.rules import Baseline, baseline
+from ...agents.match import Match
+from ...agents.notes import noted
+from ...agents.prompts import RECENT_STEPS, needs_notes
+from ...agents.sampler import Sampler
+from ...agents.situation import Situation
+from ...envs.table import Table, Traits
+from ...skillbank.follower import Follower
+from ...skillbank.skill import Bank, PlanStep, Skill
+from ...traces.records import Episode, GameSpec, Step
+from ...traces.seeds import derive
+
+HELD_OUT_EVERY = 5
+COPIES_PER_EPISODE = 16
+
+
+@dataclass(frozen=True, slots=True)
+class DecisionPoint:
+    """A step of an episode. `copy` is the game at that step, where it could not be replayed."""
+
+    episode: Episode
+    index: int
+    held_out: bool
+    copy: Table | None = None
+
+    @property
+    def step(self) -> Step:
+        return self.episode.steps[self.index]
+
+    def table(self) -> Table:
+        episode = self.episode
+        return self.copy or Table(episode.game, episode.seed, episode.turns[: self.step.turn])
+
+    def situation(
+        self, game: Traits, sampler: Sampler, skill: Skill | None, plan_step: PlanStep | None
+    ) -> Situation:
+        """What the agent would have had to go on."""
+        step, past = self.step, self.episode.steps[: self.index]
+        notes: list[str] = []
+        for number, (before, after) in enumerate(
+            pairwise([*past, step] if needs_notes(game, sampler.style) else ())
+        ):
+            notes = noted(notes, number, before.view.text, after.view.text)
+        recent, intention = past[-RECENT_STEPS:], step.choice.intention
+        budget, clips = sampler.max_prompt_tokens, sampler.may_clip
+        return Situation(game, step.view, budget, recent, notes, skill, plan_step, intention, clips)
+
+
+def is_held_out(seed: int) -> bool:
+    """Whole episodes are held out, for good: one in every few seeds, and not one seat's alone."""
+    return (seed + seed // HELD_OUT_EVERY) % HELD_OUT_EVERY == 0
+
+
+def logged(episodes: Sequence[Episode]) -> list[DecisionPoint]:
+    """Every step that offered a choice."""
+    return [
+        DecisionPoint(episode, index, is_held_out(episode.seed))
+        for episode in episodes
+        for index, step in enumerate(episode.steps)
+        if len(step.view.moves) > 1
+    ]
+
+
+def copied(
+    game: GameSpec, seeds: Sequence[int], bank: Bank, bots: Baseline, explore: float
+) -> Iterator[DecisionPoint]:
+    """For a game that its seed does not replay: the follower plays anew, and copies are kept."""
+    for seed in seeds:
+        table, rng = Table(game, seed), Random(seed)
+        seat, follower = table.seats[seed % len(table.seats)], Follower(bank, rng, explore)
+        others = {name: baseline(bots, table, Random(derive(seed, name))) for name in table.seats}
+        match = Match(table, {name: bot for name, bot in others.items() if name != seat}, seed)
+        copies: list[tuple[int, Table]] = []
+        match.play_policies()
+        while not table.over:
+            index = match.moves_made(seat)
+            place = index if index < COPIES_PER_EPISODE else rng.randint(0, index)
+            if place < COPIES_PER_EPISODE:  # Reservoir sampling, so every step is as likely.
+                copies[place : place + 1] = [(index, table.fork())]
+            match.play(follower(match.view))
+            match.play_policies()
+        episode = Episode(game, seed, seat, table.score(seat), steps=tuple(match.steps(seat)))
+        for index, copy in copies:
+            if len(copy.view.moves) > 1:
+                yield DecisionPoint(episode, index, is_held_out(seed), copy)
+
+
+def drawn(points: Sequence[DecisionPoint], count: int, seed: int) -> list[DecisionPoint]:
+    """Up to `count` of them, a fixed share of which is held out."""
+    rng = Random(seed)
+    tests, others = ([m for m in points if m.held_out is wanted] for wanted in (True, False))
+    tests = rng.sample(tests, min(count // HELD_OUT_EVERY, len(tests)))
+    return rng.sample(others, min(count - len(tests), len(others))) + tests

@@ -1,0 +1,179 @@
+"""Training groups for the decision agent: several answers to one prompt, each tried in a copy.
+
+The copies only ever score answers. No move of a real episode is picked with them.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from random import Random
+from statistics import fmean, pstdev
+
+from ...agents import prompts
+from ...agents.baselines.rules import Baseline, baseline
+from ...agents.match import Match
+from ...agents.sampler import Sampler, read_option
+from ...agents.wording import Question
+from ...envs.table import Table
+from ...skillbank.evidence.credit import DISCOUNT
+from ...skillbank.follower import Follower
+from ...skillbank.guard import following
+from ...skillbank.skill import Bank, Skill
+from ...traces.records import Answer, Episode, Group, Role, Turn, View
+from ...traces.seeds import derive
+from .decision_points import DecisionPoint
+
+LONGEST_CONTINUATION = 200
+SUCCESS, ABORT = 0.2, -0.2
+
+
+@dataclass(frozen=True, slots=True)
+class Scoring:
+    """Game rewards count over `scale`, and a move earns `following` times its fit besides."""
+
+    bank: Bank
+    bots: Baseline
+    scale: float
+    following: float
+    horizon: int
+    futures: int
+
+
+def reward_scale(episodes: Sequence[Episode]) -> float:
+    """The root mean square of a step's reward, which makes games' rewards comparable."""
+    squares = [step.reward**2 for episode in episodes for step in episode.steps]
+    return float(fmean(squares or [0]) ** 0.5) or 1.0
+
+
+def score_scale(episodes: Sequence[Episode]) -> float:
+    """The spread of whole episodes' scores."""
+    return pstdev([episode.score or 0.0 for episode in episodes] or [0.0]) or 1.0
+
+
+async def action_group(
+    sampler: Sampler, point: DecisionPoint, scoring: Scoring, size: int, seed: int
+) -> Group:
+    """Ask the guard-off question at a moment of an episode, and score the answers."""
+    table, view = point.table(), point.step.view
+    skill = scoring.bank.in_charge(view)
+    plan_step = skill.step_at(0) if skill else None
+    situation = point.situation(table.traits, sampler, skill, plan_step)
+    fit = following(plan_step.move, view) if plan_step else [0.0] * len(view.moves)
+
+    def reward(move: int, future: int) -> float:
+        earned = _return(table, view, move, scoring, future)
+        return scoring.following * fit[move] + earned / scoring.scale
+
+    question = prompts.action(sampler.style, situation, view.moves)
+    return await _group(sampler, question, reward, point, scoring, size, seed)
+
+
+def rivals(bank: Bank, view: View) -> list[Skill]:
+    """The applicable skills that the follower can try out. It cannot carry out prose."""
+    return [skill for skill in bank.applicable(view.known) if any(s.move for s in skill.plan)]
+
+
+async def selection_group(
+    sampler: Sampler, point: DecisionPoint, scoring: Scoring, size: int, seed: int
+) -> Group:
+    """Ask which skill to take up at a moment, and score each by how it then fares."""
+    table, view = point.table(), point.step.view
+    first, *others = rivals(scoring.bank, view)
+    offered = [first, *Random(seed).sample(others, min(len(others), prompts.OFFERED - 1))]
+    offered.sort(key=scoring.bank.skills.index)
+    situation = point.situation(table.traits, sampler, None, None)
+
+    def reward(option: int, future: int) -> float:
+        # The gate measured the bank's order on whole games, which a few moves here cannot match.
+        priority = 1 - option / (len(offered) - 1)
+        return scoring.following * priority + _fared(table, view, offered[option], scoring, future)
+
+    question = prompts.selection(sampler.style, situation, offered)
+    return await _group(sampler, question, reward, point, scoring, size, seed)
+
+
+def episode_groups(
+    role: Role, takes: Sequence[Episode], count: int, scale: float, held_out: bool, seed: int
+) -> Iterator[Group]:
+    """For a game that cannot be copied: one call from each of several episodes on one seed.
+
+    Each is rewarded with its episode's score, so the group's mean is that of the episodes.
+    """
+    rng, columns = Random(seed), []
+    for take in takes:
+        first_tries = (
+            next((call for call in step.choice.calls if call.role == role), None)
+            for step in take.steps
+        )
+        calls = [(call, call.tokens) for call in first_tries if call and call.tokens]
+        if calls and take.score is not None:
+            picked = rng.sample(calls, min(count, len(calls)))
+            columns.append(
+                [(c, Answer(c.reply, tokens, take.score / scale)) for c, tokens in picked]
+            )
+    for row in zip(*columns, strict=False):
+        call, answers = row[0][0], tuple(answer for _, answer in row)
+        yield Group(role, call.prompt, answers, call.adapter, held_out, distinct=False)
+
+
+async def _group(
+    sampler: Sampler,
+    question: Question,
+    reward: Callable[[int, int], float],
+    point: DecisionPoint,
+    scoring: Scoring,
+    size: int,
+    seed: int,
+) -> Group:
+    replies = await sampler.sample(question, size, seed)
+    futures = [derive(seed, "future", number) for number in range(scoring.futures)]
+    rewards = {
+        option: fmean(reward(option, future) for future in futures)
+        for option in {read_option(question, reply) for reply in replies}
+        if option is not None
+    }
+    return sampler.group(question, replies, rewards, point.held_out)
+
+
+def _return(table: Table, view: View, move: int, scoring: Scoring, future: int) -> float:
+    """The move's reward, and what the follower earns after it."""
+    twin, seat = table.fork(future), table.seat
+    start = twin.earned[seat]
+    twin.play(Turn(view.moves[move].action))
+    if scoring.horizon == 0:
+        return twin.earned[seat] - start
+    match = _match(twin, seat, view, Follower(scoring.bank, Random(future)), scoring, future)
+    match.play_policies(until=lambda: twin.seat == seat)
+    first = twin.earned[seat]
+    later = _play_on(match, seat, scoring.horizon, start)
+    return first - start + sum(DISCOUNT**n * reward for n, reward in enumerate(later, start=1))
+
+
+def _fared(table: Table, view: View, skill: Skill, scoring: Scoring, future: int) -> float:
+    """Reward per step from taking up the skill, with a bonus if it delivers and none aborts it."""
+    twin, seat = table.fork(future), table.seat
+    follower = Follower(scoring.bank, Random(future), opening=skill.name)
+    match = _match(twin, seat, view, follower, scoring, future)
+    rewards = _play_on(match, seat, min(skill.length, LONGEST_CONTINUATION), twin.earned[seat])
+    ended = follower.finish(match.view_of(seat))[:1]
+    verdict = sum(SUCCESS * bool(s.passed) + ABORT * (s.ending == "aborted") for s in ended)
+    return fmean(rewards) / scoring.scale + verdict
+
+
+def _match(
+    twin: Table, seat: str, view: View, follower: Follower, scoring: Scoring, future: int
+) -> Match:
+    bots = {name: baseline(scoring.bots, twin, Random(derive(future, name))) for name in twin.seats}
+    return Match(twin, bots | {seat: follower}, future, {seat: view})
+
+
+def _play_on(match: Match, seat: str, moves: int, start: float) -> list[float]:
+    """The rewards of so many moves, and of more until the seat's total has left `start`."""
+    table = match.table
+
+    def far_enough() -> bool:
+        made = match.moves_made(seat)
+        paid = made >= moves and table.earned[seat] != start
+        return table.seat == seat and (paid or made >= LONGEST_CONTINUATION)
+
+    match.play_policies(until=far_enough)
+    return [step.reward for step in match.steps(seat)]

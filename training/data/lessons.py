@@ -1,0 +1,50 @@
+"""What a teacher's episodes teach: its replies, under the prompts that the student will see."""
+
+from collections.abc import Iterator, Sequence
+
+from ...agents import prompts
+from ...agents.sampler import Sampler, Samplers
+from ...envs.table import Traits
+from ...llm.model import ModelError
+from ...skillbank.skill import Bank
+from ...traces.records import Episode, Lesson
+from .bank_questions import ScoredQuestion, reply_for
+from .decision_points import DecisionPoint, is_held_out
+
+
+def from_model(episodes: Sequence[Episode]) -> Iterator[Lesson]:
+    """Every reply that could be read."""
+    for episode in episodes:
+        for call in (call for step in episode.steps for call in step.choice.calls if call.readable):
+            yield Lesson(call.role, call.prompt, call.reply, is_held_out(episode.seed))
+
+
+async def from_question(teacher: Sampler, scored: ScoredQuestion, seed: int) -> list[Lesson]:
+    """The teacher's answer, if it gives one."""
+    try:
+        _, calls = await teacher.choose(scored.question, seed)
+    except ModelError:
+        return []
+    return [Lesson(c.role, c.prompt, c.reply, scored.held_out) for c in calls if c.readable]
+
+
+def from_follower(
+    point: DecisionPoint, game: Traits, bank: Bank, student: Samplers
+) -> Iterator[Lesson]:
+    """The skill that it took up and the move that it made, unless that was left to chance."""
+    view, choice = point.step.view, point.step.choice
+    segment = next((s for s in point.episode.segments if s.start <= point.index < s.stop), None)
+    if segment is None:
+        return
+    skill, made = bank[segment.skill], point.index - segment.start
+    offered = list(bank.applicable(view.known))[: prompts.OFFERED]
+    if made == 0 and len(offered) > 1:
+        sampler = student["selection"]
+        situation = point.situation(game, sampler, None, None)
+        question = prompts.selection(sampler.style, situation, offered)
+        yield Lesson("selection", question.prompt, reply_for(question, 0), point.held_out)
+    if (plan_step := skill.step_at(made)).move:
+        sampler = student["action"]
+        situation = point.situation(game, sampler, skill, plan_step)
+        question = prompts.action(sampler.style, situation, view.moves)
+        yield Lesson("action", question.prompt, reply_for(question, choice.move), point.held_out)
