@@ -13,6 +13,7 @@ from pettingzoo import AECEnv
 from ..traces.errors import InputError, described, unknown
 from ..traces.records import GameSpec
 from ..traces.secrets import is_withheld
+from ..traces.text import folded
 from .sources import Sources, sources_of
 from .user_files import file_of, forget_edited, from_file
 
@@ -43,7 +44,7 @@ def canonical(name: str) -> str:
         raise InputError(f"{name} names no factory. Write it as {name}:FUNCTION.")
     names = game_names()
     for known in names:
-        if _fold(known) == _fold(name):
+        if folded(known) == folded(name):
             return known
     raise unknown("game", name, [*names, "FILE.py:FACTORY"])
 
@@ -120,7 +121,3 @@ def _factory(name: str) -> Callable[..., Any]:
 
 def _import_of(plug_in: str) -> str:
     return f"import {entry_points(group=ENTRY_POINT_GROUP)[plug_in].module}"
-
-
-def _fold(name: str) -> str:
-    return name.strip().lower().replace("_", "-").replace(" ", "-")

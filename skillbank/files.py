@@ -6,8 +6,6 @@ Reading builds nothing but text, lists and tables, so a file from a stranger can
 
 import codecs
 import os
-import re
-import unicodedata
 from dataclasses import fields
 from hashlib import sha256
 from pathlib import Path
@@ -20,6 +18,7 @@ from pydantic_core import ErrorDetails
 from ..traces.errors import InputError, unknown
 from ..traces.statistics import Estimate
 from ..traces.storage import write_whole
+from ..traces.text import folded
 from .checksums import as_edited, seal
 from .skill import Bank, Citation, Evidence, PlanStep, Skill
 
@@ -112,7 +111,7 @@ def is_learned(path: str | os.PathLike[str]) -> bool:
 
 def _learned(name: str | os.PathLike[str]) -> Path:
     banks = {file.stem: file for file in Path(__file__).with_name("learned").glob("*.yaml")}
-    if (game := _as_name(os.fspath(name)[len(LEARNED) :])) not in banks:
+    if (game := folded(os.fspath(name)[len(LEARNED) :])) not in banks:
         raise unknown("learned bank", game, sorted(banks))
     return banks[game]
 
@@ -204,15 +203,9 @@ def _plain(node: yaml.Node, place: _Place, lines: dict[_Place, int]) -> Any:
         if key in _LISTS and not isinstance(value, list):
             value = [] if value is None else [value]
         if key in ("name", "origin") and isinstance(value, str):
-            value = _as_name(value)
+            value = folded(value)
         table[key] = value
     return table
-
-
-def _as_name(text: str) -> str:
-    """`Café_Rush` as `cafe-rush`."""
-    letters = (c for c in unicodedata.normalize("NFKD", text) if not unicodedata.combining(c))
-    return re.sub(r"[\s_]+", "-", "".join(letters).strip().lower())
 
 
 def _contents(document: Any) -> Any:

@@ -9,6 +9,7 @@ from typing import Any
 
 from .records import Usage
 from .secrets import redacted
+from .text import folded
 
 
 class CosplayError(Exception):
@@ -54,8 +55,9 @@ class DamagedError(InputError):
 def unknown(kind: str, name: str, known: Iterable[str]) -> InputError:
     """The error for a name that is not among the known ones, with the nearest as a suggestion."""
     names = list(known)
-    nearest = get_close_matches(name.lower(), names, n=1)
-    hint = f" Did you mean {nearest[0]!r}?" if nearest else ""
+    spellings = {folded(each): each for each in names}
+    nearest = get_close_matches(folded(name), spellings, n=1)
+    hint = f" Did you mean {spellings[nearest[0]]!r}?" if nearest else ""
     return InputError(f"Unknown {kind} {name!r}.{hint} Choose from: {', '.join(names)}.")
 
 

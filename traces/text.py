@@ -1,7 +1,8 @@
-"""How figures and foreign text are written, in the terminal, in files and on the page alike."""
+"""How names, figures and foreign text are written, in the terminal, in files and on the page alike."""
 
 import math
 import re
+import unicodedata
 
 _MOST_DECIMALS = 12
 
@@ -10,6 +11,12 @@ def printable(words: str) -> str:
     """Replace the control characters through which text could drive a terminal."""
     controls = r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]"
     return re.sub(controls, "\N{REPLACEMENT CHARACTER}", words)
+
+
+def folded(name: str) -> str:
+    """Spell a name in the one way by which names are compared: `Café_Rush` as `cafe-rush`."""
+    letters = (c for c in unicodedata.normalize("NFKD", name) if not unicodedata.combining(c))
+    return re.sub(r"[\s_]+", "-", "".join(letters).strip().casefold())
 
 
 def decimals(value: float, low: float | None = None, high: float | None = None) -> int:
