@@ -10,20 +10,18 @@ from pydantic import SecretStr
 
 from ..traces.errors import InputError
 from ..traces.records import Prompt
-from ..traces.secrets import SHORTEST_SECRET
-from .api import responses
+from ..traces.secrets import SHORTEST_SECRET, redacted
 from .api.client import PROBE
 from .api.clipping import Clipping
 from .api.endpoint import listed, understood
-from .api.responses import UNFINISHED, Cause, Fault, count
+from .api.faults import AMBIGUOUS, Cause, Fault, from_error
+from .api.responses import UNFINISHED, count, replies, reply_in
 from .metered import Size, paid
-from .model import ModelError, OutageError, Reply, Request
-from .thoughts import MAX_REPLY, without_thoughts
+from .model import Reply, Request
 
 PREFIX = "langchain"
 
 _SECRET = re.compile(r"key|token|secret|password", re.IGNORECASE)
-_SETUP = (Cause.MODEL, Cause.URL, Cause.REJECTED)
 _CAPS = ("max_tokens", "max_completion_tokens", "max_output_tokens", "num_predict")
 _ENDINGS = ("finish_reason", "stop_reason", "stopReason", "done_reason", "status")
 
@@ -52,24 +50,19 @@ class Chat:
         self._cap = next((cap for cap in caps if isinstance(cap, int) and cap > 0), None)
 
     async def complete(self, request: Request) -> list[Reply]:
-        return [
-            understood(request, await self._clipping.marked(request, await self._ask(request)))
-            for _ in range(request.samples)
-        ]
+        ask = self._clipping.ask
+        return [understood(request, await ask(request)) for _ in range(request.samples)]
 
     async def _ask(self, request: Request) -> Reply:
         if not isinstance(outcome := await self._attempt(request), Fault):
             return outcome[0]
-        down = outcome.is_outage
-        if outcome.is_doubtful:
-            probe = replace(request, prompt=Prompt("", PROBE), choices=None)
-            down = isinstance(await self._attempt(probe), Fault)
-        unproven = outcome.cause in _SETUP and not self._has_answered
-        passing = OutageError if down else ModelError
-        kind = InputError if unproven or outcome.cause is Cause.KEY else passing
-        fix = "Check the settings that the model was made with, and the account's limits."
-        detail = self._redact(outcome.detail)[:300]
-        raise kind(f"{name_of(self._model)} {outcome.cause.value} ({detail}). {fix}")
+        probe = replace(request, prompt=Prompt("", PROBE), choices=None)
+        down = outcome.cause in AMBIGUOUS and isinstance(await self._attempt(probe), Fault)
+        detail = redacted(self._without_key(outcome.detail))[:300]
+        raise outcome.error_type(self._has_answered, down)(
+            f"{name_of(self._model)} {outcome.cause.value} ({detail}). "
+            "Check the settings that the model was made with, and the account's limits."
+        )
 
     async def _attempt(self, request: Request) -> list[Reply] | Fault:
         chat = listed(request)
@@ -78,39 +71,37 @@ class Chat:
             try:
                 message = await self._model.ainvoke(chat)
             except Exception as error:  # noqa: BLE001
-                return responses.replies(_fault(error))
+                return replies(_fault(error))
             self._has_answered = True
             reply = _reply(message, expects_json=bool(request.choices or request.numbered))
-            return [replace(reply, text=self._redact(reply.text))]
+            return [replace(reply, text=self._without_key(reply.text))]
 
         text = "".join(message["content"] for message in chat)
         return await paid(request.payer, Size(text, self._cap or request.max_tokens), send)
 
-    def _redact(self, text: str) -> str:
-        """Its key is in one of its fields, or else in the environment."""
+    def _without_key(self, text: str) -> str:
+        """Hide known keys only. `redacted` would also alter a reply that merely looks secret."""
         for name, value in [*vars(self._model).items(), *os.environ.items()]:
-            secret = value.get_secret_value() if isinstance(value, SecretStr) else value
-            if isinstance(secret, str) and len(secret) >= SHORTEST_SECRET and _SECRET.search(name):
-                text = text.replace(secret, f"${name}")
+            key = value.get_secret_value() if isinstance(value, SecretStr) else value
+            if isinstance(key, str) and len(key) >= SHORTEST_SECRET and _SECRET.search(name):
+                text = text.replace(key, f"${name}")
         return text
 
 
 def _reply(message: AIMessage, expects_json: bool) -> Reply:
-    text = responses.text_of(message.content, message.additional_kwargs, expects_json)
     usage, about = message.usage_metadata, message.response_metadata
     endings = {str(about.get(field)).lower() for field in _ENDINGS}
+    cut_off = bool(endings & UNFINISHED or about.get("incomplete_details"))
     details = dict((usage and usage.get("input_token_details")) or {})
 
     def total(ending: str) -> int:
         """OpenAI's fields begin with the service tier, and Anthropic's with the cache's life."""
         return sum(count(details, field) for field in details if field.endswith(ending))
 
-    return Reply(
-        without_thoughts(text),
-        count(usage, "input_tokens"),
-        count(usage, "output_tokens"),
-        cut_off=bool(endings & UNFINISHED or about.get("incomplete_details"))
-        or len(text) > MAX_REPLY,
+    return replace(
+        reply_in(message.additional_kwargs | {"content": message.content}, cut_off, expects_json),
+        prompt_tokens=count(usage, "input_tokens"),
+        reply_tokens=count(usage, "output_tokens"),
         cached_tokens=total("cache_read"),
         cache_write_tokens=max(total("cache_creation"), total("_input_tokens")),
     )
@@ -125,5 +116,5 @@ def _fault(error: Exception) -> Fault:
         return Fault(Cause.UNREACHABLE, detail, billable=True)
     if "Timeout" in kind:
         return Fault(Cause.SLOW, detail, billable=True)
-    found = responses.fault(status if isinstance(status, int) else 500, str(error))
+    found = from_error(status if isinstance(status, int) else 500, str(error))
     return replace(found, detail=detail)

@@ -1,4 +1,4 @@
-"""Puts a model's calls on a role's account.
+"""Charges a model's calls to a role's account in the ledger.
 
 Every attempt that may be billed is admitted by the ledger first. One that brings no reply, such as
 a timeout, is counted at the most that it could have cost. A reply that has been paid for goes in a
@@ -10,7 +10,7 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, replace
 
 from ..traces.records import Usage
-from .api.responses import Fault
+from .api.faults import Fault
 from .ledger import Ledger
 from .model import Model, Payer, Reply, Request, pays_by_attempt
 
@@ -29,6 +29,7 @@ class Size:
     schema: str = ""
 
     def most(self, account: Usage) -> Usage:
+        """The most that the attempt can cost."""
         # In bytes, because a character of most other scripts takes a token or more.
         length = len((self.text + self.schema).encode(errors="replace")) + _FRAMING
         return replace(
@@ -76,7 +77,7 @@ async def paid(
 
 @dataclass(frozen=True, slots=True)
 class Metered:
-    """A model whose calls go on a role's account, once."""
+    """Wraps a model so that each call is charged, or is answered free from the journal."""
 
     model: Model
     ledger: Ledger

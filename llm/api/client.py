@@ -1,8 +1,7 @@
 """Calls an OpenAI-compatible API, at one URL or at several replicas. All retrying happens here.
 
 A wrong key, model or URL raises `InputError` within seconds. A failure that outlasts the retries
-raises `OutageError` if the shortest prompt would fail too, and else `ModelError`. No error holds
-the key.
+raises `OutageError` if a two-word prompt fails too, and else `ModelError`. No error holds the key.
 """
 
 import asyncio
@@ -21,11 +20,11 @@ from typing import TYPE_CHECKING, Any, TypeVar
 from ...traces.errors import CosplayError, InputError
 from ...traces.secrets import SHORTEST_SECRET
 from ..metered import Size, paid
-from ..model import ModelError, OutageError, Payer, Reply
+from ..model import ModelError, Payer, Reply
 from . import responses
-from .parameters import CAPS, SMALLEST_CAP, Body, Compose, Draft, Parameters, cap_of, named_in
+from .faults import AMBIGUOUS, Cause, Fault
+from .parameters import CAPS, SMALLEST_CAP, Body, Draft, Parameters, cap_of, named_in
 from .relay import Relay
-from .responses import Cause, Fault
 
 if TYPE_CHECKING:
     from .wire import Wires
@@ -38,22 +37,27 @@ BACKOFF = (0.5, 1, 2, 4, 8, 16, 32)
 LONGEST_WAIT = 120
 """A server that asks for more seconds than this fails the call instead of stalling the run."""
 
-SHUNNED_FOR = 30
+COOLDOWN = 30
 """Seconds for which the other replicas are preferred to one that failed."""
 
-
 CROWD, RELAY_AFTER = 16, 200
-"""A second process pays for its start once so many calls have each been one of a crowd."""
+"""A `Relay` starts after `RELAY_AFTER` calls that were each made with `CROWD` in flight."""
 
 PROBE = "Say OK."
 
-_SETUP = (Cause.MODEL, Cause.URL, Cause.UNREACHABLE, Cause.REJECTED)
+_RETRIES = {Cause.OVERFLOW: 0, Cause.REJECTED: 0, Cause.SLOW: 1, Cause.CREDIT: 2}
+_FIXES = {
+    Cause.CREDIT: "Add credit or raise the spend limit at the provider, then try again.",
+    Cause.OVERFLOW: "Give the model a longer context, or use --style brief.",
+    Cause.REJECTED: "It now refuses every prompt. Check the account's limits, then try again.",
+    Cause.SLOW: "Raise `timeout`, or lower --concurrency or max_tokens.",
+}
 
 log = logging.getLogger(__name__)
 
 
 class Client:
-    """For the model `name`. Use and close it in one event loop.
+    """The client for the model `name`. Use and close it in one event loop.
 
     The key is in the environment variable `key_variable`. Without one, a placeholder is sent, and
     `key_setting` is the setting with which the user could name one.
@@ -83,15 +87,15 @@ class Client:
 
     async def call(
         self,
-        compose: Compose,
+        body: Body,
         attempt: Callable[[str, Body], Awaitable[T | Fault]],
         optional: Collection[str] = (),
     ) -> T:
-        """Make attempts, each at a replica's URL and with a body, until one succeeds."""
-        draft = Draft(self.parameters, compose, optional)
+        """Repeat `attempt(url, body)` until it succeeds. `optional` parameters may be dropped."""
+        draft = Draft(self.parameters, body, optional)
         failures: Counter[Cause] = Counter()
         while True:
-            url = min(self.urls, key=self._burden)
+            url = min(self.urls, key=self._load)
             self._busy[url] += 1
             try:
                 outcome = await attempt(url, draft.body)
@@ -104,10 +108,17 @@ class Client:
             if draft.revise(outcome):
                 continue
             if (wait := self._wait(outcome, failures)) is None:
-                down = await self._is_down(outcome, draft.body, partial(attempt, url))
+                probe = partial(attempt, url)
+                down = outcome.cause in AMBIGUOUS and await self._is_down(
+                    outcome, draft.body, probe
+                )
                 raise self.error(url, outcome, down)
             failures[outcome.cause] += 1
-            self._shun(url, outcome)
+            if len(self.urls) > 1 and self._failed_at[url] == -math.inf:
+                log.warning(
+                    "The replica %s %s, so others take its calls.", url, outcome.cause.value
+                )
+            self._failed_at[url] = time.monotonic()
             await self._sleep(wait)
 
     async def chat(
@@ -116,8 +127,7 @@ class Client:
         """Make one attempt at a chat completion, on the payer's account."""
 
         async def send() -> list[Reply] | Fault:
-            found = await self.send(url, "chat/completions", body)
-            return responses.replies(found, expects_json)
+            return responses.replies(await self.send(url, "chat/completions", body), expects_json)
 
         text = "".join(message["content"] for message in body["messages"])
         size = Size(text, cap_of(body), body.get("n", 1), str(body.get("response_format", "")))
@@ -139,41 +149,28 @@ class Client:
                 await sender.aclose()
 
     def redact(self, text: str, shortest: int = 1) -> str:
-        """The text without the key, if that has at least so many characters."""
+        """Replace the key by its variable's name, unless the key is shorter than `shortest`."""
         hidden = len(self._key) >= shortest
         return text.replace(self._key, f"${self.key_variable}") if hidden else text
 
     def error(self, url: str, fault: Fault, down: bool = False) -> CosplayError:
-        passing = OutageError if down or fault.is_outage else ModelError
-        kind = InputError if self._is_wrong_input(fault) else passing
+        kind = fault.error_type(self.has_answered, down)
         detail = self.redact(fault.detail)[:300] or "no details"
         return kind(f"{url} {fault.cause.value} ({detail}). {self._fix(fault, kind)}")
 
     @cached_property
     def _wires(self) -> "Wires":
-        from .wire import Wires
+        from .wire import Wires  # Importing `openai` is slow.
 
         return Wires(self._key, self._timeout)
 
-    def _burden(self, url: str) -> tuple[float, int]:
-        return max(self._failed_at[url] + SHUNNED_FOR - time.monotonic(), 0), self._busy[url]
-
-    def _shun(self, url: str, fault: Fault) -> None:
-        if len(self.urls) > 1 and self._failed_at[url] == -math.inf:
-            log.warning("The replica %s %s, so the others take its calls.", url, fault.cause.value)
-        self._failed_at[url] = time.monotonic()
+    def _load(self, url: str) -> tuple[float, int]:
+        return max(self._failed_at[url] + COOLDOWN - time.monotonic(), 0), self._busy[url]
 
     def _wait(self, fault: Fault, failures: Counter[Cause]) -> float | None:
         """The seconds until the next try, or None to give up."""
-        match fault.cause:
-            case Cause.OVERFLOW | Cause.REJECTED:
-                retries = 0
-            case Cause.SLOW:
-                retries = 1
-            case cause if cause is Cause.CREDIT or self._is_wrong_input(fault):
-                retries = 2
-            case _:
-                retries = len(BACKOFF)
+        wrong_input = fault.error_type(self.has_answered) is InputError
+        retries = _RETRIES.get(fault.cause, 2 if wrong_input else len(BACKOFF))
         asked = fault.retry_after or 0
         exhausted = failures[fault.cause] >= retries or failures.total() >= len(BACKOFF)
         if exhausted or asked > LONGEST_WAIT:
@@ -183,9 +180,7 @@ class Client:
     async def _is_down(
         self, fault: Fault, body: Body, attempt: Callable[[Body], Awaitable[object]]
     ) -> bool:
-        """Tell a fault of the server or the account from one of the prompt, by another prompt."""
-        if not fault.is_doubtful:
-            return False
+        """Whether the server fails on a two-word prompt too."""
         short: Body = {"messages": [{"role": "user", "content": PROBE}], "input": PROBE}
         if fault.cause is not Cause.REJECTED:
             short |= dict.fromkeys(CAPS, SMALLEST_CAP)
@@ -197,45 +192,29 @@ class Client:
         # A server may refuse the probe only for its small cap.
         return probed.cause is not Cause.REJECTED or fault.cause is Cause.REJECTED
 
-    def _is_wrong_input(self, fault: Fault) -> bool:
-        """Once the server has answered, the model and the URL are known to be right."""
-        return fault.cause is Cause.KEY or (fault.cause in _SETUP and not self.has_answered)
-
     def _fix(self, fault: Fault, kind: type[CosplayError]) -> str:
-        unproven = not self.has_answered
-        locked_out = unproven and fault.status == 403 and fault.cause is Cause.REJECTED
-        match fault.cause:
-            case Cause.KEY if self.key_variable:
-                return f"Set {self.key_variable} to a valid key."
-            case cause if cause is Cause.KEY or (locked_out and not self.key_variable):
-                return (
-                    "No key was sent, because a provider's key goes only to that provider. Put "
-                    "this server's key in an environment variable, and name the variable with "
-                    f"--{self.key_setting.replace('_', '-')} NAME or `{self.key_setting}`."
-                )
-            case Cause.CREDIT:
-                return "Add credit or raise the spend limit at the provider, then try again."
-            case Cause.OVERFLOW:
-                return "Give the model a longer context, or use --style brief."
-            case Cause.REJECTED if field := named_in(fault, self.parameters.extra_body):
-                return f"Change or remove `{field}` in extra_body."
-            case Cause.REJECTED if named_in(fault, CAPS):
-                return "No budget can hold without a cap on replies. Use a server that takes one."
-            case Cause.REJECTED if kind is ModelError:
-                return "It takes other prompts, so check this one against the provider's rules."
-            case Cause.REJECTED if unproven:
-                user = self.key_variable or "you"
-                return f"Check that {self.name!r} is a chat model that {user} may use."
-            case Cause.REJECTED:
-                return "It now refuses every prompt. Check the account's limits, then try again."
-            case Cause.MODEL if unproven:
-                return f"Check the name {self.name!r} against the server's list of models."
-            case Cause.URL | Cause.UNREACHABLE if unproven:
-                return (
-                    "Check that the server is running and that the URL is right: most end in /v1."
-                )
-            case Cause.SLOW:
-                return "Raise `timeout`, or lower --concurrency or max_tokens."
-            case _ if fault.retry_after:
-                return f"Try again in {fault.retry_after:.0f} s, or lower --concurrency."
-        return "Check the server, then try again, perhaps with a lower --concurrency."
+        rejected = fault.cause is Cause.REJECTED
+        forbidden = rejected and fault.status == 403 and kind is InputError
+        if (fault.cause is Cause.KEY or forbidden) and not self.key_variable:
+            return (
+                "No key was sent, because a provider's key goes only to that provider. Put "
+                "this server's key in an environment variable, and name the variable with "
+                f"--{self.key_setting.replace('_', '-')} NAME or `{self.key_setting}`."
+            )
+        if rejected and (field := named_in(fault, self.parameters.extra_body)):
+            return f"Change or remove `{field}` in extra_body."
+        if rejected and named_in(fault, CAPS):
+            return "No budget can hold without a cap on replies. Use a server that takes one."
+        if rejected and kind is ModelError:
+            return "It takes other prompts, so check this one against the provider's rules."
+        if kind is InputError:
+            user = self.key_variable or "you"
+            fixes = {
+                Cause.KEY: f"Set {self.key_variable} to a valid key.",
+                Cause.MODEL: f"Check the name {self.name!r} against the server's list of models.",
+                Cause.REJECTED: f"Check that {self.name!r} is a chat model that {user} may use.",
+            }
+            url = "Check that the server is running and that the URL is right: most end in /v1."
+            return fixes.get(fault.cause, url)
+        wait = f"in {fault.retry_after:.0f} s" if fault.retry_after else "once the server is well"
+        return _FIXES.get(fault.cause, f"Try again {wait}, perhaps with a lower --concurrency.")

@@ -21,7 +21,7 @@ _SLACK = 8
 
 
 class Clipping:
-    """Watches the replies of one model, which `ask` puts a request to."""
+    """Wraps one model's `ask` function, and watches the token counts in its replies."""
 
     def __init__(self, ask: Callable[[Request], Awaitable[Reply]]) -> None:
         self._ask = ask
@@ -29,8 +29,9 @@ class Clipping:
         self._longest = (0, 0)  # The longest prompt's characters and tokens.
         self._probing = asyncio.Lock()
 
-    async def marked(self, request: Request, reply: Reply) -> Reply:
-        """The reply, marked as `clipped` if its prompt was cut."""
+    async def ask(self, request: Request) -> Reply:
+        """The model's reply, marked as `clipped` if the server cut the prompt."""
+        reply = await self._ask(request)
         characters = len(request.prompt.system) + len(request.prompt.user)
         tokens = reply.prompt_tokens
         if tokens >= _LOWEST_CEILING and self._looks_cut(characters, tokens):
@@ -49,7 +50,9 @@ class Clipping:
         if (tokens + 1) % 512 <= 4:
             return True
         if tokens == its_tokens:
+            # Prompts of different lengths have the same count.
             return abs(characters - longest) > 2 * _SLACK
+        # The longest prompt so far has too few tokens.
         return characters > longest and (tokens < 0.75 * its_tokens or characters > 6 * tokens)
 
     async def _is_ceiling(self, request: Request, tokens: int) -> bool | None:

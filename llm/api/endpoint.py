@@ -1,6 +1,6 @@
 """A model behind any OpenAI-compatible API, with its answer held to a schema where that works."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
 
@@ -10,8 +10,8 @@ from ..model import Payer, Reply, Request, messages
 from . import responses
 from .client import Client
 from .clipping import Clipping
+from .faults import Fault
 from .parameters import Body
-from .responses import Fault
 from .thinking import switches
 
 _OPTIONAL = ("max_tokens", "temperature", "seed", "response_format")
@@ -25,75 +25,56 @@ class Endpoint:
     def __init__(self, client: Client, model: str = "") -> None:
         self.client = client
         self._switches = {on: switches(model, client.urls, on) for on in (True, False)}
-        self._clipping = Clipping(self._ask)
+        self._clipping = Clipping(self.send)
 
     async def complete(self, request: Request) -> list[Reply]:
         # One call for each sample, because many servers reject or ignore `n`.
         return [
-            await self._sample(replace(request, seed=request.seed + index))
-            for index in range(request.samples)
+            understood(request, await self._clipping.ask(replace(request, seed=seed)))
+            for seed in range(request.seed, request.seed + request.samples)
         ]
 
     async def embed(self, text: str, payer: Payer | None = None) -> list[float]:
-        async def attempt(url: str, body: Body) -> list[float] | Fault:
-            vector: list[float] = []
+        vector: list[float] = []
 
-            async def send() -> list[Reply] | Fault:
-                match found := await self.client.send(url, "embeddings", body):
-                    case {"data": [{"embedding": [int() | float(), *_] as numbers}, *_]}:
-                        vector.extend(numbers)
-                        return [Reply("", responses.count(found, "usage", "prompt_tokens"))]
-                return found if isinstance(found, Fault) else responses.unexpected(found)
+        async def send(url: str, body: Body) -> list[Reply] | Fault:
+            match found := await self.client.send(url, "embeddings", body):
+                case {"data": [{"embedding": [int() | float(), *_] as numbers}, *_]}:
+                    vector[:] = numbers
+                    return [Reply("", responses.count(found, "usage", "prompt_tokens"))]
+            return responses.fault_in(found)
 
-            outcome = await paid(payer, Size(body["input"], 0), send)
-            return outcome if isinstance(outcome, Fault) else vector
-
-        return await self.client.call(lambda _: {"model": self.client.name, "input": text}, attempt)
-
-    async def send(self, request: Request, schema: Mapping[str, object] | None) -> Reply:
-        """The reply as it came, but for thoughts and the key."""
-        thinking = request.thinking and not request.terse
-        switch = {} if thinking is None else self._switches[thinking]
-        [reply, *_] = await self.client.call(
-            partial(self._body, request, schema, switch),
-            partial(self.client.chat, payer=request.payer, expects_json=bool(schema)),
-            (*_OPTIONAL, *switch),
+        await self.client.call(
+            {"model": self.client.name, "input": text},
+            lambda url, body: paid(payer, Size(body["input"], 0), partial(send, url, body)),
         )
-        return replace(reply, tokens=None) if reply.tokens else reply
+        return vector
 
-    async def _sample(self, request: Request) -> Reply:
-        return understood(request, await self._clipping.marked(request, await self._ask(request)))
-
-    async def _ask(self, request: Request) -> Reply:
-        schema = choices.choice_schema(request.choices) if request.choices else None
+    async def send(self, request: Request, schema: Mapping[str, object] | None = None) -> Reply:
+        """Ask once, and return the reply uninterpreted. The schema defaults to the request's."""
+        thinking, chat = request.thinking and not request.terse, listed(request)
+        switch = {} if thinking is None else self._switches[thinking]
         if request.numbered:
-            schema = choices.number_schema(request.numbered, terse=request.terse)
-        return await self.send(request, schema)
-
-    def _body(
-        self,
-        request: Request,
-        schema: Mapping[str, object] | None,
-        switch: Body,
-        without: Collection[str],
-    ) -> Body:
+            chat[-1]["content"] += f" {choices.IF_HELD_TO_JSON}"
+            schema = schema or choices.number_schema(request.numbered, terse=request.terse)
+        elif request.choices:
+            schema = schema or choices.choice_schema(request.choices)
         body: Body = {
             "model": self.client.name,
             "max_tokens": request.max_tokens,
             "temperature": request.temperature,
             "seed": request.seed % 2**31,
-            "messages": listed(request),
+            "messages": chat,
             **switch,
+            **({"response_format": schema} if schema else {}),
         }
-        if schema:
-            body["response_format"] = schema
-        if request.numbered and "response_format" not in without:
-            body["messages"][-1]["content"] += f" {choices.IF_HELD_TO_JSON}"
-        return body
+        attempt = partial(self.client.chat, payer=request.payer, expects_json=bool(schema))
+        [reply, *_] = await self.client.call(body, attempt, (*_OPTIONAL, *switch))
+        return replace(reply, tokens=None) if reply.tokens else reply
 
 
 def listed(request: Request) -> list[dict[str, str]]:
-    """The chat, with any choices shown, for a model that may not be held to them."""
+    """The chat with any choices listed, for a model that may not be constrained to them."""
     prompt = request.prompt
     if request.choices:
         prompt = replace(prompt, user=f"{prompt.user}\n\n{choices.listing(request.choices)}")
@@ -101,7 +82,7 @@ def listed(request: Request) -> list[dict[str, str]]:
 
 
 def understood(request: Request, reply: Reply) -> Reply:
-    """The reply in the form that the request expects, if it came in another that is as clear."""
+    """Rewrite a clear answer, such as one in JSON, into the plain form that the request expects."""
     text = None
     if request.choices:
         text = choices.chosen(reply.text, request.choices, reply.cut_off)

@@ -1,22 +1,20 @@
-"""Fits a request's parameters to what its server takes.
+"""Adapts a request's parameters to what its server accepts.
 
-Every request has a cap on its reply, and every field of the user's `extra_body`. A refusal changes
-only its own call, until several calls have agreed that a parameter is to blame.
+Every request keeps a cap on its reply, and every field of the user's `extra_body`. A refusal
+changes only its own call, until several calls have agreed that a parameter is to blame.
 """
 
 import json
 import logging
 import re
 from collections import Counter
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Collection, Mapping
 from typing import Any, TypeAlias
 
 from ...traces.errors import InputError
-from .responses import Cause, Fault
+from .faults import Cause, Fault
 
 Body: TypeAlias = dict[str, Any]
-Compose: TypeAlias = Callable[[Collection[str]], Body]
-"""Makes a body, given the parameters that will be left out of it."""
 
 CAPS = ("max_tokens", "max_completion_tokens")
 SMALLEST_CAP = 16
@@ -24,8 +22,8 @@ REFUSALS = 3
 """How many calls must need a parameter left out before later calls leave it out from the start."""
 
 _EFFORT = "reasoning_effort"
-_LEAST_EFFORTS = ("none", "minimal", "low")
-# Servers refuse these in many words, and often without naming them.
+_NEXT_EFFORT = {"none": "minimal", "minimal": "low"}
+# Servers often refuse these without naming them.
 _VAGUELY_REFUSED = ("response_format", _EFFORT, "reasoning", "thinking", "chat_template_kwargs")
 _RESERVED = {
     **dict.fromkeys(("model", "messages", "stream", "n"), "Remove that field."),
@@ -36,90 +34,75 @@ log = logging.getLogger(__name__)
 
 
 class Parameters:
-    """What the calls so far have shown about the parameters that the model `name` takes."""
+    """What the calls so far have shown about the parameters that the model `name` accepts."""
 
     def __init__(self, name: str, extra_body: Mapping[str, Any]) -> None:
         self.name, self.extra_body = name, _checked(extra_body)
         self.accepted: set[str] = set()
-        self._refusals: Counter[str] = Counter()
+        self.refusals: Counter[str] = Counter()
 
     @property
     def refused(self) -> set[str]:
         """The parameters that some call had to leave out, and that no call got through with."""
-        return self._refusals.keys() - self.accepted
-
-    @property
-    def unsupported(self) -> set[str]:
-        return {label for label in self.refused if self._refusals[label] >= REFUSALS}
-
-    def learn(self, body: Body, blamed: Collection[str]) -> None:
-        """Note a call that succeeded with this body, once the blamed parameters were left out."""
-        self.accepted.update(_label(key, body) for key in body)
-        if not blamed:
-            return
-        known = self.unsupported
-        self._refusals.update(blamed)
-        if new := sorted(self.unsupported - known):
-            level = logging.INFO if new == ["max_tokens"] else logging.WARNING
-            log.log(level, "%s rejects `%s`, so calls go without.", self.name, "`, `".join(new))
+        return self.refusals.keys() - self.accepted
 
 
 class Draft:
     """The body of one call, revised after each refusal. Only `optional` parameters may go."""
 
-    def __init__(self, known: Parameters, compose: Compose, optional: Collection[str]) -> None:
-        self._known, self._compose = known, compose
+    def __init__(self, known: Parameters, body: Body, optional: Collection[str]) -> None:
+        self._known, self.body = known, dict(body)
         self._optional = [key for key in optional if key not in known.extra_body]
-        self._without = known.unsupported
-        self._named: set[str] = set()
+        self._named: list[str] = []
         self._guessed: list[str] = []
-        self._cap: int | None = None
-        self.body = self._fitted()
+        for key, value in known.extra_body.items() if "messages" in body else ():
+            merges = key == "chat_template_kwargs" and isinstance(value, dict)
+            self.body[key] = body.get(key, {}) | value if merges else value
+        unsupported = {label for label in known.refused if known.refusals[label] >= REFUSALS}
+        for key in self._optional:
+            while key in self.body and self._label(key) in unsupported:
+                self._drop(key)
 
     def revise(self, fault: Fault) -> bool:
         """Change the body in a way that may cure the fault, and say whether there was one."""
-        cap = cap_of(self.body)
-        if fault.cause is Cause.OVERFLOW and cap > SMALLEST_CAP:
+        if fault.cause is Cause.OVERFLOW and (cap := cap_of(self.body)) > SMALLEST_CAP:
             # The prompt may fit once less room is kept for the reply.
-            self._cap = max(cap // 2, SMALLEST_CAP)
-        elif fault.cause is Cause.REJECTED and (label := self._suspect(fault)):
-            self._without.add(label)
-        else:
+            self.body |= {key: max(cap // 2, SMALLEST_CAP) for key in CAPS if key in self.body}
+            return True
+        if fault.cause is not Cause.REJECTED:
             return False
-        self.body = self._fitted()
-        return True
+        sent = [key for key in self._optional if key in self.body]
+        # Schemas differ, so that one was accepted says little about the next.
+        cleared = self._known.accepted - {"response_format"}
+        guesses = [k for k in _VAGUELY_REFUSED if k in sent and self._label(k) not in cleared]
+        if named := named_in(fault, sent):
+            self._named.append(self._drop(named))
+        elif guesses:
+            self._guessed.append(self._drop(guesses[0]))
+        return bool(named or guesses)
 
     def succeed(self) -> None:
-        """Only the last guess is blamed, because the call still failed after the others."""
-        self._known.learn(self.body, {*self._named, *self._guessed[-1:]})
+        """Record that the body was accepted. Of the guesses, only the last one cured the call."""
+        known = self._known
+        known.accepted.update(map(self._label, self.body))
+        for label in (*self._named, *self._guessed[-1:]):
+            known.refusals[label] += 1
+            if known.refusals[label] == REFUSALS and label in known.refused:
+                level = logging.INFO if label == "max_tokens" else logging.WARNING
+                log.log(level, "%s rejects `%s`, so calls go without.", known.name, label)
 
-    def _suspect(self, fault: Fault) -> str | None:
-        sent = [key for key in self._optional if key in self.body]
-        if key := named_in(fault, sent):
-            self._named.add(label := _label(key, self.body))
-            return label
-        for key in _VAGUELY_REFUSED:
-            label = _label(key, self.body)
-            # Schemas differ, so that one was accepted says little about the next.
-            if key in sent and (key == "response_format" or label not in self._known.accepted):
-                self._guessed.append(label)
-                return label
-        return None
+    def _drop(self, key: str) -> str:
+        """Take a parameter out, put in its substitute if it has one, and return its label."""
+        label, value = self._label(key), self.body.pop(key)
+        if key == "max_tokens":  # The newer name comes second, because some servers ignore it.
+            self.body["max_completion_tokens"] = value
+        elif key == _EFFORT and value in _NEXT_EFFORT:  # A model that must think can think little.
+            self.body[key] = _NEXT_EFFORT[value]
+        return label
 
-    def _fitted(self) -> Body:
-        body = self._compose(self._without)
-        if "messages" not in body:
-            return body
-        # Some servers ignore the newer name, and so would not cap the reply if it were tried first.
-        body[CAPS[CAPS[0] in self._without]] = self._cap or body[CAPS[0]]
-        if body.get(_EFFORT) == "none":  # A model that must think can still think little.
-            allowed = (e for e in _LEAST_EFFORTS if f"{_EFFORT}={e}" not in self._without)
-            body[_EFFORT] = next(allowed, "none")
-        body = {key: body[key] for key in body if _label(key, body) not in self._without}
-        for key, value in self._known.extra_body.items():
-            merges = key == "chat_template_kwargs" and isinstance(value, dict)
-            body[key] = body.get(key, {}) | value if merges else value
-        return body
+    def _label(self, key: str) -> str:
+        """Models differ in the efforts that they accept, so each effort is tracked separately."""
+        return f"{key}={self.body[key]}" if key == _EFFORT else key
 
 
 def cap_of(body: Body) -> int:
@@ -130,11 +113,6 @@ def cap_of(body: Body) -> int:
 def named_in(fault: Fault, keys: Collection[str]) -> str | None:
     """The first of these parameters that the server's words mention."""
     return next((word for word in re.findall(r"\w+", fault.detail.lower()) if word in keys), None)
-
-
-def _label(key: str, body: Body) -> str:
-    """Models differ in the efforts that they take, so each effort is learnt about separately."""
-    return f"{key}={body.get(key)}" if key == _EFFORT else key
 
 
 def _checked(extra_body: Mapping[str, Any]) -> Body:

@@ -14,13 +14,13 @@ from itertools import count
 from threading import Thread
 from typing import Any
 
-from .responses import Cause, Fault
+from .faults import Cause, Fault
 
 _LENGTH_BYTES = 4
 
 
 class Relay:
-    """Starts the process at once, and takes calls for as long as it is `ready`."""
+    """Starts the second process at once. `send` may be called only while it is `ready`."""
 
     def __init__(self, key: str, timeout: float) -> None:
         self._pipe: asyncio.StreamWriter | None = None

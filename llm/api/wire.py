@@ -14,7 +14,8 @@ import httpx2
 import openai
 
 from ...traces.errors import InputError
-from .responses import Cause, Fault, read
+from .faults import Cause, Fault
+from .responses import read
 from .urls import is_loopback, origin
 
 MAX_RESPONSE = 16_000_000
@@ -59,9 +60,8 @@ class Wires:
         if response.has_redirect_location:
             moved = response.headers["location"].partition("?")[0]
             return Fault(Cause.URL, f"it redirects to {moved}")
-        status = 200 if response.is_success else response.status_code
         text = response.content.decode(errors="replace")
-        return read(status, text, response.headers.get("retry-after", ""))
+        return read(response.status_code, text, response.headers.get("retry-after", ""))
 
     async def aclose(self) -> None:
         while self._clients:
@@ -82,7 +82,7 @@ class Wires:
 class _Plain(openai.AsyncOpenAI):
     @property
     def default_headers(self) -> dict[str, str | openai.Omit]:
-        """The client's own would give every server the user's OpenAI account and custom headers."""
+        """The inherited headers would show every server the user's OpenAI account."""
         return {"Content-Type": "application/json", "User-Agent": self.user_agent}
 
 

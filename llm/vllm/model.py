@@ -16,10 +16,10 @@ from ...traces.errors import InputError, RunStoppedError
 from ...traces.records import Tokens
 from ...traces.seeds import derive
 from ..adapters import digest
-from ..api import responses
 from ..api.client import Client
+from ..api.faults import Cause, Fault
 from ..api.parameters import Body
-from ..api.responses import Cause, Fault
+from ..api.responses import fault_in
 from ..model import Reply, Request, messages
 from .server import Server
 
@@ -37,7 +37,7 @@ _PLAIN_SAMPLING = {
 
 
 class Vllm:
-    """`servers` are the replicas that are ours to tend, and `sleepers` the URLs that make way."""
+    """cosplay started `servers`. The replicas at `sleepers` share a GPU with the trainer."""
 
     pays_by_attempt = True
 
@@ -54,13 +54,12 @@ class Vllm:
         for url in self.client.urls:
             found = await self.client.send(url, "models")
             if not isinstance(found, dict) or not isinstance(found.get("data"), list):
-                fault = found if isinstance(found, Fault) else responses.unexpected(found)
-                raise self.client.error(url, fault)
+                raise self.client.error(url, fault_in(found))
             names = [str(card.get("id")) for card in found["data"] if isinstance(card, dict)]
             if self.base not in names:
                 raise self.client.error(url, Fault(Cause.MODEL, f"it has {', '.join(names)}"))
         self.client.has_answered = True
-        await self._wake([url for url in self._sleepers if url not in self._servers])
+        await self._control([url for url in self._sleepers if url not in self._servers], "wake_up")
 
     async def complete(self, request: Request) -> list[Reply]:
         if not request.forced:
@@ -74,13 +73,12 @@ class Vllm:
 
     async def log_probs(self, tokens: Tokens, adapter: Path | None) -> list[float]:
         async def score(url: str, body: Body) -> list[float] | Fault:
-            if isinstance(found := await self.client.send(url, "completions", body), Fault):
-                return found
+            found = await self.client.send(url, "completions", body)
             try:
                 rows = found["choices"][0]["prompt_logprobs"][len(tokens.prompt) :]
                 return [row[str(t)]["logprob"] for row, t in zip(rows, tokens.reply, strict=True)]
             except (LookupError, TypeError, ValueError):
-                return responses.unexpected(found)
+                return fault_in(found)
 
         body = {"prompt": [*tokens.prompt, *tokens.reply], "max_tokens": 1, "prompt_logprobs": 0}
         return await self._call(body, adapter, score)
@@ -97,16 +95,15 @@ class Vllm:
 
     @asynccontextmanager
     async def making_way(self) -> AsyncIterator[None]:
-        """Free the GPU that the trainer shares, and take it back whatever happens."""
+        """Put the replicas on the trainer's GPUs to sleep, and wake them whatever happens."""
         try:
-            for url in self._sleepers:
-                await self._control(url, "sleep?level=1")
+            await self._control(self._sleepers, "sleep?level=1")
             yield
         finally:
-            await self._wake(self._sleepers)
+            await self._control(self._sleepers, "wake_up")
 
     async def aclose(self) -> None:
-        """Unload what we used from a server that is not ours. Whoever needs it loads it again."""
+        """Unload our adapters from servers that the user runs."""
         if not self._servers:
             await self.swap(())
 
@@ -136,19 +133,15 @@ class Vllm:
             outcome = unloaded or await send(url, body)
             if isinstance(outcome, Fault) and outcome.cause is Cause.MODEL:
                 self._loaded[url].discard(name)
-            return outcome
+            return await self._supervised(url, outcome)
 
-        return await self.client.call(
-            lambda _: {"model": name, **body},
-            lambda url, body: self._tending(url, attempt(url, body)),
-        )
+        return await self.client.call({"model": name, **body}, attempt)
 
-    async def _tending(self, url: str, attempt: Awaitable[T | Fault]) -> T | Fault:
-        """After a failure, see to it that our server is up for the next try."""
-        outcome = await attempt
+    async def _supervised(self, url: str, outcome: T | Fault) -> T | Fault:
+        """Pass an outcome on. After a fault, first restart our server if it has died."""
         if server := self._servers.get(url):
             if isinstance(outcome, Fault):
-                await server.tend()
+                await server.ensure_running()
             else:
                 server.restarts = 0
         return outcome
@@ -174,20 +167,18 @@ class Vllm:
             "--max-lora-rank that fits, on a machine that sees this path."
         )
 
-    async def _wake(self, urls: Sequence[str]) -> None:
+    async def _control(self, urls: Sequence[str], route: str) -> None:
         for url in urls:
-            await self._control(url, "wake_up")
-
-    async def _control(self, url: str, route: str) -> None:
-        for _ in range(2):
-            sending = self.client.send(url.removesuffix("/v1"), route, {})
-            if not isinstance(found := await self._tending(url, sending), Fault):
-                return
-        raise RunStoppedError(
-            f"{url} failed at /{route} ({self.client.redact(found.detail)[:300]}). Start it with "
-            "--enable-sleep-mode and VLLM_SERVER_DEV_MODE=1, or train on another GPU with "
-            "`sleep = false` under [vllm]."
-        )
+            for _ in range(2):
+                found = await self.client.send(url.removesuffix("/v1"), route, {})
+                if not isinstance(await self._supervised(url, found), Fault):
+                    break
+            else:
+                raise RunStoppedError(
+                    f"{url} failed at /{route} ({self.client.redact(found.detail)[:300]}). Start "
+                    "it with --enable-sleep-mode and VLLM_SERVER_DEV_MODE=1, or train on another "
+                    "GPU with `sleep = false` under [vllm]."
+                )
 
     def _name(self, adapter: Path) -> str:
         if adapter not in self._names:

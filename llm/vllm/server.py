@@ -115,7 +115,7 @@ class Server:
                 )
             await asyncio.sleep(5 * POLL)
 
-    async def tend(self) -> None:
+    async def ensure_running(self) -> None:
         """Return once the server is healthy, after a restart if it takes one."""
         async with self._tending:
             assert self._child

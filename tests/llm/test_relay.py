@@ -35,6 +35,7 @@ def relaying(server, ask, parent=None):
 
     server.answer = watching
     while not found:
+        assert psutil.Process(parent).status() != psutil.STATUS_ZOMBIE
         ask()
     server.answer = answer
     return found[0]
@@ -83,7 +84,7 @@ def test_a_call_outlives_a_relay_that_dies():
 
 PROGRAM = """
 import asyncio, sys
-from cosplay.llm import client
+from cosplay.llm.api import client
 client.CROWD = client.RELAY_AFTER = 0
 
 async def main(url):

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from cosplay.agents.sampler import read_option
 from cosplay.agents.wording import Question
 from cosplay.agents.writer import read_skills
-from cosplay.llm.api import responses
+from cosplay.llm.api import faults, responses
 from cosplay.llm.api.endpoint import understood
 from cosplay.llm.choices import number_in
 from cosplay.llm.model import Reply, Request
@@ -58,8 +58,8 @@ def test_the_last_line_decides_whatever_came_before(text, number):
 @given(st.sampled_from([200, 400, 429, 500]), JSON.map(json.dumps) | TEXTS)
 def test_any_response_is_replies_or_a_fault(status, text):
     body = responses.read(status, text)
-    found = body if isinstance(body, responses.Fault) else responses.replies(body)
-    assert isinstance(found, responses.Fault) or encoded(found, list[Reply])
+    found = body if isinstance(body, faults.Fault) else responses.replies(body)
+    assert isinstance(found, faults.Fault) or encoded(found, list[Reply])
 
 
 @given(TEXTS | st.builds(lambda n, p: json.dumps({"name": n, "plan": p}), JSON, JSON))
@@ -247,7 +247,7 @@ def test_a_choice_is_read_in_any_dress(text):
     ("status", "words"), [(429, "input token count per minute"), (503, "model m not found")]
 )
 def test_a_busy_server_is_tried_again_whatever_it_says(status, words):
-    assert responses.fault(status, words).cause is responses.Cause.BUSY
+    assert faults.from_error(status, words).cause is faults.Cause.BUSY
 
 
 @pytest.mark.parametrize(
@@ -285,5 +285,5 @@ def test_a_withdrawal_is_told_from_an_explanation(text, number):
 @pytest.mark.parametrize("status", [413, 429])
 def test_a_request_over_a_whole_minutes_limit_is_an_overflow(status):
     words = "Request too large on tokens per minute (TPM): Limit 6000, Requested 6500"
-    found = responses.fault(status, {"error": {"message": words, "code": "rate_limit_exceeded"}})
-    assert found.cause is responses.Cause.OVERFLOW
+    found = faults.from_error(status, {"error": {"message": words, "code": "rate_limit_exceeded"}})
+    assert found.cause is faults.Cause.OVERFLOW
