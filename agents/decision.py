@@ -77,9 +77,7 @@ async def _observe(state: DecisionState, runtime: Runtime[Seat]) -> DecisionStat
     """Wait for the seat's turn or the end of the game, and note what has gone out of view."""
     seat, notes = runtime.context, state.get("notes", [])
     over = not await seat.turn()
-    if any(
-        prompts.needs_notes(seat.game, sampler.style) for sampler in seat.agent.samplers.values()
-    ):
+    if any(prompts.needs_notes(seat.game, sampler.style) for sampler in seat.samplers.values()):
         for last in seat.history(last=1):
             notes = noted(notes, seat.step - 1, last.view.text, seat.view.text)
     return {"over": over, "offered": [], "notes": notes}
@@ -109,12 +107,12 @@ async def what_is_due(
 async def recall(state: DecisionState, runtime: Runtime[Seat]) -> DecisionState:
     """Retrieve the best of the skills whose preconditions hold, unless one is active."""
     seat = runtime.context
-    agent, view = seat.agent, seat.view
-    if agent.store is None or state.get("active"):
+    view = seat.view
+    if seat.store is None or state.get("active"):
         return {"offered": []}
     query = prompts.retrieval_query(seat.game, view.facts, state.get("intention"))
     uses = Counter(segment.skill for segment in seat.segments)
-    skills = await agent.store.retrieve(agent.bank, query, view.known, uses, prompts.OFFERED)
+    skills = await seat.store.retrieve(seat.bank, query, view.known, uses, prompts.OFFERED)
     return {"offered": [skill.name for skill in skills]}
 
 
@@ -124,14 +122,13 @@ async def select_skill(state: DecisionState, runtime: Runtime[Seat]) -> Decision
     Under the guard, priority decides, because that is the order that the gate measured.
     """
     seat, offered = runtime.context, state["offered"]
-    agent = seat.agent
     if not offered:
         return {}
     option = None
-    if len(offered) > 1 and not agent.guard:
-        style, skills = seat.sampler("selection").style, [agent.bank[name] for name in offered]
+    if len(offered) > 1 and not seat.guard:
+        style, skills = seat.sampler("selection").style, [seat.bank[name] for name in offered]
         option = await seat.ask(prompts.selection(style, _situation(state, seat), skills))
-    return {"active": activation.begin(agent.bank, offered[option or 0], seat.step, seat.view)}
+    return {"active": activation.begin(seat.bank, offered[option or 0], seat.step, seat.view)}
 
 
 async def set_intention(state: DecisionState, runtime: Runtime[Seat]) -> DecisionState:
@@ -140,7 +137,7 @@ async def set_intention(state: DecisionState, runtime: Runtime[Seat]) -> Decisio
     With the guard off, an aim of another kind ends the skill, and one is chosen again.
     """
     seat, active, old = runtime.context, state.get("active"), state.get("intention")
-    agent, age = seat.agent, _age(state, seat)
+    age = _age(state, seat)
     begun = active["skill"] if active and active["start"] == seat.step else None
     switched = begun and all(segment.skill != begun for segment in seat.segments[-1:])
     sampler = seat.sampler("intention")
@@ -151,9 +148,9 @@ async def set_intention(state: DecisionState, runtime: Runtime[Seat]) -> Decisio
     seat.calls.append(call)
     update = DecisionState(intention=new or old, intention_step=seat.step, rethink=False)
     tags = {prompts.tag_of(new), prompts.tag_of(old or "")}
-    if active and not begun and not agent.guard and len(tags - {None}) == 2:
+    if active and not begun and not seat.guard and len(tags - {None}) == 2:
         view = seat.view
-        seat.segments.append(activation.close(agent.bank, active, seat.step, view, "rethought"))
+        seat.segments.append(activation.close(seat.bank, active, seat.step, view, "rethought"))
         update |= {"active": None, "rethink": True}
     return update
 
@@ -164,7 +161,7 @@ async def choose_move(state: DecisionState, runtime: Runtime[Seat]) -> DecisionS
     situation = _situation(state, seat)
     moves = situation.view.moves
     fit = None
-    if seat.agent.guard and situation.step:
+    if seat.guard and situation.step:
         fit = fitting(situation.step.move, situation.view)
     allowed = fit or range(len(moves))
     if len(allowed) == 1:

@@ -32,6 +32,7 @@ class Sampler:
     thinking: bool | None = None
     may_clip: bool = False
     may_think: bool = True
+    advice_tokens: int = 600
     adapter: Path | None = None
     keeps_tokens: bool = False
     readability: Readability = field(default_factory=Readability, compare=False)

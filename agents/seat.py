@@ -27,31 +27,26 @@ from .wording import Question
 AgentGraph: TypeAlias = Pregel[Any, Any, Any, Any]
 
 
-@dataclass(frozen=True, slots=True)
-class Agent:
-    """A graph with its models and its bank. With `guard`, moves must fit the active plan.
+@dataclass(slots=True)
+class Seat:
+    """Shows only what the seat may see, and logs every model call with the next move.
 
-    Each `take` of one seed samples differently. Only while `practising` does `memory` last.
+    `memory` is plain JSON that practice episodes have left. What is written to it outlasts this
+    episode only while `practising`. With `guard`, moves must fit the active skill's plan. Each
+    `take` of one seed samples differently.
     """
 
+    name: str
+    _match: Match
     graph: AgentGraph
     samplers: Samplers
     bank: Bank = field(default_factory=Bank)
     store: SkillStore | None = None
+    embedder: Embedder | None = None
     guard: bool = False
     take: int = 0
-    embedder: Embedder | None = None
     memory: dict[str, Any] = field(default_factory=dict)
     practising: bool = False
-
-
-@dataclass(slots=True)
-class Seat:
-    """It shows only what the seat may see, and logs every model call with the next move."""
-
-    name: str
-    agent: Agent
-    _match: Match
     segments: list[Segment] = field(default_factory=list)
     calls: list[Call] = field(default_factory=list)
     _chosen: bool = False
@@ -69,10 +64,6 @@ class Seat:
         return self._match.view_of(self.name)
 
     @property
-    def bank(self) -> Bank:
-        return self.agent.bank
-
-    @property
     def step(self) -> int:
         """The number of moves that the seat has made."""
         return self._match.moves_made(self.name)
@@ -81,23 +72,13 @@ class Seat:
     def score(self) -> float:
         return self._match.table.score(self.name)
 
-    @property
-    def memory(self) -> dict[str, Any]:
-        """Plain JSON that the agent's practice episodes have left for it."""
-        return self.agent.memory
-
-    @property
-    def practising(self) -> bool:
-        """Whether what is written to `memory` will outlast this episode."""
-        return self.agent.practising
-
     def history(self, last: int | None = None) -> list[Step]:
         """The seat's decisions and their rewards, or the `last` few."""
         return self._match.steps(self.name, last)
 
     def seed(self, purpose: str) -> int:
         """For any chance that the agent needs. It depends on the episode and the step alone."""
-        return derive(purpose, self._match.table.seed, self.name, self.step) + self.agent.take
+        return derive(purpose, self._match.table.seed, self.name, self.step) + self.take
 
     async def turn(self) -> bool:
         """Wait for the seat's turn. False if the game ends first."""
@@ -122,8 +103,8 @@ class Seat:
         return text
 
     async def embed(self, text: str) -> list[float]:
-        assert self.agent.embedder
-        return await self.agent.embedder(text)
+        assert self.embedder
+        return await self.embedder(text)
 
     def play(self, move: int | None, *, words: str | None = None) -> None:
         """Make the move at this index of `view.moves`, or for None a seeded random one.
@@ -153,7 +134,7 @@ class Seat:
 
     def sampler(self, role: str) -> Sampler:
         """A role that was not declared borrows the action's model, without its adapter."""
-        samplers = self.agent.samplers
+        samplers = self.samplers
         if "action" not in samplers:
             raise InputError(f"The agent asks its {role} role a question. Give it a --model.")
         return samplers.get(role) or replace(samplers["action"], adapter=None)

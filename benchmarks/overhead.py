@@ -28,7 +28,6 @@ from cosplay.llm.embedders import LEXICAL, load_embedder
 from cosplay.llm.model import Reply
 from cosplay.runtime.budget import ledger_for
 from cosplay.runtime.play.arena import Arena
-from cosplay.runtime.play.cast import casting
 from cosplay.runtime.play.executor import Executor
 from cosplay.skillbank import Bank, Skill
 from cosplay.skillbank.store import SkillStore
@@ -94,13 +93,13 @@ async def milliseconds(game, guard, aside, folder, skills):
         return Instant()
 
     settings = EvalConfig(game=game, model="openai:any", guard=guard)
-    cast = await casting(settings, hire, ledger_for(settings))
+    models, ledger = await models_of(settings, hire), ledger_for(settings)
     with (
-        cast.ledger.kept_in(folder.usage),
+        ledger.kept_in(folder.usage),
         closing(SkillStore(aside.embedder())) as store,
         closing(Executor(settings.concurrency)) as executor,
     ):
-        arena = Arena(settings, cast, folder, Progress(), executor, store)
+        arena = Arena(settings, models, ledger, folder, Progress(), executor, store)
         player = arena.player(bank_for(settings.spec, skills), {})
         await arena.play("warm-up", player, [0])
         began, aside.seconds, outcomes = time.process_time(), 0.0, []

@@ -10,12 +10,13 @@ from typing import Literal
 from ..runtime.budget import announce, ledger_for
 from ..runtime.config.agents import COSPLAY, PLAIN
 from ..runtime.config.inheritance import MAY_CHANGE
-from ..runtime.manifest import Manifest, record_manifest
+from ..runtime.manifest import record_manifest
 from ..runtime.origins import current, recording
 from ..runtime.play.arena import Arena
-from ..runtime.play.cast import casting, loading
 from ..runtime.play.executors import executor_for
+from ..runtime.play.models import loading, models_of
 from ..runtime.progress import Progress, Strand
+from ..runtime.reports import Manifest
 from ..runtime.sync import interruptible
 from ..skillbank.store import SkillStore
 from ..traces.folder import RunFolder
@@ -39,9 +40,9 @@ async def opened(
         executor = stack.enter_context(closing(executor_for(configs, progress)))
         arenas = []
         for settings, bank in zip(configs, banks, strict=True):
-            cast, store, embedder = await casting(settings, loader.model, ledger), None, None
+            models, store, embedder = await models_of(settings, loader.model), None, None
             recalls = settings.agent not in PLAIN and (bank.skills or command == "ablate")
-            if (recalls and cast.agent) or settings.agent not in (COSPLAY, "react", *PLAIN):
+            if (recalls and "action" in models) or settings.agent not in (COSPLAY, "react", *PLAIN):
                 embedder = loader.embedder(
                     settings.embedder,
                     settings.embedder_base_url,
@@ -49,7 +50,7 @@ async def opened(
                     settings.embedder_key_variable,
                 )
                 store = stack.enter_context(closing(SkillStore(embedder)))
-            arenas.append(partial(Arena, settings, cast, store=store, embedder=embedder))
+            arenas.append(partial(Arena, settings, models, ledger, store=store, embedder=embedder))
         folder = RunFolder(Path(out)) if out else RunFolder.fresh(command)
         stack.enter_context(folder.claimed())
         games = [settings.stored() for settings in configs]

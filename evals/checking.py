@@ -9,7 +9,7 @@ from ..llm.names import EMBEDDED, prefix_of
 from ..runtime.budget import ledger_for
 from ..runtime.config.resolving import parts_of, resolved
 from ..runtime.config.settings import EvolveConfig
-from ..runtime.play.cast import loading
+from ..runtime.play.models import loading
 from ..runtime.progress import Progress
 from ..runtime.sync import run_sync
 from ..traces.errors import InputError

@@ -8,7 +8,7 @@ from pathlib import Path
 from statistics import fmean
 from typing import TypeAlias
 
-from ..runtime.manifest import Manifest
+from ..runtime.reports import Manifest
 from ..traces.errors import InputError
 from ..traces.folder import RunFolder
 from ..traces.seeds import seeds_for

@@ -7,8 +7,9 @@ from pathlib import Path
 from typing import Any
 
 from ..graphs.round_state import RoundsGraph
-from ..graphs.run_loop import open_run, play_rounds
+from ..graphs.run_loop import play_rounds
 from ..runtime.config.settings import EvolveConfig
+from ..runtime.opening import open_run
 from ..runtime.play.arena import Arena
 from ..runtime.play.diagnostics import EpisodesFailedError
 from ..runtime.play.jobs import Player

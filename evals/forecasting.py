@@ -15,7 +15,6 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 from ..agents.curator import DOUBTS_ASKED
-from ..graphs.run_loop import resumed
 from ..graphs.skill_bank import AGENT_GATE_EPISODES
 from ..graphs.training_data import SELECTION_SHARE
 from ..llm.choices import answer_line
@@ -27,10 +26,11 @@ from ..llm.model import Model, Reply, Request
 from ..runtime.budget import ledger_for, stated
 from ..runtime.config.resolving import resolved
 from ..runtime.config.settings import EvolveConfig, Settings
+from ..runtime.opening import resumed
 from ..runtime.play.arena import Arena
-from ..runtime.play.cast import casting
 from ..runtime.play.executor import Executor
 from ..runtime.play.jobs import Player
+from ..runtime.play.models import models_of
 from ..runtime.progress import Progress
 from ..runtime.sync import run_sync
 from ..skillbank.files import read_bank
@@ -142,14 +142,16 @@ async def _forecast(
             bank = read_bank(config.bank) if config.bank else Bank()
         else:
             [settings], bank = completed([config]), config.skills()
-        cast = await casting(settings, hire, Ledger({}))
+        models = await models_of(settings, hire)
         with (
             TemporaryDirectory() as scratch,
             closing(SkillStore(embedder := load_embedder(LEXICAL))) as store,
             closing(Executor(settings.concurrency)) as executor,
         ):
             folder = RunFolder(Path(scratch))
-            arena = Arena(settings, cast, folder, Progress(), executor, store, embedder)
+            arena = Arena(
+                settings, models, Ledger({}), folder, Progress(), executor, store, embedder
+            )
             seen = await _rehearse(arena, bank)
             stages = _evolving if isinstance(config, EvolveConfig) else _evaluating
             items = list(stages(arena, seen))
@@ -194,13 +196,13 @@ def _evolving(arena: Arena[Any], seen: _Rehearsal) -> Iterator[_Item]:
     fewest = min(mining.agent_trials, settings.guard == "off") * trial
     gate = (fewest, mining.agent_trials * trial) if arena.has_model else (0, 0)
     if settings.teacher:
-        teacher = settings.teacher.name if arena.cast.teacher else None
+        teacher = settings.teacher.name if "teacher" in arena.models else None
         played = settings.episodes + settings.teacher_episodes
         yield from seen.play("teacher", (played + gate[0], played + gate[1]), teacher)
         if teacher:
             yield _Item("teacher", seen.call(teacher), 2, 2 * _questions(settings))
     yield from seen.play("play", (own * settings.episodes,) * 2)
-    for role in (role for role in BANK_ROLES if role in arena.cast.agent):
+    for role in (role for role in BANK_ROLES if role in arena.models):
         name, passes = settings.part(role).name, mining.changes + 1
         yield _Item(
             "mining", seen.call(name), own * (role != "segment"), own * passes * DOUBTS_ASKED

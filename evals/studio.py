@@ -10,8 +10,8 @@ from ..graphs.coevolution import coevolution_graph
 from ..graphs.optional_nodes import approve_changes
 from ..graphs.rewiring import with_node
 from ..graphs.round_state import RoundsGraph
-from ..graphs.run_loop import open_run
 from ..runtime.config.settings import EvolveConfig
+from ..runtime.opening import open_run
 from ..runtime.reports import RoundReport, Run
 from .config import EvalConfig
 from .evaluation import Evaluation, aevaluate

@@ -1,5 +1,6 @@
 """The LangGraph wiring, a run's configuration, and who sits in which seat."""
 
+from ..runtime.opening import open_run
 from ..runtime.progress import Progress
 from ..runtime.reports import RoundReport, Run
 from .coevolution import coevolution_graph
@@ -8,7 +9,6 @@ from .offline_mining import Mined, mine
 from .optional_nodes import approve_changes, rewarding
 from .rewiring import with_node
 from .round_state import RoundState
-from .run_loop import open_run
 from .skill_bank import skill_bank_graph
 from .tool_agents import LearnedSkills, TasksFailedError, alearn_skills, learn_skills
 

@@ -99,7 +99,7 @@ async def skill_bank_agent(
     recent = range(1, round)[-REMEMBERED_ROUNDS:]
     past = [replace(load(folder.report(n, "bank"), BankReport), calls=()) for n in recent]
     leader, taught = leader_of(state, round, arena), is_taught(round, arena)
-    samplers = arena.cast.teacher if taught else arena.samplers(leader)
+    samplers = {} if taught and not leader.uses_model else arena.samplers(leader)
     workshop = Workshop(arena, round, leader, samplers, past)
     played = workshop.load((b, seed) for b, seeds in state["episodes"].items() for seed in seeds)
     mined: dict[str, Any] = {"bank": leader.bank, "evidence": played}

@@ -47,7 +47,9 @@ def leader_of(state: RoundState, round: int, arena: Arena[EvolveConfig]) -> Play
     if not is_taught(round, arena):
         return agent_of(state, arena)
     bank, temperature = bank_of(state, arena), arena.settings.temperature
-    return Player("teacher" if arena.cast.teacher else "follower", bank, temperature=temperature)
+    return Player(
+        "teacher" if "teacher" in arena.models else "follower", bank, temperature=temperature
+    )
 
 
 async def play_within_budget(

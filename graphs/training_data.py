@@ -10,8 +10,9 @@ from ..envs.table import first_table, replays
 from ..runtime.config.agents import COSPLAY
 from ..runtime.config.settings import EvolveConfig
 from ..runtime.play.arena import Arena
+from ..runtime.play.jobs import Player
 from ..traces.records import BANK_ROLES, Call, Episode, Group, Lesson, Role
-from ..traces.seeds import derive, seeds_for
+from ..traces.seeds import derive, is_held_out, seeds_for
 from ..traces.storage import save
 from ..training.data import decision_points, groups, lessons
 from ..training.data.bank_questions import ScoredQuestion
@@ -36,7 +37,10 @@ async def demonstrate(state: RoundState, runtime: Context) -> RoundState:
         taught = list(lessons.from_model(episodes))
     else:
         teach = partial(
-            lessons.from_follower, game=arena.game, bank=teacher.bank, student=arena.cast.agent
+            lessons.from_follower,
+            game=arena.game,
+            bank=teacher.bank,
+            student=arena.samplers(teacher),
         )
         taught = [lesson for point in decision_points.logged(episodes) for lesson in teach(point)]
     if not any(lesson.role == "action" for lesson in taught):
@@ -55,7 +59,7 @@ async def log_bank_lessons(
     calls: Sequence[Call],
 ) -> None:
     """The teacher's replies while it built the bank, and its answers to the quizzes."""
-    teacher = arena.cast.teacher
+    teacher = arena.samplers(Player("teacher")) if "teacher" in arena.models else {}
 
     async def answer(scored: ScoredQuestion) -> list[Lesson]:
         if not teacher:
@@ -172,7 +176,12 @@ async def _log_episode_groups(
             group
             for seed in seeds
             for group in groups.episode_groups(
-                role, takes[seed], count, scale, decision_points.is_held_out(seed), seed
+                role,
+                takes[seed],
+                count,
+                scale,
+                is_held_out(seed, decision_points.HELD_OUT_EVERY),
+                seed,
             )
         ]
         save(arena.folder.groups(role, round), logged, list[Group])

@@ -9,13 +9,14 @@ from typing import TypeVar
 from ..agents.bank_prompts import BankContext
 from ..agents.curator import Curator
 from ..agents.sampler import Samplers
-from ..runtime.config.settings import EvolveConfig, Mining
+from ..runtime.config.settings import EvolveConfig
 from ..runtime.play.arena import Arena
 from ..runtime.play.jobs import Job, Outcome, Player, scores_of
 from ..runtime.reports import BankReport, Exploration
 from ..skillbank.evidence.downsampling import EPISODE_BYTES, downsampled
 from ..skillbank.search import precedents
 from ..skillbank.search.gate import Scores, Trial
+from ..skillbank.search.policy import Mining
 from ..skillbank.skill import Bank
 from ..traces.records import Call, Episode, Role
 from ..traces.replay import Kept, refill

@@ -1,45 +1,21 @@
 """`run.json`: the settings that a folder was begun with, and to which it is held."""
 
 from collections.abc import Collection, Iterator
-from dataclasses import dataclass
 from itertools import zip_longest
-from typing import Annotated, Any, Literal
-
-from pydantic import Field
+from typing import Any
 
 from ..llm.names import NO_MODEL
-from ..traces.errors import DamagedError, InputError
+from ..traces.errors import InputError
 from ..traces.folder import RunFolder
 from ..traces.secrets import is_withheld, withheld
-from ..traces.storage import load, save
+from ..traces.storage import save
 from .config.inheritance import BODIES, is_same, matches
 from .config.layering import flattened
 from .config.models import RULES
+from .reports import Manifest, read_manifest
 from .restarting import clear, has_answered, is_blank
 
 _OPEN_TABLES = ("options", "roles", "seats", "opponent", "teacher", "extra_body")
-
-
-@dataclass(frozen=True, slots=True)
-class Manifest:
-    """The resolved settings of each game that the folder is about.
-
-    `edition` is a digest of the game's own file, in a run that has no `origins.json`.
-    """
-
-    command: Literal["evolve", "eval", "ablate"]
-    games: Annotated[list[dict[str, Any]], Field(min_length=1)]
-    edition: str | None = None
-
-
-def read_manifest(folder: RunFolder) -> Manifest:
-    try:
-        return load(folder.manifest, Manifest)
-    except DamagedError:
-        raise InputError(
-            f"{folder.manifest} is damaged, or is another program's. "
-            "Restore it from a copy, or name another folder."
-        ) from None
 
 
 def check_manifest(folder: RunFolder, manifest: Manifest, may_change: Collection[str]) -> None:

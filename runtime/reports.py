@@ -5,20 +5,19 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from itertools import count
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from pydantic import AliasChoices, Field
 
-from ..skillbank.search.gate import Ruling, Trial
+from ..skillbank.search.gate import Ruling, Trial, Written
 from ..skillbank.skill import Bank
-from ..traces.errors import InputError
+from ..traces.errors import DamagedError, InputError
 from ..traces.folder import RunFolder
 from ..traces.records import Call, Role, Usage
 from ..traces.replay import Kept
 from ..traces.statistics import Estimate
 from ..traces.storage import load
 from ..training.plan import AdapterReport
-from .manifest import read_manifest
 
 
 @dataclass(frozen=True, slots=True)
@@ -52,11 +51,13 @@ class RoundReport:
 
     Round 0 is the agent before any learning. `change` is against the last round that was kept.
     `reward_scale` divides the game's rewards in training, and is fixed by the first groups.
-    `failed` counts the validation episodes that did not finish.
+    `failed` counts the validation episodes that did not finish. A round has no `validation` if
+    its task is no game, or if the budget could not cover one. `written` says what became of each
+    skill that the writer wrote.
     """
 
     round: int
-    validation: Estimate
+    validation: Estimate | None
     scores: dict[int, float]
     change: Estimate | None
     kept: bool
@@ -66,10 +67,33 @@ class RoundReport:
     training: tuple[AdapterReport, ...] = ()
     reward_scale: float | None = None
     failed: int = 0
+    written: tuple[Written, ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class Manifest:
+    """`run.json`: the command that made a folder, and its settings for each game or task.
+
+    `edition` is a digest of the game's own file, in a run that has no `origins.json`.
+    """
+
+    command: Literal["evolve", "eval", "ablate", "learn", "mine"]
+    games: Annotated[list[dict[str, Any]], Field(min_length=1)]
+    edition: str | None = None
+
+
+def read_manifest(folder: RunFolder) -> Manifest:
+    try:
+        return load(folder.manifest, Manifest)
+    except DamagedError:
+        raise InputError(
+            f"{folder.manifest} is damaged, or is another program's. "
+            "Restore it from a copy, or name another folder."
+        ) from None
 
 
 class Run:
-    """The folder of a co-evolution run. Reading it takes no lock and executes nothing."""
+    """The folder of a run that learns. Reading it takes no lock and executes nothing."""
 
     path: Path
     settings: Mapping[str, Any]
@@ -80,7 +104,7 @@ class Run:
         if not self._folder.manifest.is_file():
             raise InputError(f"{path} is not a run. Name a folder that `cosplay evolve` made.")
         manifest = read_manifest(self._folder)
-        if manifest.command != "evolve":
+        if manifest.command in ("eval", "ablate"):
             raise InputError(f"{path} is an eval. Name a folder that `cosplay evolve` made.")
         self.settings = manifest.games[0]
 

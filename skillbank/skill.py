@@ -89,13 +89,14 @@ class Evidence(Record):
 
     `gain` is the effect on score of the last change that the gate accepted, so a skill without
     one is not gated. `pass_rate` is over `verified_on` held-out segments, and is None while the
-    skill ensures nothing.
+    skill ensures nothing. `confidence` is that of the gain's interval, if it was recorded.
     """
 
     gain: Estimate | None = None
     pass_rate: float | None = None
     verified_on: int = 0
     segments: tuple[Citation, ...] = ()
+    confidence: float | None = Field(None, exclude_if=lambda value: value is None)
 
 
 class Skill(Record):
@@ -118,6 +119,11 @@ class Skill(Record):
     def label(self) -> str:
         """How it is named among the `parents` of another."""
         return f"{self.name}@{self.version}"
+
+    @property
+    def standing(self) -> Literal["proven", "on trial"]:
+        """Proven once a trial has measured a gain. A retired skill is in no bank."""
+        return "proven" if self.evidence.gain else "on trial"
 
     @property
     def mined(self) -> bool:

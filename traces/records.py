@@ -138,6 +138,7 @@ class Choice:
     """A move, as an index into the view's moves, and how it came about.
 
     `plan_step` is an index into the skill's plan. `allowed` has the moves that the guard let pass.
+    `advice` names the skills that the prompt showed beside the active `skill`.
     """
 
     move: int
@@ -149,6 +150,7 @@ class Choice:
     calls: tuple[Call, ...] = ()
     plan_step: int | None = None
     allowed: tuple[int, ...] | None = None
+    advice: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True, slots=True)
@@ -180,6 +182,7 @@ class Episode:
     """One game from the agent's seat. A failed episode has an error and no score.
 
     `plans` has the steps of each skill that was taken up, in words, since no bank may keep it.
+    `final_text` is what the seat saw at the end. `feedback` is for the writer alone.
     """
 
     game: GameSpec
@@ -194,6 +197,8 @@ class Episode:
     opponent_invalid_replies: int = 0
     plans: dict[str, tuple[str, ...]] = field(default_factory=dict)
     seconds: float = field(default=0.0, compare=False)
+    final_text: str = ""
+    feedback: str = ""
 
     def facts_at(self, step: int) -> Facts:
         """The state facts before a step, or at the end for the step after the last."""

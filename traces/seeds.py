@@ -24,3 +24,13 @@ def seeds_for(purpose: Purpose, *parts: object) -> range:
 def purpose_of(seed: int) -> Purpose | None:
     """What a seed is for, if it lies in any band."""
     return dict(enumerate(get_args(Purpose))).get(seed // _BAND)
+
+
+def is_held_out(key: int | str, one_in: int) -> bool:
+    """Whether a seed or a name is kept from learning, to measure on. It never changes sides.
+
+    Each block of `one_in` consecutive seeds has exactly one that is held out. Its place in the
+    block is random, because seats rotate with the seed.
+    """
+    number = key if isinstance(key, int) else derive(key)
+    return number % one_in == derive(number // one_in) % one_in

@@ -74,6 +74,7 @@ class Part(Strict):
     key_variable: Variable | None = None
     style: Annotated[Style | None, BeforeValidator(folded)] = None
     max_tokens: int | None = Field(None, ge=1)
+    max_prompt_tokens: int | None = Field(None, ge=100)
     thinking: bool | None = None
     extra_body: dict[str, JsonValue] = {}
 

@@ -15,6 +15,7 @@ from ...llm.api.providers import placed
 from ...llm.embedders import LEXICAL, MINILM
 from ...llm.names import DEFAULT_MODEL, NO_MODEL, weights_of
 from ...llm.vllm.server import Serving
+from ...skillbank.search.policy import Mining
 from ...traces.errors import InputError, unknown
 from ...traces.records import (
     BANK_ROLES,
@@ -39,21 +40,6 @@ FOLLOWER = "follower"
 UNLIMITED: Final = "none"
 
 _Price = Annotated[tuple[Annotated[float, Field(ge=0)], ...], Field(min_length=2, max_length=4)]
-
-
-class Mining(Strict):
-    """How hard the skill-bank agent looks, and how strict the gate is."""
-
-    changes: int = Field(1, ge=1, description="The most additions that a round may accept.")
-    candidates: int = Field(32, ge=1, description="The most mined changes screened at once.")
-    explore: float = Field(0.25, gt=0, le=1, description="Random moves in exploring episodes.")
-    effort: float = Field(1.0, gt=0, description="Scales the game steps spent without a model.")
-    confidence: float = Field(0.997, gt=0, lt=1, description="Of the gate's interval.")
-    margin: float = Field(0.02, ge=0, description="Share of the score that a cut may cost.")
-    gate_episodes: int | None = Field(None, ge=2, le=100_000, description="Seeds of a trial.")
-    agent_trials: int = Field(2, ge=0, description="The most trials a round that a model plays.")
-    replay: int = Field(24, ge=0, description="Episodes in the replay buffer.")
-    budget_reserve: float = Field(0.3, ge=0, lt=1, description="Share of a budget kept from play.")
 
 
 class Settings(Strict):
@@ -82,6 +68,7 @@ class Settings(Strict):
     temperature: float = Field(0.3, ge=0)
     max_tokens: int = Field(2048, ge=1)
     max_prompt_tokens: int = Field(8000, ge=100)
+    advice_tokens: int = Field(600, ge=0)
     clip_prompts: bool = False
     timeout: float = Field(300, gt=0)
     roles: dict[Role, Part] = {}
@@ -186,6 +173,7 @@ class Settings(Strict):
         if not part.extra_body and not part.base_url and model == self.model:
             filled["extra_body"] = self.extra_body
         filled |= {"model": model, "max_tokens": part.max_tokens or self.max_tokens}
+        filled["max_prompt_tokens"] = part.max_prompt_tokens or self.max_prompt_tokens
         return part.model_copy(update=filled)
 
     def stored(self) -> dict[str, Any]:
@@ -269,6 +257,6 @@ def _without_secrets(table: Mapping[str, Any]) -> dict[str, Any]:
 
 def _given(value: Any) -> Any:
     """Unlike pydantic's own dump, this leaves a LangChain model as it is."""
-    if isinstance(value, Strict | Training | Serving):
+    if isinstance(value, Strict | Mining | Training | Serving):
         return {key: _given(getattr(value, key)) for key in value.model_fields_set}
     return {key: _given(each) for key, each in value.items()} if isinstance(value, dict) else value

@@ -7,35 +7,40 @@ from pathlib import Path
 from typing import Generic, TypeVar
 
 from ...agents.baselines.rules import Baseline
+from ...agents.match import Match
 from ...agents.readability import UnusableRepliesError
 from ...agents.sampler import Samplers
-from ...agents.seat import Agent
+from ...agents.seat import Seat
 from ...envs.table import first_table
 from ...llm.embedders import Embedder
 from ...llm.ledger import Ledger
+from ...llm.model import Model
 from ...llm.vllm.model import Vllm
 from ...skillbank.skill import Bank
 from ...skillbank.store import SkillStore
 from ...traces.errors import DamagedError
 from ...traces.folder import RunFolder
-from ...traces.records import BANK_ROLES, Episode, Role
+from ...traces.records import BANK_ROLES, DECISION_ROLES, Episode, Role
 from ...traces.storage import load
 from ..config.agents import COSPLAY, PLAIN, graph_of
-from ..config.resolving import BASELINES, OTHER_SEATS, seated
+from ..config.resolving import BASELINES, OTHER_SEATS, account_of, parts_of, seated
 from ..config.settings import Settings
 from ..progress import Progress
-from .cast import Cast
 from .diagnostics import LEARNING_FAILURES, BatchCheck
 from .executor import Executor
 from .jobs import Job, Outcome, Player, discard_unusable
+from .models import sampler_for
 
 S = TypeVar("S", bound=Settings)
 
 
 @dataclass
 class Arena(Generic[S]):
+    """`models` has the model behind each account: a role, the teacher or an opponent."""
+
     settings: S
-    cast: Cast
+    models: Mapping[str, Model]
+    ledger: Ledger
     folder: RunFolder
     progress: Progress
     executor: Executor
@@ -49,18 +54,23 @@ class Arena(Generic[S]):
             seat: None if part.base_url else part.model
             for seat, part in seated(self.settings).items()
         }
-
-    @property
-    def ledger(self) -> Ledger:
-        return self.cast.ledger
+        self._samplers = {
+            account: replace(
+                sampler_for(account, part, self.models[account], self.ledger),
+                temperature=self.settings.temperature,
+                may_clip=self.settings.clip_prompts,
+                advice_tokens=self.settings.advice_tokens,
+            )
+            for account, part in parts_of(self.settings).items()
+        }
 
     @property
     def has_model(self) -> bool:
-        return "action" in self.cast.agent
+        return "action" in self.models
 
     @property
     def served(self) -> list[Vllm]:
-        return list(dict.fromkeys(m for m in self.cast.models.values() if isinstance(m, Vllm)))
+        return list(dict.fromkeys(m for m in self.models.values() if isinstance(m, Vllm)))
 
     @property
     def bots(self) -> Baseline:
@@ -72,7 +82,7 @@ class Arena(Generic[S]):
         """Who the agent is measured against. Never itself: that would move the yardstick too."""
 
         def player(seat: str) -> Player:
-            if seat in self.cast.opponents:
+            if account_of(seat) in self.models:
                 return Player("opponent", temperature=self.settings.temperature)
             return Player(self._baseline(seat) or self.bots)
 
@@ -91,36 +101,38 @@ class Arena(Generic[S]):
         return player if self._named.get(OTHER_SEATS) == "self" else self.rivals
 
     def samplers(self, player: Player) -> Samplers:
-        """The agent's, each with its adapter."""
-        own = self.cast.agent
+        """The agent's roles with the player's adapters, or the teacher in each of those roles."""
+        own = {r: self._samplers[r] for r in self.settings.cast_roles if r in self._samplers}
+        if player.kind == "teacher":  # It answers the prompts that its student will be given.
+            return {r: replace(self._samplers["teacher"], style=own[r].style) for r in own}
         return {role: replace(own[role], adapter=player.adapters.get(role)) for role in own}
 
-    def agent_of(self, player: Player, seat: str) -> Agent:
-        opponents, samplers = self.cast.opponents, self.samplers(player)
+    def seat_for(self, player: Player, name: str, match: Match) -> Seat:
+        samplers, graph = self.samplers(player), self._graph
         if player.kind == "opponent":
-            samplers = opponents.get(seat) or opponents[OTHER_SEATS]
-        elif player.kind == "teacher":
-            samplers = self.cast.teacher
-        sampling = {
-            role: replace(sampler, temperature=player.temperature, keeps_tokens=player.take > 0)
-            for role, sampler in samplers.items()
-            if role not in BANK_ROLES
-        }
-        return Agent(
-            graph=self._usual_graph if player.kind == "opponent" else self._graph,
-            samplers=sampling,
-            bank=player.bank,
-            store=self.store,
+            own = self._samplers.get(account_of(name)) or self._samplers[account_of(OTHER_SEATS)]
+            samplers, graph = dict.fromkeys(DECISION_ROLES, own), self._usual_graph
+        return Seat(
+            name,
+            match,
+            graph,
+            {
+                role: replace(sampler, temperature=player.temperature, keeps_tokens=player.take > 0)
+                for role, sampler in samplers.items()
+                if role not in BANK_ROLES
+            },
+            player.bank,
+            self.store,
+            self.embedder,
             guard=player.guard,
             take=player.take,
-            embedder=self.embedder,
             memory=player.memory if player.practising else deepcopy(player.memory),
             practising=player.practising,
         )
 
     async def serve(self, adapters: Mapping[Role, Path]) -> None:
         for model in self.served:
-            await model.swap([adapters[r] for r in adapters if self.cast.models[r] is model])
+            await model.swap([adapters[r] for r in adapters if self.models[r] is model])
 
     async def run(self, jobs: Sequence[Job], check: BatchCheck | None = None) -> list[Outcome]:
         paid = any(job.uses_model for job in jobs)

@@ -13,7 +13,7 @@ from langgraph.errors import GraphInterrupt
 
 from ...agents.baselines.rules import baseline
 from ...agents.match import Match, Policy
-from ...agents.seat import Agent, Seat
+from ...agents.seat import Seat
 from ...envs.table import MAX_TURNS, EndlessGameError, Table
 from ...skillbank.follower import Follower
 from ...traces.errors import InputError, RunStoppedError, described
@@ -39,12 +39,12 @@ def play_plain(job: Job) -> Episode:
     return failed
 
 
-async def play_graph(job: Job, agent_of: Callable[[Player, str], Agent]) -> Episode:
+async def play_graph(job: Job, seat_for: Callable[[Player, str, Match], Seat]) -> Episode:
     """Play a job in which each seat that has an agent runs that agent's graph."""
     try:
         seating = _Seating(job)
         seats = {
-            name: Seat(name, agent_of(player, name), seating.match)
+            name: seat_for(player, name, seating.match)
             for name, player in seating.players.items()
             if player.uses_model
         }
@@ -65,7 +65,7 @@ async def _sit(seat: Seat) -> None:
     while await seat.turn():
         made = seat.step
         try:
-            state = await seat.agent.graph.ainvoke(
+            state = await seat.graph.ainvoke(
                 state or {}, {"recursion_limit": 20 * MAX_TURNS}, context=seat
             )
         except GraphInterrupt:

@@ -18,7 +18,8 @@ from typing import Any, Protocol, TypeVar
 import loky
 from loky.process_executor import ShutdownExecutorError
 
-from ...agents.seat import Agent
+from ...agents.match import Match
+from ...agents.seat import Seat
 from ...envs.user_files import edition
 from ...llm.ledger import Ledger
 from ...traces.errors import BudgetSpentError, RunStoppedError
@@ -44,7 +45,7 @@ class Host(Protocol):
     @property
     def ledger(self) -> Ledger: ...
 
-    def agent_of(self, player: Player, seat: str) -> Agent: ...
+    def seat_for(self, player: Player, name: str, match: Match) -> Seat: ...
 
 
 class Executor:
@@ -103,7 +104,7 @@ class Executor:
 
     async def _play_graph(self, job: Job, host: Host) -> Episode:
         with host.ledger.journaling(job.path and journal_beside(job.path)):
-            return await play_graph(job, host.agent_of)
+            return await play_graph(job, host.seat_for)
 
     async def _play_plain(self, jobs: Sequence[Job]) -> list[Outcome]:
         if self._workers == 1:

@@ -27,10 +27,10 @@ from ..config.resolving import parts_of
 from ..config.settings import Settings
 from ..progress import Progress
 from .arena import Arena
-from .cast import casting, loading
 from .episodes import play_graph, play_plain
 from .executor import Executor, Host
 from .jobs import Job, Outcome, keep, outcome_of, saved
+from .models import loading, models_of
 
 TRIES, SHUNNED_FOR = 6, 60
 
@@ -149,21 +149,23 @@ class _Worker:
                     self._arenas[settings.game] = await self._open(settings)
             arena = self._arenas[settings.game]
             calls = arena.ledger.open_tab()
-            return await play_graph(job, arena.agent_of), calls
+            return await play_graph(job, arena.seat_for), calls
         except CosplayError as error:
             return error, calls
 
     async def _open(self, settings: Settings) -> Arena[Settings]:
         loader: Loader = await self._stack.enter_async_context(loading([settings], Progress()))
-        cast = await casting(settings, loader.model, Ledger({}))
+        models, ledger = await models_of(settings, loader.model), Ledger({})
         embedder = loader.embedder(
             settings.embedder,
             settings.embedder_base_url,
-            cast.ledger,
+            ledger,
             settings.embedder_key_variable,
         )
         store = self._stack.enter_context(closing(SkillStore(embedder)))
-        return Arena(settings, cast, RunFolder(Path()), Progress(), Executor(1), store, embedder)
+        return Arena(
+            settings, models, ledger, RunFolder(Path()), Progress(), Executor(1), store, embedder
+        )
 
 
 def travels(settings: Settings) -> bool:

@@ -67,7 +67,8 @@ class Screened:
 class Ruling:
     """The gate's verdict on a `change` to a skill, and the gain in score that it measured.
 
-    The gain's interval is at the gate's confidence. `margin` is the score that a cut may cost.
+    `margin` is the score that a cut may cost. The gain's interval is at `confidence`, or if that
+    is None at the run's `mining.confidence`. With the `judge` "logs", the gain is only estimated.
     """
 
     change: str
@@ -76,6 +77,17 @@ class Ruling:
     verdict: Verdict
     gain: Estimate
     margin: float
+    judge: Literal["paired", "shared", "logs"] = "paired"
+    confidence: float | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Written:
+    """What became of a skill that the writer wrote, in the words that the writer is told."""
+
+    name: str
+    status: Literal["tried", "waiting", "returned"]
+    detail: str
 
 
 @dataclass(frozen=True, slots=True)

@@ -11,9 +11,9 @@ from extras import needs
 from lessons import game
 from play import bank, planted, skill
 
+from cosplay.agents import Seat
 from cosplay.agents.notes import noted
 from cosplay.agents.sampler import Sampler
-from cosplay.agents.seat import Agent
 from cosplay.graphs.episode import episode_graph
 from cosplay.llm.embedders import load_embedder
 from cosplay.llm.metered import FEWEST_CHARACTERS
@@ -42,14 +42,12 @@ def play():
             sampler = Sampler(
                 Script(reply), "full", max_prompt_tokens=budget, may_clip=budget < 8000
             )
-            agent = Agent(
-                episode_graph().compile(),
-                dict.fromkeys(DECISION_ROLES, sampler),
-                bank(*skills),
-                store,
-                guard,
-            )
-            episode = asyncio.run(play_graph(job, lambda *_: agent))
+            agent = episode_graph().compile(), dict.fromkeys(DECISION_ROLES, sampler)
+
+            def seat_for(player, name, match):
+                return Seat(name, match, *agent, bank(*skills), store, guard=guard)
+
+            episode = asyncio.run(play_graph(job, seat_for))
         assert episode.error is None
         return episode
 

@@ -5,8 +5,7 @@ import sys
 
 import pytest
 
-from cosplay.runtime.manifest import Manifest
-from cosplay.runtime.reports import RoundReport
+from cosplay.runtime.reports import Manifest, RoundReport
 from cosplay.skillbank import Bank, PlanStep, Skill, edits
 from cosplay.skillbank.conditions import parse
 from cosplay.skillbank.files import read_bank, write_bank

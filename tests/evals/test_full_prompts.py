@@ -12,8 +12,8 @@ from runs import Listener, asked, calls, episodes
 
 from cosplay.envs.table import first_table
 from cosplay.evals import EvalConfig, EvolveConfig, evaluate
-from cosplay.graphs import Run
-from cosplay.graphs.run_loop import open_run, play_rounds
+from cosplay.graphs import Run, open_run
+from cosplay.graphs.run_loop import play_rounds
 from cosplay.traces import RunStoppedError
 
 

@@ -14,8 +14,8 @@ from peft import PeftModel
 from runs import Listener, calls, episodes
 
 from cosplay.evals import EvolveConfig, check, evolve
-from cosplay.graphs import Run
-from cosplay.graphs.run_loop import open_run, play_rounds
+from cosplay.graphs import Run, open_run
+from cosplay.graphs.run_loop import play_rounds
 from cosplay.llm.local.weights import load_weights
 from cosplay.traces.records import Group
 from cosplay.traces.storage import load

@@ -17,8 +17,7 @@ from runs import asked
 from cosplay.cli import main
 from cosplay.envs.catalogue import catalogue
 from cosplay.evals import EvalConfig, EvolveConfig, evaluate, evolve, measuring
-from cosplay.runtime.manifest import Manifest
-from cosplay.runtime.reports import BankReport, RoundReport
+from cosplay.runtime.reports import BankReport, Manifest, RoundReport
 from cosplay.skillbank import Bank, Skill, edits, write_bank
 from cosplay.skillbank.conditions import parse
 from cosplay.skillbank.search.gate import Trial

@@ -18,7 +18,7 @@ from ...skillbank.evidence.contracts import Instances
 from ...skillbank.evidence.segments import CLOSE_CALL, Label, Stretch
 from ...skillbank.search.gate import Screened
 from ...traces.records import Group, Lesson
-from ...traces.seeds import derive
+from ...traces.seeds import is_held_out
 
 T = TypeVar("T")
 
@@ -60,7 +60,7 @@ def segment(
         for stretch in rng.sample(alike, min(max(STRETCHES // len(by_label), 1), len(alike))):
             best = sorted(stretch.scores, key=lambda label: -stretch.scores[label])[:SHORTLIST]
             labels = rng.sample(best, len(best))
-            held_out = _is_held_out(stretch.citation.seed)
+            held_out = is_held_out(stretch.citation.seed, ONE_HELD_OUT_IN)
             rewards = [_label_reward(stretch, label) for label in labels]
             yield ScoredQuestion(bank_prompts.segment(brief, stretch, labels), rewards, held_out)
 
@@ -99,10 +99,6 @@ def _offers(
 ) -> Iterator[tuple[list[T], bool]]:
     """A few shortlists, and whether each is held out. A name is on the same side in every round."""
     for held_out, draws in ((True, DRAWS // 2), (False, DRAWS)):
-        pool = [each for each in candidates if _is_held_out(name(each)) is held_out]
+        pool = [each for each in candidates if is_held_out(name(each), ONE_HELD_OUT_IN) is held_out]
         for _ in range(draws if len(pool) > SHORTLIST else int(len(pool) > 1)):
             yield rng.sample(pool, min(SHORTLIST, len(pool))), held_out
-
-
-def _is_held_out(name: object) -> bool:
-    return derive(name) % ONE_HELD_OUT_IN == 0

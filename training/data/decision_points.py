@@ -15,7 +15,7 @@ from ...envs.table import Table, Traits
 from ...skillbank.follower import Follower
 from ...skillbank.skill import Bank, PlanStep, Skill
 from ...traces.records import Episode, GameSpec, Step
-from ...traces.seeds import derive
+from ...traces.seeds import derive, is_held_out
 
 HELD_OUT_EVERY = 5
 COPIES_PER_EPISODE = 16
@@ -53,15 +53,10 @@ class DecisionPoint:
         return Situation(game, step.view, budget, recent, notes, skill, plan_step, intention, clips)
 
 
-def is_held_out(seed: int) -> bool:
-    """Whole episodes are held out, for good: one in every few seeds, and not one seat's alone."""
-    return (seed + seed // HELD_OUT_EVERY) % HELD_OUT_EVERY == 0
-
-
 def logged(episodes: Sequence[Episode]) -> list[DecisionPoint]:
     """Every step that offered a choice."""
     return [
-        DecisionPoint(episode, index, is_held_out(episode.seed))
+        DecisionPoint(episode, index, is_held_out(episode.seed, HELD_OUT_EVERY))
         for episode in episodes
         for index, step in enumerate(episode.steps)
         if len(step.view.moves) > 1
@@ -89,7 +84,7 @@ def copied(
         episode = Episode(game, seed, seat, table.score(seat), steps=tuple(match.steps(seat)))
         for index, copy in copies:
             if len(copy.view.moves) > 1:
-                yield DecisionPoint(episode, index, is_held_out(seed), copy)
+                yield DecisionPoint(episode, index, is_held_out(seed, HELD_OUT_EVERY), copy)
 
 
 def drawn(points: Sequence[DecisionPoint], count: int, seed: int) -> list[DecisionPoint]:

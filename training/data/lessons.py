@@ -8,15 +8,18 @@ from ...envs.table import Traits
 from ...llm.model import ModelError
 from ...skillbank.skill import Bank
 from ...traces.records import Episode, Lesson
+from ...traces.seeds import is_held_out
 from .bank_questions import ScoredQuestion, reply_for
-from .decision_points import DecisionPoint, is_held_out
+from .decision_points import HELD_OUT_EVERY, DecisionPoint
 
 
 def from_model(episodes: Sequence[Episode]) -> Iterator[Lesson]:
     """Every reply that could be read."""
     for episode in episodes:
         for call in (call for step in episode.steps for call in step.choice.calls if call.readable):
-            yield Lesson(call.role, call.prompt, call.reply, is_held_out(episode.seed))
+            yield Lesson(
+                call.role, call.prompt, call.reply, is_held_out(episode.seed, HELD_OUT_EVERY)
+            )
 
 
 async def from_question(teacher: Sampler, scored: ScoredQuestion, seed: int) -> list[Lesson]:
