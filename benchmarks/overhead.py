@@ -29,6 +29,7 @@ from cosplay.llm.model import Reply
 from cosplay.runtime.budget import ledger_for
 from cosplay.runtime.play.arena import Arena
 from cosplay.runtime.play.executor import Executor
+from cosplay.runtime.play.models import models_of
 from cosplay.skillbank import Bank, Skill
 from cosplay.skillbank.store import SkillStore
 from cosplay.traces.folder import RunFolder

@@ -14,7 +14,7 @@ from ..skillbank.files import read_bank
 from ..skillbank.skill import Bank
 from ..skillbank.store import SkillStore
 from ..traces.errors import InputError
-from ..traces.folder import Manifest, RunFolder, read_manifest
+from ..traces.folder import RunFolder
 from ..traces.seeds import derive, seeds_for
 from ..traces.storage import load, save
 from .budget import announce, ledger_for
