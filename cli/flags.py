@@ -86,6 +86,9 @@ EmbedderUrl = Annotated[str | None, Option(metavar="URL", help="The embedder's e
 EmbedderKeyVariable = Annotated[
     str | None, Option(metavar="NAME", help="The environment variable with the embedder's key.")
 ]
+Writer = Annotated[
+    str | None, Option(metavar="MODEL[@URL]", help="A model that writes skills, whoever plays.")
+]
 Teacher = Annotated[
     str | None, Option(metavar="MODEL[@URL]", help="A model, or follower, to imitate first.")
 ]

@@ -29,7 +29,7 @@ _FLAG_NAMES = {
 }
 _AS_WRITTEN = ("options", "prices", "extra_body")
 _FROM_ENVIRONMENT = (
-    *("model", "base_url", "key_variable", "roles", "teacher", "opponent", "seats"),
+    *("model", "base_url", "key_variable", "roles", "writer", "teacher", "opponent", "seats"),
     *("embedder", "embedder_base_url", "embedder_key_variable", "vllm"),
 )
 

@@ -36,6 +36,7 @@ from ..flags import (
     Seed,
     Style,
     Teacher,
+    Writer,
     only_in,
 )
 from ..output import print_result
@@ -49,6 +50,7 @@ def evolve(
     base_url: BaseUrl = None,
     key_variable: KeyVariable = None,
     roles: Roles = None,
+    writer: Writer = None,
     rounds: Annotated[int | None, Option(help="Rounds of play, mining and training.")] = None,
     episodes: Annotated[int | None, Option(help="The agent's episodes in a round.")] = None,
     no_train: Annotated[bool, Option("--no-train", help="Evolve the bank alone.")] = False,
@@ -124,6 +126,7 @@ def check(
     base_url: BaseUrl = None,
     key_variable: KeyVariable = None,
     roles: Roles = None,
+    writer: Writer = None,
     train: Annotated[
         bool, Option("--train", help="Also take one worst-case training step, and swap it in.")
     ] = False,

@@ -93,3 +93,12 @@ class Part(Strict):
         if isinstance(value, str) and (found := _AT_URL.fullmatch(value)):
             return {"model": found[1] or None, "base_url": found[2]}
         return {"model": value} if isinstance(value, str | BaseChatModel) else value
+
+
+WRITER: dict[str, JsonValue] = {"style": "full", "max_tokens": 8192, "max_prompt_tokens": 20_000}
+"""A writer reads whole episodes and writes several skills, so it needs more room than a player."""
+
+
+def as_writer(part: Part) -> Part:
+    """Give a part the writer's defaults, in place of any settings that it leaves open."""
+    return part.model_copy(update={k: v for k, v in WRITER.items() if getattr(part, k) is None})

@@ -32,7 +32,7 @@ from ...traces.storage import explain
 from ...training.plan import Training
 from .agents import COSPLAY, DEFAULTS, AgentName, agent_name
 from .layering import merged
-from .models import ModelName, Part, Strict, Urls, Variable, folded
+from .models import ModelName, Part, Strict, Urls, Variable, as_writer, folded
 from .presets import Preset, preset_for
 
 FOLLOWER = "follower"
@@ -187,7 +187,16 @@ class Settings(Strict):
     def over(self, defaults: Mapping[str, Any]) -> Self:
         """These settings, with `defaults` in place of any that were not given."""
         known = {key: value for key, value in defaults.items() if key in type(self).model_fields}
-        return self.read(merged(known, self.given()))
+        return self.read(merged(known, self._with_writer()))
+
+    def _with_writer(self) -> dict[str, Any]:
+        given, writer = self.given(), getattr(self, "writer", None)
+        given.pop("writer", None)
+        if not writer:
+            return given
+        if writer.model and self.roles.get("contract", Part()).model:
+            raise InputError("--writer and the contract role both name a model. Leave one out.")
+        return merged({"roles": {"contract": _given(as_writer(writer))}}, given)
 
     def with_preset(self, fallback: Preset | None = None) -> Self:
         """With the agent's own defaults, and then the preset's, for any that were not given."""
@@ -213,6 +222,7 @@ class EvolveConfig(Settings):
     train: bool = True
     arm: tuple[Literal["no-bank", "frozen-bank", "sft-only"], ...] = ()
     train_elsewhere: bool = False
+    writer: Part | None = Field(None, exclude=True)
     teacher: Part | None = None
     teacher_episodes: int = Field(60, ge=1, le=100_000)
     track: tuple[Literal["tensorboard", "wandb"], ...] = ()

@@ -80,6 +80,14 @@ def test_a_model_can_curate_while_the_follower_plays(tmp_path):
     assert [usage.role for usage in evolution.usage] == ["curator"]
 
 
+def test_a_writer_is_the_contract_role_with_more_room():
+    settings = resolved(heaps(writer={"model": "ollama:big", "max_tokens": 99}))
+    part = settings.part("contract")
+    assert (part.model, part.style, part.max_tokens) == ("ollama:big", "full", 99)
+    assert (part.max_prompt_tokens, settings.part("action").model) == (20_000, "none")
+    assert "writer" not in {*settings.stored(), *settings.given()}
+
+
 def test_a_capable_role_beside_a_small_model_gets_full_prompts_and_is_not_trained(tiny_model):
     settings = resolved(heaps(model=f"hf:{tiny_model}", roles={"contract": "ollama:big"}))
     assert (settings.part("action").style, settings.part("contract").style) == ("brief", "full")
@@ -158,6 +166,7 @@ def test_a_langchain_models_failure_is_never_scored_and_holds_no_key(tmp_path, s
         ({"roles": {"curater": "ollama:x"}}, "Did you mean 'curator'"),
         ({"roles": {"curator": {"modle": "x"}}}, "Did you mean 'model'"),
         ({"roles": {"curator": 7}}, "roles.curator"),
+        ({"writer": "ollama:x", "roles": {"contract": "ollama:y"}}, "both name a model"),
         ({"groups": 4}, r"a setting of .training"),
         ({"roles": {"selection": "ollama:x"}}, "Only one of action and selection"),
         ({"roles": {"curator": "hf:x@http://127.0.0.1/v1"}}, "takes no URL"),
