@@ -16,8 +16,10 @@ from langgraph.runtime import Runtime
 from ..skillbank import activation
 from ..skillbank.activation import Activation
 from ..skillbank.guard import fitting
+from ..skillbank.skill import Skill
 from ..traces.records import Choice, Decider
 from . import prompts
+from .advice import other_advice
 from .notes import noted
 from .seat import Seat
 from .situation import Situation
@@ -110,24 +112,27 @@ async def recall(state: DecisionState, runtime: Runtime[Seat]) -> DecisionState:
     view = seat.view
     if seat.store is None or state.get("active"):
         return {"offered": []}
-    query = prompts.retrieval_query(seat.game, view.facts, state.get("intention"))
-    uses = Counter(segment.skill for segment in seat.segments)
-    skills = await seat.store.retrieve(seat.bank, query, view.known, uses, prompts.OFFERED)
-    return {"offered": [skill.name for skill in skills]}
+    skills = list(seat.bank.applicable(view.known))
+    if not all(map(_is_tip, skills)):
+        query = prompts.retrieval_query(view, state.get("intention"))
+        uses = Counter(segment.skill for segment in seat.segments)
+        skills = await seat.store.retrieve(seat.bank, query, view.known, uses, prompts.OFFERED)
+    return {"offered": [skill.name for skill in skills[: prompts.OFFERED]]}
 
 
 async def select_skill(state: DecisionState, runtime: Runtime[Seat]) -> DecisionState:
     """Take up one of the offered skills.
 
-    Under the guard, priority decides, because that is the order that the gate measured.
+    Under the guard, priority decides, because that is the order that the gate measured. It
+    also decides among tips, since the prompt shows the others beside the active one.
     """
     seat, offered = runtime.context, state["offered"]
     if not offered:
         return {}
-    option = None
-    if len(offered) > 1 and not seat.guard:
-        style, skills = seat.sampler("selection").style, [seat.bank[name] for name in offered]
-        option = await seat.ask(prompts.selection(style, _situation(state, seat), skills))
+    option, skills = None, [seat.bank[name] for name in offered]
+    if len(skills) > 1 and not seat.guard and not all(map(_is_tip, skills)):
+        style = seat.sampler("selection").style
+        option = await seat.ask(prompts.selection(style, await _situation(state, seat), skills))
     return {"active": activation.begin(seat.bank, offered[option or 0], seat.step, seat.view)}
 
 
@@ -143,7 +148,7 @@ async def set_intention(state: DecisionState, runtime: Runtime[Seat]) -> Decisio
     sampler = seat.sampler("intention")
     if sampler.style == "brief" or age == 0 or (age < INTENTION_LASTS and not switched):
         return {"rethink": False}
-    prompt = prompts.intention(_situation(state, seat))
+    prompt = prompts.intention(await _situation(state, seat))
     new, call = await sampler.write_line("intention", prompt, seat.seed("intention"))
     seat.calls.append(call)
     update = DecisionState(intention=new or old, intention_step=seat.step, rethink=False)
@@ -157,16 +162,14 @@ async def set_intention(state: DecisionState, runtime: Runtime[Seat]) -> Decisio
 
 async def choose_move(state: DecisionState, runtime: Runtime[Seat]) -> DecisionState:
     """Put in the state the index of a move, and who settled it."""
-    seat = runtime.context
-    situation = _situation(state, seat)
-    moves = situation.view.moves
-    fit = None
-    if seat.guard and situation.step:
-        fit = fitting(situation.step.move, situation.view)
+    seat, active = runtime.context, state.get("active")
+    moves, fit = seat.view.moves, None
+    if seat.guard and active:
+        fit = fitting(activation.current_step(seat.bank, active, seat.step).move, seat.view)
     allowed = fit or range(len(moves))
     if len(allowed) == 1:
         return {"allowed": fit, "move": allowed[0], "by": "guard" if len(moves) > 1 else "forced"}
-    style = seat.sampler("action").style
+    style, situation = seat.sampler("action").style, await _situation(state, seat)
     option = await seat.ask(prompts.action(style, situation, [moves[index] for index in allowed]))
     if option is None:
         move = Random(seat.seed("fallback")).choice(allowed)
@@ -179,8 +182,8 @@ async def make_move(state: DecisionState, runtime: Runtime[Seat]) -> DecisionSta
     seat, words = runtime.context, None
     move, active = seat.checked(state["move"]), state.get("active")
     if seat.view.speech:
-        sampler = seat.sampler("speech")
-        prompt = prompts.speech(sampler.style, _situation(state, seat), seat.view.moves[move])
+        sampler, situation = seat.sampler("speech"), await _situation(state, seat)
+        prompt = prompts.speech(sampler.style, situation, seat.view.moves[move])
         words, call = await sampler.write_line("speech", prompt, seat.seed("speech"))
         seat.calls.append(call)
     offered, allowed = tuple(state.get("offered", ())), tuple(state.get("allowed") or ()) or None
@@ -189,25 +192,39 @@ async def make_move(state: DecisionState, runtime: Runtime[Seat]) -> DecisionSta
     if active:
         place = seat.bank[active["skill"]].place_at(seat.step - active["start"])
         choice = replace(choice, skill=active["skill"], plan_step=place, allowed=allowed)
+    if active and seat.calls:
+        choice = replace(choice, advice=tuple(skill.name for skill in await _advice(state, seat)))
     seat.commit(choice)
     return {}
 
 
 def _age(state: DecisionState, seat: Seat) -> int:
-    """Of the intention, in moves."""
+    """The number of moves since the intention was stated."""
     return seat.step - state.get("intention_step", -INTENTION_LASTS)
 
 
-def _situation(state: DecisionState, seat: Seat) -> Situation:
-    bank, active = seat.bank, state.get("active")
+def _is_tip(skill: Skill) -> bool:
+    """Whether the skill is one step of prose, which has nothing to steer."""
+    return len(skill.plan) == 1 and not skill.plan[0].move
+
+
+async def _advice(state: DecisionState, seat: Seat) -> list[Skill]:
+    skill = seat.bank[active["skill"]] if (active := state.get("active")) else None
+    return await other_advice(seat.bank, skill, seat.view, seat.sampler("action"), seat.store)
+
+
+async def _situation(state: DecisionState, seat: Seat) -> Situation:
+    bank, active, sampler = seat.bank, state.get("active"), seat.sampler("action")
     return Situation(
         seat.game,
         seat.view,
-        seat.sampler("action").max_prompt_tokens,
-        seat.history(last=prompts.RECENT_STEPS),
-        state.get("notes", ()),
-        bank[active["skill"]] if active else None,
-        activation.current_step(bank, active, seat.step) if active else None,
-        state.get("intention"),
-        seat.sampler("action").may_clip,
+        sampler.max_prompt_tokens,
+        recent=seat.history(last=prompts.RECENT_STEPS),
+        notes=state.get("notes", ()),
+        skill=bank[active["skill"]] if active else None,
+        step=activation.current_step(bank, active, seat.step) if active else None,
+        intention=state.get("intention"),
+        may_clip=sampler.may_clip,
+        advice=await _advice(state, seat),
+        guard=seat.guard,
     )

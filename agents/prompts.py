@@ -12,12 +12,12 @@ from typing import TypeGuard
 from ..envs.table import Traits
 from ..skillbank.conditions import Comparison, MoveCondition, Relation, phrased
 from ..skillbank.skill import PlanStep, Skill
-from ..traces.records import Fact, Facts, Move, Prompt, Role, in_words, spelled
+from ..traces.records import Fact, Move, Prompt, Role, View, in_words, spelled
 from . import wording
 from .situation import Situation
 from .wording import Question, Style
 
-VERSION = 2
+VERSION = 3
 """Of all the prompts. Results record it, and it rises with any change that could move a score."""
 
 INTENTIONS = (
@@ -87,8 +87,10 @@ def addressed(style: Style, game: Traits, text: str) -> Prompt:
     return Prompt(system.strip(), text)
 
 
-def retrieval_query(game: Traits, facts: Facts, intention: str | None) -> str:
-    return " ".join(filter(None, [game.name, intention, in_words(facts).replace("_", " ")]))
+def retrieval_query(view: View, intention: str | None = None) -> str:
+    """The turn in words. The text is clipped, as an embedder reads only a few hundred tokens."""
+    parts = [intention, in_words(view.facts).replace("_", " "), wording.clipped(view.text, 1000)]
+    return " ".join(filter(None, parts))
 
 
 def _brief(situation: Situation, task: str = "") -> Prompt:
@@ -97,7 +99,8 @@ def _brief(situation: Situation, task: str = "") -> Prompt:
     wanted = [condition.other for condition in conditions if isinstance(condition, Relation)]
     facts = view.facts | {name: view.remembered[name] for name in wanted if name in view.remembered}
     state = in_words(facts).replace("_", " ") or view.text
-    advice = (step.say or wording.listed(conditions)) if step else ""
+    others = [wording.advice_line(skill, "brief") for skill in situation.advice]
+    advice = "\n".join(filter(None, [step and wording.briefly(step), *others]))
     room = wording.room(situation.budget, advice, task)
     # The skill comes first: it changes least, so its tokens are shared between calls.
     lines = [advice, wording.clipped(state, room), task]
@@ -110,14 +113,16 @@ def _full(situation: Situation, task: str) -> Prompt:
     game, view = situation.game, situation.view
     system = addressed("full", game, "").system
     gone = {k: v for k, v in view.remembered.items() if view.facts.get(k.partition(".")[2]) != v}
+    skill, guard = situation.skill, situation.guard
     needed = {
         "State": view.text,
         "Facts": in_words(view.facts),
-        "Active skill": wording.skill_card(situation.skill, situation.step)
-        if situation.skill
-        else "",
+        "Active skill": wording.active_card(skill, situation.step, guard=guard) if skill else "",
     }
     memory = {
+        "Other advice that applies": "\n".join(
+            wording.advice_line(other, "full", guard=guard) for other in situation.advice
+        ),
         "Your intention": situation.intention or "",
         "Remembered facts (first value, and value before the last change)": in_words(gone),
         "Seen earlier in this game": "\n".join(situation.notes),

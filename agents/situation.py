@@ -15,7 +15,8 @@ from ..traces.records import Step, View
 class Situation:
     """What a seat has to go on, and the `budget` of tokens to say it in.
 
-    A state that does not fit the budget is an error, unless it `may_clip`.
+    `skill` is the active skill, `step` the plan step that is due, and `advice` the other skills
+    to show. A state that does not fit the budget is an error, unless `may_clip` is set.
     """
 
     game: Traits
@@ -27,6 +28,8 @@ class Situation:
     step: PlanStep | None = None
     intention: str | None = None
     may_clip: bool = False
+    advice: Sequence[Skill] = ()
+    guard: bool = False
 
     def must_clip(self, excess: int) -> bool:
         """Whether there are `excess` characters. Unless that is allowed, it stops the run."""

@@ -1,6 +1,6 @@
 """How facts, moves, skills and choices are put into words, and kept within a token budget."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal, TypeAlias
 
@@ -12,6 +12,7 @@ Style: TypeAlias = Literal["brief", "full"]
 
 _HOW_TO_ANSWER = "Think briefly if it helps. End with one line of the form `ANSWER: <number>`."
 _ANSWER_ONLY = "Reply with nothing but one line of the form `ANSWER: <number>`."
+_FROM_STATISTICS = "(From statistics of past games. Overrule it if you see a better move.)"
 _GAP = "[...]"
 
 
@@ -76,18 +77,52 @@ def skill_line(skill: Skill) -> str:
     return f"{skill.name}: {skill.summary}{record}"
 
 
-def skill_card(skill: Skill, current: PlanStep | None = None) -> str:
-    lines = [f"{skill.name}: {skill.summary}"]
-    if skill.requires:
-        lines.append(f"Requires: {listed(skill.requires)}")
+def skill_card(skill: Skill) -> str:
+    """The whole skill, for a model that judges or rewrites it."""
+    lines = [
+        f"{skill.name}: {skill.summary}",
+        _labelled("Requires", skill.requires),
+        *_steps(skill),
+        _labelled("Expected effects", skill.ensures),
+        _labelled("Give up if", skill.abort),
+    ]
+    return "\n".join(filter(None, lines))
+
+
+def active_card(skill: Skill, current: PlanStep | None, *, guard: bool) -> str:
+    """The skill for a model that follows it. Code checks when it applies, so that is left out."""
+    plan = [_plainly(skill)] if len(skill.plan) == 1 else [skill.summary, *_steps(skill, current)]
+    caveat = _FROM_STATISTICS if skill.mined and not guard else ""
+    return "\n".join(filter(None, [*plan, _labelled("Expected effects", skill.ensures), caveat]))
+
+
+def advice_line(skill: Skill, style: Style, *, guard: bool = False) -> str:
+    """A skill that is shown beside the active one."""
+    if style == "brief":
+        return " ".join(filter(None, map(briefly, skill.plan))) or skill.summary
+    return f"- {_plainly(skill)}" + (f" {_FROM_STATISTICS}" if skill.mined and not guard else "")
+
+
+def briefly(step: PlanStep) -> str:
+    return step.say or listed(step.move)
+
+
+def _plainly(skill: Skill) -> str:
+    """The summary and the plan as one paragraph, without a summary that only repeats the plan."""
+    plan, summary = " Then: ".join(str(step).strip() for step in skill.plan), skill.summary.strip()
+    if summary.rstrip(".") in plan or (skill.mined and summary.endswith(briefly(skill.plan[0]))):
+        return plan
+    return f"{summary}{'.' * summary[-1].isalnum()} {plan}".strip()
+
+
+def _steps(skill: Skill, current: PlanStep | None = None) -> Iterator[str]:
     for number, step in enumerate(skill.plan, start=1):
         title = f"Step {number}" + (f", for {step.repeat} moves" if step.repeat > 1 else "")
-        lines.append(f"{title}: {step}{' <- now' if step is current else ''}")
-    if skill.ensures:
-        lines.append(f"Expected effects: {listed(skill.ensures)}")
-    if skill.abort:
-        lines.append(f"Give up if: {listed(skill.abort)}")
-    return "\n".join(lines)
+        yield f"{title}: {step}{' <- now' if step is current else ''}"
+
+
+def _labelled(label: str, conditions: Sequence[object]) -> str:
+    return f"{label}: {listed(conditions)}" if conditions else ""
 
 
 def listed(conditions: Iterable[object]) -> str:

@@ -7,11 +7,16 @@ from ..traces.records import Ending, Facts, Segment, View
 from .skill import Bank, PlanStep, Skill
 
 PATIENCE = 4
-"""A last plan step of at least this many moves is open-ended: success or a dry spell ends it."""
+"""A last plan step of at least this many moves is open-ended. It ends early on success, or
+after this many moves without a reward."""
 
 
 class Activation(TypedDict):
-    """A skill in progress. It is plain JSON, so it can live in graph state."""
+    """A skill in progress. It is plain JSON, so it can live in graph state.
+
+    `facts` holds the starting values that its contract speaks of. `passed_over` names the skills
+    of higher priority that applied at its start, and so do not interrupt it.
+    """
 
     skill: str
     start: int
@@ -21,7 +26,9 @@ class Activation(TypedDict):
 
 def begin(bank: Bank, skill: str, step: int, view: View) -> Activation:
     known = view.known
-    return Activation(skill=skill, start=step, facts=known, passed_over=_rivals(bank, skill, known))
+    watched = {effect.fact for effect in bank[skill].ensures}
+    facts = {name: value for name, value in known.items() if name in watched}
+    return Activation(skill=skill, start=step, facts=facts, passed_over=_above(bank, skill, known))
 
 
 def current_step(bank: Bank, active: Activation, step: int) -> PlanStep:
@@ -46,7 +53,7 @@ def review(bank: Bank, active: Activation, step: int, view: View) -> Segment | N
         ending = "succeeded"
     elif min(open_ended, view.dry_spell) >= PATIENCE:
         ending = "stalled"
-    elif set(_rivals(bank, skill.name, known)) - set(active["passed_over"]):
+    elif set(_above(bank, skill.name, known)) - set(active["passed_over"]):
         ending = "outranked"
     else:
         return None
@@ -64,7 +71,7 @@ def _succeeded(skill: Skill, before: Facts, now: Facts) -> bool:
     return bool(skill.delivered(before, now)) and not skill.delivered(before, before)
 
 
-def _rivals(bank: Bank, name: str, facts: Facts) -> list[str]:
+def _above(bank: Bank, name: str, facts: Facts) -> list[str]:
     """The applicable skills of higher priority."""
     higher = takewhile(lambda skill: skill.name != name, bank.skills)
     return [skill.name for skill in higher if skill.applies(facts)]

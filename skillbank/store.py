@@ -63,24 +63,22 @@ class SkillStore:
         The applicable skill of highest priority is always among them. `uses` counts earlier
         selections, so that seldom-tried skills get a bonus.
         """
-        from qdrant_client.models import Filter, HasIdCondition
-
-        applicable = [rank for rank, skill in enumerate(bank.skills) if skill.applies(facts)]
+        applicable = list(bank.applicable(facts))
         if len(applicable) <= limit:
-            return [bank.skills[rank] for rank in applicable]
+            return applicable
+        similarity = await self.similarities(bank, query)
+        first, *others = applicable
+        others.sort(key=lambda skill: -_merit(skill, similarity[skill.name], uses))
+        return [skill for skill in applicable if skill is first or skill in others[: limit - 1]]
+
+    async def similarities(self, bank: Bank, query: str) -> dict[str, float]:
+        """The cosine similarity of each skill to the query, by the skill's name."""
         collection, vector = await self._index(bank), await self._embed(query)
         with self._using():
-            hits = self._client.query_points(
-                collection,
-                query=vector,
-                query_filter=Filter(must=[HasIdCondition(has_id=list(applicable))]),
-                limit=len(applicable),
-                with_payload=False,
-            ).points
-        merit = {int(hit.id): _merit(bank.skills[int(hit.id)], hit.score, uses) for hit in hits}
-        first, *others = applicable
-        others.sort(key=lambda rank: -merit[rank])
-        return [bank.skills[rank] for rank in sorted([first, *others[: limit - 1]])]
+            found = self._client.query_points(
+                collection, query=vector, limit=len(bank.skills), with_payload=False
+            )
+        return {bank.skills[int(hit.id)].name: hit.score for hit in found.points}
 
     async def publish(self, bank: Bank) -> None:
         """Make this the only bank in the store."""
@@ -130,7 +128,8 @@ class SkillStore:
 
 
 def _description(skill: Skill) -> str:
-    return " ".join([skill.summary, *map(str, skill.requires), *map(str, skill.ensures)])
+    prose = dict.fromkeys([skill.summary, *(step.say for step in skill.plan if not skill.mined)])
+    return " ".join([*prose, *map(str, skill.requires), *map(str, skill.ensures)])
 
 
 def _merit(skill: Skill, relevance: float, uses: Mapping[str, int]) -> float:

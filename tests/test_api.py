@@ -125,8 +125,9 @@ def test_a_change_to_the_prompts_wording_comes_with_a_new_version():
         texts = (n for n in ast.walk(tree) if isinstance(n, ast.Constant) and n not in notes)
         return sorted({node.value for node in texts if " " in str(node.value)})
 
-    wording = [words(name) for name in ("prompts", "wording", "react", "voyager")]
-    assert (prompts.VERSION, sha256(str(wording).encode()).hexdigest()[:8]) == (2, "e7141d80")
+    files = ("prompts", "wording", "baselines/react", "baselines/voyager")
+    wording = [words(name) for name in files]
+    assert (prompts.VERSION, sha256(str(wording).encode()).hexdigest()[:8]) == (3, "635f2c63")
 
 
 if __name__ == "__main__":

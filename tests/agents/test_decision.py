@@ -31,16 +31,35 @@ class Script:
         self.reply = reply
 
     async def complete(self, request):
-        return [Reply(self.reply(request.prompt.user))]
+        return [Reply(request.choices[0] if request.choices else self.reply(request.prompt.user))]
 
 
 @pytest.fixture
-def play():
-    def run(name, reply, *skills, guard=False, seed=0, budget=8000, others="random", **options):
+def embedded():
+    return []
+
+
+@pytest.fixture
+def play(embedded):
+    async def embed(text):
+        embedded.append(text)
+        return await load_embedder("lexical")(text)
+
+    def run(
+        name,
+        reply,
+        *skills,
+        guard=False,
+        seed=0,
+        budget=8000,
+        others="random",
+        style="full",
+        **options,
+    ):
         job = Job(GameSpec(name, options=options), seed, Player("cosplay"), Player(others))
-        with closing(SkillStore(load_embedder("lexical"))) as store:
+        with closing(SkillStore(embed)) as store:
             sampler = Sampler(
-                Script(reply), "full", max_prompt_tokens=budget, may_clip=budget < 8000
+                Script(reply), style, max_prompt_tokens=budget, may_clip=budget < 8000
             )
             agent = episode_graph().compile(), dict.fromkeys(DECISION_ROLES, sampler)
 
@@ -75,7 +94,9 @@ def test_the_guard_settles_a_move_without_a_call_and_advice_does_not(play):
     guarded, advised = (play(game("Heaps"), first, BIG, guard=on) for on in (True, False))
     assert (guarded.score, prompts(guarded)) == (8, [])
     assert {step.choice.by for step in advised.steps} == {"model"}
-    assert all("[size is highest] <- now" in prompt.user for prompt in prompts(advised))
+    assert all(
+        "Active skill:\nbig. [size is highest]\n" in prompt.user for prompt in prompts(advised)
+    )
 
 
 @pytest.mark.parametrize("wanted", ["big", "small"])
@@ -84,6 +105,74 @@ def test_the_model_selects_among_the_skills_that_apply(play, wanted):
     episode = play(game("Heaps"), lambda prompt: pick(prompt, f"{wanted}:"), never, BIG, SMALL)
     assert episode.steps[0].choice.offered == ("big", "small")
     assert {segment.skill for segment in episode.segments} == {wanted}
+
+
+def tip(name, say, **fields):
+    return Skill(name=name, summary="", plan=[PlanStep(say=say, repeat=4)], **fields)
+
+
+CROW = tip("tip-one", "Shun the path of the crow.")
+FOX = tip("tip-two", "Shun the path of the fox.", abort=["gold > 99"])
+MINED = [
+    skill(f"mined-{end}", f"size is {end}", origin="statistics") for end in ("highest", "lowest")
+]
+
+
+def heeding(prompt):
+    """Takes the first path that no tip warns of."""
+    warned = re.findall(r"Shun the path of the (\w+)", prompt)
+    shunned = [re.search(rf"{animal} favours (\w+)", prompt)[1] for animal in warned]
+    return pick(prompt, f"(?:{'|'.join({'north', 'east', 'west'} - set(shunned))})")
+
+
+@pytest.mark.parametrize("guard", [False, True])
+def test_tips_add_up_and_cost_no_selection_or_embedding(play, embedded, guard):
+    idle = [tip(f"idle-{n}", f"Breathe {n} times.") for n in range(3)]
+    never = tip("never", "Fly.", requires=["gold > 99"])
+    assert play(game("Riddle"), heeding, CROW, guard=guard).score < 8
+    for seed in range(3):
+        episode = play(game("Riddle"), heeding, CROW, never, *idle, FOX, guard=guard, seed=seed)
+        assert episode.score == 8
+        shown = {(step.choice.skill, *step.choice.advice) for step in episode.steps}
+        assert shown == {("tip-one", "idle-0", "idle-1", "idle-2", "tip-two")}
+        assert prompts(episode, "selection") == embedded == []
+    assert not re.search("tip-|Step 1|gold", prompts(episode)[0].user)
+
+
+def test_a_large_bank_keeps_to_the_advice_budget_and_shows_what_is_nearest(play):
+    idle = [tip(f"idle-{n}", f"Polish lamp number {n} until it gleams.") for n in range(58)]
+    episode = play(game("Riddle"), heeding, CROW, *idle, FOX)
+    assert episode.score == 8
+    for step, prompt in zip(episode.steps, prompts(episode), strict=True):
+        advice = prompt.user.partition("Other advice that applies:\n")[2].partition("\n\n")[0]
+        assert len(advice) <= 600 * FEWEST_CHARACTERS
+        assert 10 < len(step.choice.advice) == len(advice.splitlines()) < 59
+
+
+@pytest.mark.parametrize(
+    ("skills", "advice"),
+    [
+        ([*MINED, CROW], ("tip-one",)),
+        ([CROW, *MINED, FOX], ("mined-highest", "tip-two")),
+        ([BIG, *MINED, SMALL], ("small",)),
+    ],
+)
+def test_at_most_one_mined_skill_speaks_and_the_model_may_overrule_it(play, skills, advice):
+    episode = play(game("Heaps"), first, *skills)
+    assert episode.steps[0].choice.advice == advice
+    assert prompts(episode)[0].user.count("Overrule it") == (BIG not in skills)
+
+
+def test_under_the_guard_priority_steers_and_nothing_may_be_overruled(play):
+    assert play(game("Heaps"), first, *MINED, CROW, guard=True).score == 8
+    [prompt, *_] = prompts(play(game("Heaps"), first, CROW, *MINED, guard=True))
+    assert "size is highest" in prompt.user
+    assert "Overrule" not in prompt.user
+
+
+def test_a_brief_prompt_has_every_tip(play):
+    [prompt, *_] = prompts(play(game("Riddle"), first, CROW, FOX, style="brief"))
+    assert prompt.user.startswith("Shun the path of the crow.\nShun the path of the fox.\nThe crow")
 
 
 def test_a_sharp_shift_of_intention_ends_the_skill(play):

@@ -1,4 +1,4 @@
-"""Moments of past play to practise at, and the game as it stood at each."""
+"""The logged decisions that training asks again, and the game as it stood at each."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -39,7 +39,12 @@ class DecisionPoint:
         return self.copy or Table(episode.game, episode.seed, episode.turns[: self.step.turn])
 
     def situation(
-        self, game: Traits, sampler: Sampler, skill: Skill | None, plan_step: PlanStep | None
+        self,
+        game: Traits,
+        sampler: Sampler,
+        skill: Skill | None = None,
+        plan_step: PlanStep | None = None,
+        advice: Sequence[Skill] = (),
     ) -> Situation:
         """What the agent would have had to go on."""
         step, past = self.step, self.episode.steps[: self.index]
@@ -48,9 +53,18 @@ class DecisionPoint:
             pairwise([*past, step] if needs_notes(game, sampler.style) else ())
         ):
             notes = noted(notes, number, before.view.text, after.view.text)
-        recent, intention = past[-RECENT_STEPS:], step.choice.intention
-        budget, clips = sampler.max_prompt_tokens, sampler.may_clip
-        return Situation(game, step.view, budget, recent, notes, skill, plan_step, intention, clips)
+        return Situation(
+            game,
+            step.view,
+            sampler.max_prompt_tokens,
+            recent=past[-RECENT_STEPS:],
+            notes=notes,
+            skill=skill,
+            step=plan_step,
+            intention=step.choice.intention,
+            may_clip=sampler.may_clip,
+            advice=advice,
+        )
 
 
 def logged(episodes: Sequence[Episode]) -> list[DecisionPoint]:
@@ -90,6 +104,6 @@ def copied(
 def drawn(points: Sequence[DecisionPoint], count: int, seed: int) -> list[DecisionPoint]:
     """Up to `count` of them, a fixed share of which is held out."""
     rng = Random(seed)
-    tests, others = ([m for m in points if m.held_out is wanted] for wanted in (True, False))
+    tests, others = ([p for p in points if p.held_out is wanted] for wanted in (True, False))
     tests = rng.sample(tests, min(count // HELD_OUT_EVERY, len(tests)))
     return rng.sample(others, min(count - len(tests), len(others))) + tests

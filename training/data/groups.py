@@ -9,6 +9,7 @@ from random import Random
 from statistics import fmean, pstdev
 
 from ...agents import prompts
+from ...agents.advice import other_advice
 from ...agents.baselines.rules import Baseline, baseline
 from ...agents.match import Match
 from ...agents.sampler import Sampler, read_option
@@ -18,6 +19,7 @@ from ...skillbank.evidence.credit import DISCOUNT
 from ...skillbank.follower import Follower
 from ...skillbank.guard import following
 from ...skillbank.skill import Bank, Skill
+from ...skillbank.store import SkillStore
 from ...traces.records import Answer, Episode, Group, Role, Turn, View
 from ...traces.seeds import derive
 from .decision_points import DecisionPoint
@@ -36,6 +38,7 @@ class Scoring:
     following: float
     horizon: int
     futures: int
+    store: SkillStore | None = None
 
 
 def reward_scale(episodes: Sequence[Episode]) -> float:
@@ -56,7 +59,8 @@ async def action_group(
     table, view = point.table(), point.step.view
     skill = scoring.bank.in_charge(view)
     plan_step = skill.step_at(0) if skill else None
-    situation = point.situation(table.traits, sampler, skill, plan_step)
+    advice = await other_advice(scoring.bank, skill, view, sampler, scoring.store)
+    situation = point.situation(table.traits, sampler, skill, plan_step, advice)
     fit = following(plan_step.move, view) if plan_step else [0.0] * len(view.moves)
 
     def reward(move: int, future: int) -> float:
@@ -80,7 +84,7 @@ async def selection_group(
     first, *others = rivals(scoring.bank, view)
     offered = [first, *Random(seed).sample(others, min(len(others), prompts.OFFERED - 1))]
     offered.sort(key=scoring.bank.skills.index)
-    situation = point.situation(table.traits, sampler, None, None)
+    situation = point.situation(table.traits, sampler)
 
     def reward(option: int, future: int) -> float:
         # The gate measured the bank's order on whole games, which a few moves here cannot match.

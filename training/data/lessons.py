@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from ...agents import prompts
+from ...agents.advice import advice_by_priority
 from ...agents.sampler import Sampler, Samplers
 from ...envs.table import Traits
 from ...llm.model import ModelError
@@ -43,11 +44,12 @@ def from_follower(
     offered = list(bank.applicable(view.known))[: prompts.OFFERED]
     if made == 0 and len(offered) > 1:
         sampler = student["selection"]
-        situation = point.situation(game, sampler, None, None)
+        situation = point.situation(game, sampler)
         question = prompts.selection(sampler.style, situation, offered)
         yield Lesson("selection", question.prompt, reply_for(question, 0), point.held_out)
     if (plan_step := skill.step_at(made)).move:
         sampler = student["action"]
-        situation = point.situation(game, sampler, skill, plan_step)
+        advice = advice_by_priority(bank, skill, view, sampler)
+        situation = point.situation(game, sampler, skill, plan_step, advice)
         question = prompts.action(sampler.style, situation, view.moves)
         yield Lesson("action", question.prompt, reply_for(question, choice.move), point.held_out)
