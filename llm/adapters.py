@@ -8,7 +8,7 @@ from ..traces.errors import InputError
 
 
 def weights_in(adapter: Path) -> Path:
-    """Without these checks, PEFT could look on the Hub, unpickle a file or import a module."""
+    """The weights file. Unchecked, PEFT could look on the Hub, unpickle or import a module."""
     weights = adapter / "adapter_model.safetensors"
     try:
         config = json.loads((adapter / "adapter_config.json").read_bytes())

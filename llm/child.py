@@ -14,7 +14,7 @@ POLL = 0.1
 
 _NO_TELEMETRY = {"DO_NOT_TRACK": "1", "HF_HUB_DISABLE_TELEMETRY": "1", "VLLM_NO_USAGE_STATS": "1"}
 _CAUSE = re.compile(r"Value error, [^[\n]*|\b(?!Validation)\w*(?:Error|Exception): .*|\berror: .*")
-# Such an end logs no error, so any error in the log is that of a process that was left waiting.
+# These signals log no error, so any error in the log is from a process that was left waiting.
 _SUDDEN_END = re.compile(r"It was ended by SIG(?:KILL|SEGV|BUS|ILL)")
 
 
@@ -43,7 +43,7 @@ class Child:
         return self._process.poll() is None
 
     def last_words(self) -> str:
-        """The first error that it logged, since later ones only report that, or its last line."""
+        """Why the process ended: the first error in its log, or else the log's last line."""
         text = self.log.read_bytes()[self._start :].decode(errors="replace")
         cause = _SUDDEN_END.search(text) or _CAUSE.search(text, max(text.find("Traceback"), 0))
         line = cause[0] if cause else text.strip().rpartition("\n")[2]
@@ -57,7 +57,7 @@ class Child:
 
 
 def _visible(gpus: Sequence[int]) -> dict[str, str]:
-    """GPUs are numbered among those that this process sees, as under a scheduler."""
+    """The child's CUDA_VISIBLE_DEVICES. `gpus` count within this process's own list."""
     if not gpus:
         return {}
     names = [str(gpu) for gpu in gpus]

@@ -1,13 +1,14 @@
 """How a model is asked for one of several options, and how its answer is read.
 
-An option counts only when the reply gives it as the answer and stands by it. One that the reply
-mentions, withdraws or gives inside a thought never does. Reading takes linear time.
+An option counts only when the reply states it as the answer and does not then withdraw it. An
+option that is merely mentioned, or given inside a thought, never counts. Every repeat in a pattern
+is bounded, so that reading takes linear time.
 """
 # ruff: noqa: RUF001 (models write full-width punctuation too)
 
 import json
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 from .thoughts import outside_thoughts, storable
@@ -15,13 +16,13 @@ from .thoughts import outside_thoughts, storable
 IF_HELD_TO_JSON = 'If you are held to JSON, give that number as "answer".'
 
 _FLAGS = re.IGNORECASE | re.MULTILINE
-# Repeats are bounded, or a reply of punctuation would take quadratic time.
 _MARKUP = r"(?:\\[a-z]{1,12}|</?(?:answer|b|strong|em|code)>|[^\w.,;!?]|_){0,40}+"
 _LABEL = re.compile(
     r"(?P<explicit>(?:answer|答案)(?: is)?[*_`\"'} ]{0,6}[:：]|<answer>)"
     r"|(?<!/)answer(?: is)?\b|choice[*_\"]{0,2}[:：]|\\boxed",
     _FLAGS,
 )
+# What may precede a label that is stated ("So, my final answer") and not quoted ("not ANSWER:").
 _CLAUSE_START = re.compile(
     r"(?:^|(?<!e\.g)[.!?。！)]|<answer>|[,;—–-] ?(?=so\b|th(?:us|erefore)|hence|final|no\b|wait))"
     rf"(?:{_MARKUP}(?:so|thus|therefore|hence|ok|okay|no|wait|actually|sorry|correction|my|the"
@@ -35,50 +36,49 @@ _NUMBER = re.compile(
 )
 _BARE_NUMBER = re.compile(r"[\s*_`$\"(\[]*+(\d{1,4})[\s*_`$\")\].]*")
 _NOTHING_MORE = re.compile(r"(?:</\w{1,20}>|[^\w?]|_){0,80}+(?:I hope it is correct\.)?\Z")
-_SECOND_NUMBER = re.compile(
+# What makes a number less than one firm answer: "1 or 2", "2.5", "2?", "2 would", "1, 2".
+_HEDGE = re.compile(
     r"[^\w<]{0,40}(?:or\b|/)|\.\d|[*_ ]{0,4}\?| (?:would|could|might)\b"
     r"|(?:(?:, ?|,? and | ?[-–&] ?| ?(?:->|→) ?| to )\d{1,4}){1,9}\W{0,4}$",
     _FLAGS,
 )
+# Wording that withdraws an earlier answer.
 _DOUBT = re.compile(
     r"\b(?:actually|hmm+|oops|sorry|nope|correction|wrong|incorrect|mistake|loses|bad idea|my pick"
     r"|(?:is|'s|be|was)(?: an?)? (?:illegal|invalid)|so I(?:'ll| will)? (?:go|take|play|pick)"
-    r"|error|after all|on reflection|better not|re-?check|not it"
-    r"|(?:updated?|changed?|edit)(?=:)"
+    r"|error|after all|on reflection|better not|re-?check|not it|(?:updated?|changed?|edit)(?=:)"
     r"|retract|withdraw|reconsider|rethink|disregard|never ?mind|hold on|second thoughts?|my mind"
-    r"|(?:scratch|scrap|strike|ignore|forget|cancel) (?:that|this|it)"
-    r"|take (?:that|it) back|I meant?"
+    r"|(?:scratch|scrap|strike|ignore|forget|cancel) (?:that|this|it)|take \w{2,4} back|I meant?"
     r"|instead(?! of)|rather(?! than)|(?<!s )would (?:lose|fail|be (?:bad|worse))|pays nothing"
     r"|(?:is|be|seems|looks) (?:better|worse)(?! than)|is (?:bad|tempting)"
     r"|(?:not|n't) (?:right|correct|legal|allowed|valid|work|my answer))\b"
     r"|\b(?:no|wait)(?:[,.!…—]| [-–—] | wait| no\b| that\b| I\b|$)"
-    r"|(?:^|[.!,—] ?)(?:wait|maybe|perhaps)\b"
-    r"|(?:^|[.!] )[*_ ]{0,4}(?:but|however)\b|~~|不对|等等",
+    r"|(?:^|[.!,—] ?)(?:wait|maybe|perhaps)\b|(?:^|[.!] )[*_ ]{0,4}(?:but|however)\b|~~|不对|等等",
     _FLAGS,
 )
+# An option may itself be called "no" or "wait", and be repeated after its number.
 _ECHO = re.compile(r"[.):] (?:no|wait)(?: \([^()\n]{1,200}\))?\Z", re.IGNORECASE)
-"""An option may itself be called "no" or "wait", and be repeated after its number."""
 _OPTION = r"[*_ ]{1,4}(?:move |option |choice |number |#)?(\d{1,4})\b"
-_ANOTHER_PICK = re.compile(
+# Wording that picks a number: "I'll go with 1", "1 is better", "1 it is", "so 1.", a last line "1".
+_PICK = re.compile(
     r"(?:\b(?:I|let)\b[^.\n]{0,30}?|\n(?:so,? )?|\. (?=go|switch|change|make))"
     r"(?:choose|pick|play|take|prefer|select|go(?:ing)? (?:with|for)|(?:switch|change)\w{0,3} to"
     rf"|make (?:it|that)){_OPTION}|(?:should be|(?:best|better) \w{{1,9}} is){_OPTION}"
     r"|\b(\d{1,4})[*_]{0,2} (?:is|looks|seems|pays|scores) (?:\w{1,9} )?(?:better|best|more|safer)"
     r"|\b(\d{1,4})[*_,]{0,2} (?:is the|it is|then)\b"
+    r"|\n[*_ ]{0,4}(?:move |option )?(\d{1,4})\W{0,4}\Z"
     rf"|\b(?:(?:move|choice|option|pick|final)(?: is|:)|so|or){_OPTION}(?=[*_]{{0,2}}(?:[.!]|$))"
-    r"|\n[*_ ]{0,4}(?:move |option )?(\d{1,4})\W{0,4}\Z",
+    rf"|(?:(?<!/)answer(?: is)?|答案|choice(?=\W{{0,2}}:)|\\boxed){_NUMBER.pattern}",
     _FLAGS,
 )
-_OBJECT_START = re.compile(r'\{\s*+"')
-_OBJECTS_TRIED = 8
-_COMPARISON = re.compile(r"\b(?:than|like|format)(?:\W[^.!?\n]{0,60})?\Z", re.IGNORECASE)
-_HYPOTHESIS = re.compile(
-    r"(?:\b(?:not|never|if|could|would|might|example)|n't|e\.g\.)(?:\W[^.!?\n]{0,60})?\Z",
+# What shows that the JSON after it is an example: "I could send", "the format is".
+_EXAMPLE = re.compile(
+    r"(?:\b(?:not|never|if|could|would|might|example)|n't|e\.g\.)(?:\W[^.!?\n]{0,60})?\Z"
+    r"|\b(?:than|like|format)(?:\s[^.!?:\n]{0,60})?\Z",
     re.IGNORECASE,
 )
 _FENCE = re.compile(r"^```\w*\n|```(?:json)?\s*\Z")
-_WRAPPER = re.compile(r"\\(?:boxed|text)\{|</?answer>")
-_CONTEXT = 80
+_CONTEXT, _OBJECTS_TRIED = 80, 8
 
 
 class _Object(NamedTuple):
@@ -93,23 +93,10 @@ def answer_line(number: int) -> str:
     return f"ANSWER: {number}"
 
 
-def number_in(text: str) -> int | None:
-    """The number of the last plain answer, unless the reply goes on to put it in doubt."""
-    text = outside_thoughts(text)
-    if found := _last_object(text, "answer"):
-        text = (_spelled_out(found) or "ANSWER:") + f"\n{found.after}"
-    return _last_number(text.strip())
-
-
 def listing(choices: Sequence[str]) -> str:
     """The end of a prompt that offers the choices."""
-    return "\n".join(
-        [
-            "Choices:",
-            *(f"- {choice}" for choice in choices),
-            'Reply with exactly one of them, copied in full, as JSON: {"choice": "..."}',
-        ]
-    )
+    how = 'Reply with exactly one of them, copied in full, as JSON: {"choice": "..."}'
+    return "\n".join(["Choices:", *(f"- {choice}" for choice in choices), how])
 
 
 def choice_schema(choices: Sequence[str]) -> dict[str, object]:
@@ -122,21 +109,29 @@ def number_schema(options: int, *, terse: bool) -> dict[str, object]:
     return _response_format(**({} if terse else {"reasoning": {"type": "string"}}), answer=answer)
 
 
+def number_in(text: str) -> int | None:
+    """The number of the last stated answer, unless the reply goes on to withdraw it."""
+    text = outside_thoughts(text)
+    if found := _last_object(text, "answer"):
+        text = (_spelled_out(found) or "ANSWER:") + f"\n{found.after}"
+    return _last_number(text.strip())
+
+
 def as_prose(text: str) -> str | None:
-    """A reply that ends in `number_schema`'s JSON, as its reasoning and its answer line."""
+    """Rewrite a reply that ends in `number_schema`'s JSON as its reasoning and an answer line."""
     found = _last_object(outside_thoughts(text), "answer")
     return _spelled_out(found) if found and _NOTHING_MORE.match(found.after) else None
 
 
 def chosen(text: str, choices: Sequence[str], cut_off: bool) -> str | None:
-    """The choice that a reply unambiguously is, if any."""
-    # Only JSON shows where an answer ends: "column 1" may be the start of "column 10".
-    if not cut_off and (choice := _matching(_FENCE.sub("", text).strip(), choices)):
-        return choice
-    text = outside_thoughts(text)
-    if not cut_off and (choice := _labelled_choice(_FENCE.sub("", text).strip(), choices)):
-        return choice
-    if not (found := _last_object(text, "choice") or _last_object(text, "answer")):
+    """The choice that a reply unambiguously gives: alone, after a label, or in JSON."""
+    said = outside_thoughts(text)
+    label = next(_stated_labels(said), None)
+    # When a reply is cut off, only JSON is safe: "column 1" may be the start of "column 10".
+    for answer in () if cut_off else (text, said[label.end() :] if label else text):
+        if choice := _matching(_FENCE.sub("", answer).strip(), choices):
+            return choice
+    if not (found := _last_object(said, "choice") or _last_object(said, "answer")):
         return None
     choice = _matching(str(found.fields.get("choice", found.fields.get("answer"))), choices)
     if not choice or _NOTHING_MORE.match(found.after):
@@ -149,43 +144,32 @@ def chosen(text: str, choices: Sequence[str], cut_off: bool) -> str | None:
 def _last_number(text: str) -> int | None:
     if bare := _BARE_NUMBER.fullmatch(_FENCE.sub("", text)):
         return int(bare[1])
-    mentioned_later = set()
-    for label in reversed(list(_LABEL.finditer(text))):
+    for label in _stated_labels(text):
         number = _NUMBER.match(text, label.end())
         # "The answer is 4" may be about anything, unless the reply ends there.
-        decisive = label["explicit"] or (number and _NOTHING_MORE.match(text, number.end()))
-        if decisive and _starts_clause(text, label):
-            if not number or _SECOND_NUMBER.match(text, number.end()):
-                return None
-            after = "" if _ECHO.match(text, number.end()) else text[number.end() :]
-            mentioned_later |= {int("".join(pick)) for pick in _ANOTHER_PICK.findall(after)}
-            stands = mentioned_later <= {int(number[1])} and not _DOUBT.search(after)
-            return int(number[1]) if stands else None
-        if number:
-            mentioned_later.add(int(number[1]))
+        if label["explicit"] or (number and _NOTHING_MORE.match(text, number.end())):
+            return int(number[1]) if number and _stands(number[1], text[number.end() :]) else None
     return None
 
 
-def _labelled_choice(text: str, choices: Sequence[str]) -> str | None:
-    """The choice that follows a label such as `Answer:` and ends the text."""
+def _stands(number: str, after: str) -> bool:
+    """Whether the text after an answer leaves that answer in force."""
+    rivals = {int("".join(pick)) for pick in _PICK.findall(after)} - {int(number)}
+    return bool(_ECHO.match(after)) or not (rivals or _HEDGE.match(after) or _DOUBT.search(after))
+
+
+def _stated_labels(text: str) -> Iterator[re.Match[str]]:
+    """The labels such as `Answer:` that begin a clause, last first."""
     for label in reversed(list(_LABEL.finditer(text))):
-        if _starts_clause(text, label):
-            return _matching(text[label.end() :].removeprefix("{").strip(), choices)
-    return None
-
-
-def _starts_clause(text: str, label: re.Match[str]) -> bool:
-    """Whether the label is stated, as in "So, ANSWER:", and not spoken of: "not ANSWER:"."""
-    start = label.start()
-    return label[0].startswith("<") or bool(
-        _CLAUSE_START.search(text, max(start - _CONTEXT, 0), start)
-    )
+        start = label.start()
+        if label[0].startswith("<") or _CLAUSE_START.search(text, max(start - _CONTEXT, 0), start):
+            yield label
 
 
 def _last_object(text: str, key: str) -> _Object | None:
     """The last JSON object with this key, if the reply gives that object as its answer."""
     text += "}" * text.endswith('"')  # Ollama may pad with spaces until the token cap.
-    starts = [found.start() for found in _OBJECT_START.finditer(text)]
+    starts = [found.start() for found in re.finditer(r'\{\s*+"', text)]
     last, covered = None, 0
     for start in starts[:1] + starts[1:][-_OBJECTS_TRIED:]:
         if start < covered:
@@ -196,11 +180,7 @@ def _last_object(text: str, key: str) -> _Object | None:
             continue
         if key in (fields := {name.lower(): value for name, value in fields.items()}):
             last = _Object(_FENCE.sub("", text[:start]), fields, text[covered:])
-    if not last:
-        return None
-    lead = last.before[-_CONTEXT:]
-    presented = lead.rstrip().endswith(":") and _NOTHING_MORE.match(last.after)
-    if _HYPOTHESIS.search(lead) or (_COMPARISON.search(lead) and not presented):
+    if not last or _EXAMPLE.search(last.before[-_CONTEXT:]):
         return None
     starts_line = not last.before.rpartition("\n")[2].strip()
     return last if starts_line or _NOTHING_MORE.match(last.after) else None
@@ -224,19 +204,12 @@ def _matching(answer: str, choices: Sequence[str]) -> str | None:
 
 def _bare(text: str) -> str:
     """The text without case, or the Markdown, LaTeX and quotes around it."""
-    text = _WRAPPER.sub("", text).removeprefix("- ")
-    return text.rstrip(" \n\"'`*_$}.").lstrip(" \n\"'`*_$").casefold()
+    text = re.sub(r"\\(?:boxed|text)\{|</?answer>", "", text).removeprefix("- ")
+    return text.rstrip(" \n\"'`*_$}.").lstrip(" \n\"'`*_${").casefold()
 
 
-def _response_format(**properties: object) -> dict[str, object]:
-    """Inside an object, because OpenAI demands one."""
-    schema = {
-        "type": "object",
-        "properties": properties,
-        "required": list(properties),
-        "additionalProperties": False,
-    }
-    return {
-        "type": "json_schema",
-        "json_schema": {"name": "choice", "strict": True, "schema": schema},
-    }
+def _response_format(**fields: object) -> dict[str, object]:
+    """A schema for an object with these fields. OpenAI accepts no other kind of value."""
+    schema = {"type": "object", "properties": fields, "required": list(fields)}
+    strict = {"name": "choice", "strict": True, "schema": schema | {"additionalProperties": False}}
+    return {"type": "json_schema", "json_schema": strict}

@@ -29,7 +29,7 @@ _VLLM_KEY = "VLLM_API_KEY"
 
 @dataclass(frozen=True, slots=True)
 class Source:
-    """Where a model is to be had. `extra_body` holds fields to add to each chat request."""
+    """A model and where it is served. `extra_body` holds fields to add to each chat request."""
 
     model: str | BaseChatModel
     base_url: str | None = None
@@ -41,7 +41,7 @@ class Source:
 class Loader:
     """Loads each model once, and leaves it to `stack` to close or stop.
 
-    vLLM is started with room for adapters of `rank`, and shares any `trainer_gpus` it is on.
+    vLLM is started with room for adapters of `rank`. On `trainer_gpus`, it sleeps for training.
     """
 
     stack: AsyncExitStack

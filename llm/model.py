@@ -14,16 +14,16 @@ _CONTROL = re.compile(r"<(?=\|\w+\|>|/?think>)")
 
 
 class ModelError(CosplayError):
-    """A call failed for a passing reason. Its episode counts as failed and the run goes on."""
+    """A call failed for a temporary reason. Its episode counts as failed and the run goes on."""
 
 
 class OutageError(RunStoppedError):
-    """The server is down or turns everyone away, so the run stops rather than lose episodes."""
+    """The server is down or refuses every call, so the run stops rather than lose episodes."""
 
 
 @dataclass(frozen=True, slots=True)
 class Payer:
-    """The account that a request's attempts go on, and the ledger that keeps it."""
+    """The ledger and the account to which a request's attempts are charged."""
 
     ledger: Ledger
     account: Usage
@@ -33,12 +33,12 @@ class Payer:
 class Request:
     """A prompt and how to sample from it.
 
-    With `choices`, the prompt does not list them: the model either constrains its reply to one
-    or shows them itself. Several `samples` of choices are distinct where the model can see to it.
+    With `choices`, the prompt does not list them: the back end either constrains the reply to one
+    or adds the list itself. Several `samples` of choices are distinct if the back end can do that.
 
-    With `numbered`, the prompt lists so many options and asks for a last line that names one.
+    With `numbered`, the prompt lists that many options and asks for a last line that names one.
     A `terse` reply is that line alone. `thinking` is the model's switch for that, if it has one.
-    Only with `keeps_tokens` are the replies sure to have whatever tokens the model gave.
+    Without `keeps_tokens`, a reply that is read back from the journal has no token ids.
     """
 
     prompt: Prompt
@@ -57,7 +57,7 @@ class Request:
 
     @property
     def forced(self) -> tuple[str, ...]:
-        """The only replies that will do, if they can be listed."""
+        """Every valid reply, if they can be listed, and else nothing."""
         lines = map(answer_line, range(1, self.numbered + 1))
         return self.choices or (tuple(lines) if self.terse else ())
 
@@ -96,7 +96,7 @@ class Trainable(Model, Protocol):
     base: str
 
     async def log_probs(self, tokens: Tokens, adapter: Path | None) -> list[float]:
-        """The log-probability that it gives each token of a reply, unconstrained."""
+        """The model's log-probability for each token of a reply, with no constraint."""
 
 
 def pays_by_attempt(model: Model) -> bool:

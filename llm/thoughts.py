@@ -1,8 +1,10 @@
 """Separates what a model thinks from what it says, in time linear in the length of the text.
 
-`without_thoughts` is for every reply, so it knows only marks that mean nothing else, and leaves
-fenced code alone. `outside_thoughts` is for reading an answer, and `spoken` for words that another
-seat will hear. Both would rather lose text than keep a thought.
+Three filters, each stricter than the last:
+
+- `without_thoughts`, for every reply, drops only marks that can mean nothing else, as `<think>`.
+- `outside_thoughts`, for reading an answer, also drops tags such as `<analysis>` and `<private>`.
+- `spoken`, for what another seat will hear, also drops asides and headed text such as `Plan:`.
 """
 # ruff: noqa: RUF001 (models write full-width punctuation too)
 
@@ -11,18 +13,21 @@ import json
 import re
 from collections.abc import Callable
 
+_NameTest = Callable[[str], object]
+
 MAX_REPLY = 500_000
 """Characters. A longer reply counts as cut off."""
 
 _MARK = re.compile(
     r"(?=[`<◁\[]|assistant)(?:"  # Passes quickly over ordinary text.
     r"(?P<code>```(?!think|thought|reason)\w*\n(?:(?!```).)*+```)"
-    # Whatever precedes these is a thought: Harmony, with and without its tokens, Solar and Apriel.
+    # In the Harmony, Solar and Apriel formats, whatever precedes these is a thought.
     r"|(?P<final><\|channel\|>final(?: ?<\|constrain\|>\w+)?|assistantfinal(?: ?json)?"
     r"|<\|begin\|>assistant<\|content\|>|\[BEGIN FINAL RESPONSE\])"
-    # Harmony, Gemma, MedGemma and Apertus.
+    # Harmony, Gemma, MedGemma and Apertus open and close a thought with these.
     r"|(?P<opens><\|channel\|?>|<unused94>|<\|inner_prefix\|>)"
     r"|(?P<closes><channel\|>|<unused95>|<\|inner_suffix\|>)"
+    # Any tag: <name>, </name>, [name], <|begin_of_name|> and the like.
     r"|(?P<tag>(?:[<◁][|｜]?|(?<![\w\])])\[|\[(?=/)) ?"
     r"(?:(?P<end>/ ?|end[_ ](?:of[_ ])?)|(?:begin|start)[_ ](?:of[_ ])?)?"
     r"(?P<name>[^\W\d][\w:-]{0,40}+(?: [a-z]{1,20}+(?=[>\]]))?)"
@@ -40,13 +45,14 @@ _PRIVATE = re.compile(
     r"|inner|internal|private|hidden|secret|^(?:plan|planning|notes?|cot|aside|details)$|思考"
 )
 
-# From the surest name for speech to the least sure.
+# Names that mark speech. If a JSON object has several such fields, the earliest here wins.
 _SPEECH = r"say|says|speech|speak|speaking|spoken|words|message|statement|dialogue|utterance|aloud"
 _SPEECH += r"|public|response|reply|answer|output|final"
 _SPEECH_NAME = re.compile(rf"(?:(?:public|final|spoken|my)[_ -]?)?(?:{_SPEECH})", re.IGNORECASE)
 _SPEECH_TAG = re.compile(rf"<({_SPEECH_NAME.pattern})(?: [^<>]{{0,200}})?>", re.IGNORECASE)
 _STYLE_TAG = re.compile(r"</?(?:[biupq]|em|strong)>|<\w+ ?/>|^```\w*$", re.MULTILINE)
 _OBJECT = re.compile(r"""\{\s*["'][\w -]{1,40}["']\s*:""")
+# A phrase that introduces a thought: "Plan", "my private notes", "reasoning for this move".
 _THOUGHT = (
     r"(?:(?:here(?: is|'s| are) )?(?:my|a|the|I) )?(?:"
     r"(?:inner|internal|private|hidden|secret)(?:ly)?"
@@ -59,6 +65,7 @@ _THOUGHT = (
     r"|(?:notes? )?to (?:my)?self)"
 )
 _LABEL = rf"{_THOUGHT}|(?P<speech>(?:here(?: is|'s) |what )?(?:I )?{_SPEECH_NAME.pattern})"
+# Such a phrase, or a name for speech, as a heading: "Thought:", "**Say:**", "## Response".
 _HEADING = re.compile(
     rf"(?:^[^\w\n]{{0,8}}(?:\d[.)][ *]{{1,4}})?"
     rf"|(?<=[.!?,\"”。])[^\w\n]{{1,4}}|[(\[]|(?<!\w )\*)_{{0,2}}"
@@ -70,6 +77,7 @@ _HEADING = re.compile(
 _THOUGHT_FENCE = re.compile(
     r"```(?:think|thought|reason)\w*\n.*?(?:```|\Z)|<!--.*?(?:-->|\Z)", re.IGNORECASE | re.DOTALL
 )
+# "(Note: ...)" or "*thinks: ...*".
 _ASIDE = re.compile(
     rf"[(\[]{_THOUGHT}(?:[:,]| [-–—] )(?:[^()\[\]]|[(\[][^()\[\]]*+[)\]])*+[)\]]"
     rf"|(?<!\*)\*(?:{_THOUGHT})[:,] [^*]++\*(?!\*)",
@@ -83,36 +91,24 @@ _STAGE_DIRECTION = re.compile(
 )
 _PLAIN_BRACKETS = str.maketrans("＜＞【】（）", "<>[]()")
 _QUOTED_LINE = re.compile(r'^[ >*]{0,4}(["“][^"“”\n]++["”])[ *\r]{0,4}$', re.MULTILINE)
-
-
 _REPORTED = re.compile(r"(?<!I) (?:said|says|wrote|claimed):\s{1,9}[\"“]")
 
 
 def without_thoughts(text: str) -> str:
     """A reply without the thoughts that its model marked as such."""
-
-    def marks_thought(name: str, mark: str) -> bool:
-        # Of the names in square brackets, only Mistral's is not also prose or code.
-        if mark.startswith("["):
-            return mark in ("[THINK]", "[/THINK]")
-        return bool(_THINKING.fullmatch(name))
-
-    return storable(_outside(text[:MAX_REPLY], marks_thought, keeps_code=True))
+    return storable(_outside(text[:MAX_REPLY], _is_native, keeps_code=True))
 
 
 def outside_thoughts(text: str) -> str:
     """The text that is under no tag with a name like `analysis` or `private`."""
     if not any(sign in text for sign in ("<", "[", "◁", "```", "assistantfinal")):
         return text.strip()  # Most replies, at a fraction of the cost.
-    closed = _closed_tags(text)
-
-    def marks_thought(name: str, mark: str) -> bool:
-        if name in closed:
-            return bool(_PRIVATE.search(name))
-        # A lone <hidden> may be quoted from the game.
-        return mark[0] != "[" and (name == "analysis" or bool(_THINKING.fullmatch(name)))
-
-    return _outside(_THOUGHT_FENCE.sub("", text), marks_thought)
+    # An unclosed <hidden> may be quoted from the game, so fewer names count without a closing tag.
+    return _without_tags(
+        _THOUGHT_FENCE.sub("", text),
+        if_closed=_PRIVATE.search,
+        if_unclosed=lambda name: name == "analysis" or _THINKING.fullmatch(name),
+    )
 
 
 def spoken(text: str) -> str:
@@ -122,14 +118,7 @@ def spoken(text: str) -> str:
     if re.match(r"analysis[A-Z]", text):
         return ""
     text = re.sub(r"\{(/?\w+)\}", r"[\1]", _STYLE_TAG.sub("", text))
-    closed = _closed_tags(text)
-
-    def marks_thought(name: str, mark: str) -> bool:
-        if name in closed:
-            return not _SPEECH_NAME.fullmatch(name)
-        return mark[0] != "[" and bool(_PRIVATE.search(name))
-
-    text = _outside(text, marks_thought)
+    text = _without_tags(text, lambda name: not _SPEECH_NAME.fullmatch(name), _PRIVATE.search)
     if tags := list(_SPEECH_TAG.finditer(text)):
         text = text[tags[-1].end() :].partition("</")[0]
     if found := _OBJECT.search(text):
@@ -142,12 +131,27 @@ def storable(text: str) -> str:
     return text.encode(errors="replace").decode()
 
 
-def _outside(
-    text: str, marks_thought: Callable[[str, str], bool], *, keeps_code: bool = False
-) -> str:
-    """The text between thoughts. A thought that is never closed runs to the end.
+def _is_native(name: str, mark: str) -> bool:
+    """Of the tags in square brackets, only Mistral's cannot also be prose or code."""
+    return mark in ("[THINK]", "[/THINK]") or (mark[0] != "[" and bool(_THINKING.fullmatch(name)))
 
-    One that is never opened runs from the start, as some chat templates open it in the prompt.
+
+def _without_tags(text: str, if_closed: _NameTest, if_unclosed: _NameTest) -> str:
+    """Drop the tags whose names pass a test, chosen by whether the text ever closes the tag."""
+    marks = _MARK.finditer(text.replace("```", ""))
+    closed = {mark["name"].lower() for mark in marks if mark["end"]}
+
+    def is_thought(name: str, mark: str) -> object:
+        return if_closed(name) if name in closed else mark[0] != "[" and if_unclosed(name)
+
+    return _outside(text, is_thought)
+
+
+def _outside(text: str, is_thought: Callable[[str, str], object], keeps_code: bool = False) -> str:
+    """The text between thoughts, whose tags `is_thought(name, whole_tag)` picks out.
+
+    A thought that is never closed runs to the end. A thought that is never opened runs from the
+    start, because some chat templates open it in the prompt.
     """
     kept: list[str] = []
     opened: dict[str, None] = {}
@@ -158,7 +162,7 @@ def _outside(
             position = position if keeps_code and not opened else mark.start() + 1
             continue
         name = (mark["name"] or "").lower()
-        if mark["tag"] and not marks_thought(name, mark[0]):
+        if mark["tag"] and not is_thought(name, mark[0]):
             continue
         if not opened:
             kept.append(text[start : mark.start()])
@@ -175,11 +179,6 @@ def _outside(
             while name in opened:
                 opened.popitem()
     return _CONTROL.sub("", "".join(kept) + ("" if opened else text[start:])).strip()
-
-
-def _closed_tags(text: str) -> set[str]:
-    marks = _MARK.finditer(text.replace("```", ""))
-    return {mark["name"].lower() for mark in marks if mark["end"]}
 
 
 def _speech_field(text: str) -> str:

@@ -1,4 +1,4 @@
-"""Runs the command in its arguments until that ends or standard input closes, then ends it all.
+"""Runs a command, and kills its whole process group once it ends or standard input closes.
 
 The kernel closes the pipe even when cosplay is killed outright, so no server or trainer is ever
 left holding a GPU. `Child` runs this file as a script, at the head of a new process group.

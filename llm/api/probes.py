@@ -30,7 +30,7 @@ class Finding:
 
 
 async def probe(model: Model, request: Request, prompt_tokens: int) -> AsyncIterator[Finding]:
-    """Ask as `request` does, and unless `prompt_tokens` is 0, try a prompt that long."""
+    """Test the model with `request`'s settings, and with a prompt of `prompt_tokens` if not 0."""
     started = time.monotonic()
     [reply] = await model.complete(replace(request, prompt=QUESTION, numbered=2))
     yield Finding("answers", f"in {time.monotonic() - started:.1f} s", True)
@@ -60,7 +60,7 @@ def _readability(reply: Reply) -> Finding:
 
 
 async def _schema(endpoint: Endpoint, request: Request) -> str:
-    """Only a schema could make it give one of these answers, which the prompt does not show."""
+    """Test the schema with choices that the prompt does not show, so no model can guess them."""
     reply = await endpoint.send(
         replace(request, prompt=QUESTION), choices.choice_schema(_UNGUESSABLE)
     )

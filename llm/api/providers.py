@@ -9,10 +9,12 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from httpx2 import URL
+
 from ...traces.errors import InputError, unknown
 from ..names import EMBEDDED, NO_MODEL, VLLM, prefix_of
 from .client import Client
-from .urls import checked_urls, is_loopback, origin
+from .urls import checked_urls, is_loopback
 
 # Mistral is left out because `mistral:7b` is also the name of a model that Ollama serves.
 PROVIDERS = {
@@ -26,7 +28,7 @@ PROVIDERS = {
     "together": "https://api.together.xyz/v1",
 }
 
-_SECOND_HOMES = {"ollama": "https://ollama.com", "together": "https://api.together.ai"}
+_OTHER_HOSTS = {"ollama": "https://ollama.com", "together": "https://api.together.ai"}
 _LANGCHAIN_URLS = ("base_url", "openai_api_base", "anthropic_api_url", "api_base")
 
 
@@ -57,10 +59,10 @@ def connect(
 
 
 def provider_at(urls: Sequence[str]) -> str | None:
-    """The provider whose own server every one of the URLs is."""
-    homes = [*PROVIDERS.items(), *_SECOND_HOMES.items()]
-    origins = set(map(origin, urls))
-    return next((provider for provider, home in homes if origins == {origin(home)}), None)
+    """The provider that hosts all of these URLs, if there is one."""
+    origins = {URL(url).origin for url in urls}
+    hosts = [*PROVIDERS.items(), *_OTHER_HOSTS.items()]
+    return next((provider for provider, url in hosts if origins == {URL(url).origin}), None)
 
 
 def placed(model: object) -> bool:

@@ -1,4 +1,4 @@
-"""Checks and compares the URLs of model servers."""
+"""Checks the URLs of model servers."""
 
 import re
 
@@ -15,12 +15,6 @@ def checked_urls(text: str) -> str:
     for url in urls:
         _check(url)
     return ",".join(dict.fromkeys(urls))
-
-
-def origin(url: str) -> tuple[str, str, int | None]:
-    """The scheme, host and port, with None for the scheme's own port."""
-    parts = URL(url)
-    return parts.scheme, parts.host, parts.port
 
 
 def is_loopback(url: str) -> bool:

@@ -16,7 +16,7 @@ import openai
 from ...traces.errors import InputError
 from .faults import Cause, Fault
 from .responses import read
-from .urls import is_loopback, origin
+from .urls import is_loopback
 
 MAX_RESPONSE = 16_000_000
 """Bytes, after decompression. vLLM's scores for a prompt of 128,000 tokens take about 10 MB."""
@@ -25,7 +25,6 @@ CONNECT_WITHIN = 4
 KEPT_FOR = 4
 """Seconds for which an idle connection is used again. vLLM's server closes one after five."""
 
-_PORTS = {"http": 80, "https": 443}
 _NEVER_SENT = (httpx2.ConnectError, httpx2.ConnectTimeout, httpx2.ProxyError)
 
 
@@ -104,9 +103,9 @@ class _Capped(httpx2.AsyncClient):
 
 def _http_client(url: str) -> httpx2.AsyncClient:
     limits = httpx2.Limits(keepalive_expiry=KEPT_FOR)
-    scheme, host, port = origin(url)
+    origin = httpx2.URL(url).origin
     # A proxy cannot reach this machine's loopback, and httpx2 overlooks NO_PROXY=host:443.
-    exempt = is_loopback(url) or proxy_bypass(f"{host}:{port or _PORTS[scheme]}")
+    exempt = is_loopback(url) or proxy_bypass(f"{origin.host}:{origin.port}")
     try:
         # A client that is given a transport uses no proxy.
         direct = httpx2.AsyncHTTPTransport(limits=limits) if exempt else None

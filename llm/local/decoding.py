@@ -1,8 +1,8 @@
-"""Decoding, apart from any model.
+"""Decoding algorithms, independent of any model.
 
 A decoder is a generator: it yields the prefixes whose next-token logits it needs, is sent those
-logits, and returns its replies. Many decoders can thus share each pass through a model. All chance
-comes from a decoder's own generator, so the company that it keeps does not matter.
+logits, and returns its replies. Many decoders can thus share each pass through a model. Each has
+its own random generator, so its result does not depend on what it is batched with.
 """
 
 from collections.abc import Container, Generator, Sequence
@@ -33,7 +33,7 @@ class _Beam:
     key: float
 
     def fork(self) -> tuple[Ids, Ids]:
-        """The tokens that the options share, and those at which they part."""
+        """The tokens that the options share, and the differing tokens that come next."""
         columns = takewhile(lambda tokens: len(set(tokens)) == 1, zip(*self.options, strict=False))
         shared = tuple(tokens[0] for tokens in columns)
         return shared, tuple(sorted({option[len(shared)] for option in self.options}))
@@ -44,7 +44,7 @@ def choose(
 ) -> Decoder:
     """Draw distinct options, none of which is a prefix of another.
 
-    The model is asked only where the options part. This is stochastic beam search (Kool et al.,
+    The model is asked only where the options differ. This is stochastic beam search (Kool et al.,
     2019), which samples without replacement.
     """
     beams = [_Beam(sorted(set(options)), 0.0, 0.0)]

@@ -112,7 +112,7 @@ class Embedded:
 
 
 async def _until_idle() -> None:
-    """Wait until every other episode is waiting too, which shows as an event loop at rest."""
+    """Let a batch fill: wait until the event loop is idle, so every episode has made its call."""
     deadline = time.monotonic() + _LONGEST_WAIT
     while time.monotonic() < deadline:
         used = time.thread_time()

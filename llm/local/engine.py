@@ -1,4 +1,4 @@
-"""Runs many decoders through one model at a time, keeping what their prompts share."""
+"""Runs a batch of decoders through one model, caching the prefixes that their prompts share."""
 
 from collections.abc import Sequence
 from contextlib import AbstractContextManager, nullcontext

@@ -1,7 +1,7 @@
 """Token sequences packed into one tree, so that a shared prefix goes through the model once.
 
 Each token attends to its ancestors alone and sits at its own depth, so the results equal those of
-running every sequence apart.
+running each sequence separately.
 """
 
 from collections.abc import Iterable, Sequence

@@ -61,7 +61,7 @@ def read_config(name: str) -> Any:
 
 
 def count_parameters(name: str) -> int:
-    """Without fetching the weights."""
+    """Count the model's parameters without fetching its weights."""
     with torch.device("meta"):
         model = transformers.AutoModelForCausalLM.from_config(read_config(name))
     return int(model.num_parameters())

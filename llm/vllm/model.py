@@ -111,7 +111,7 @@ class Vllm:
         body: Body = {
             "messages": messages(request.prompt),
             "n": request.samples if request.temperature else 1,
-            "seed": derive(request.seed),  # Its samples count up from the seed.
+            "seed": derive(request.seed),  # vLLM adds each sample's index to the seed.
             "temperature": request.temperature,
             "max_tokens": request.max_tokens,
             "return_token_ids": True,

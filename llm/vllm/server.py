@@ -19,7 +19,7 @@ from ...traces.records import TRAINED_ROLES
 from ..child import POLL, Child
 
 MOST_RESTARTS = 3
-"""In a row, with no answer in between."""
+"""The most restarts in a row, with no answered call in between."""
 
 _HOST = "127.0.0.1"
 _RANKS = (8, 16, 32, 64, 128, 256, 320, 512)
@@ -45,7 +45,7 @@ class Serving(BaseModel):
     memory_share: float = Field(
         0.85, gt=0, le=1, description="The share of a GPU that it may take."
     )
-    sleep: bool | None = Field(None, description="Whether it makes way for the trainer.")
+    sleep: bool | None = Field(None, description="Whether it frees its GPU for training.")
     startup_timeout: float = Field(
         1800, gt=0, description="Seconds to download and load the model."
     )
@@ -94,7 +94,7 @@ class Server:
             *("--tensor-parallel-size", str(serving.tensor_parallel)),
             *(("--enable-sleep-mode",) if sleeps and gpus else ()),
             *serving.arguments,
-            # Last, so that nothing overrides them: its key leaves the adapter routes open.
+            # Last, so that nothing overrides them. vLLM's key does not guard its adapter routes.
             *("--host", _HOST, "--port", str(self._port)),
         ]
         self._child: Child | None = None

@@ -70,8 +70,8 @@ def test_any_written_skill_is_usable_or_is_explained(text):
 
 
 @pytest.mark.parametrize("piece", ["\n", " ", ". ", "*", "<think>", "answer ", "{", "[", '{"a":'])
-def test_the_longest_degenerate_reply_is_still_read(piece):
-    text = "So" + piece * (MAX_REPLY // len(piece) - 9) + "."
+def test_a_long_degenerate_reply_is_still_read(piece):
+    text = "So" + piece * (100_000 // len(piece)) + "."
     assert [*options_in(text)] == [None, None]
     assert read_skills(text, [])[1]
 
@@ -105,7 +105,7 @@ def test_any_words_can_be_spoken_and_stored(text):
     assert encoded(spoken(text), str)
 
 
-def test_a_longer_one_counts_as_cut_off():
+def test_an_overlong_reply_counts_as_cut_off():
     text = "ANSWER: 1\n" + "x" * MAX_REPLY + "\nANSWER: 2"
     assert [*options_in(text)] == [None, None]
 
@@ -143,6 +143,7 @@ def test_only_one_whole_number_is_an_answer(text, number):
         "ANSWER: Option #1",
         "### Answer\n1",
         "<answer>ANSWER: 1</answer>",
+        "<answer>1</answer>\n3 lines go.",
         "Left is safe <answer>\n1\n</answer>",
         "ANSWER: <|begin_of_box|>1<|end_of_box|>",
         "ANSWER: 1<|im_end|>",

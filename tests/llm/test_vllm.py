@@ -26,6 +26,7 @@ REQUEST = Request(Prompt("Play well.", "Your move."), seed=7)
 @pytest.fixture(autouse=True)
 def no_waiting(monkeypatch):
     monkeypatch.setattr("cosplay.llm.api.client.BACKOFF", (0.01,) * 7)
+    monkeypatch.setattr("cosplay.llm.vllm.server.POLL", 0.02)
     monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
 
 
