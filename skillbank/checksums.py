@@ -1,20 +1,24 @@
-"""Tells which skills in a file were edited by hand, since their evidence is about other skills.
+"""Tells which skills in a file were edited by hand, since their evidence no longer holds.
 
-A skill's seal is a digest of its conditions, then one of each piece of its prose.
+A skill's seal is a digest of its rules, then a digest of each piece of its prose.
 """
 
 from hashlib import sha256
+from typing import Any
 
 from .edits import advice, slug, summary_of
 from .skill import Evidence, Skill
 
+_RULES = {"requires", "ensures", "abort"}
+# Apart from the prose, these are the fields that do not change how a skill plays.
+_BOOKKEEPING = {"name", "origin", "version", "parents", "evidence", "mined_on_test"}
+
 
 def seal(skill: Skill) -> str:
-    """Its name and its lineage are left out, because they do not change how it plays."""
-    plan = {"__all__": {"move", "repeat"}}
-    rules = skill.model_dump_json(
-        include={"requires": True, "plan": plan, "ensures": True, "abort": True}
-    )
+    """Digest all that the skill's evidence depends on. An optional field counts once it is set."""
+    given = skill.model_dump(exclude_defaults=True, exclude={*_BOOKKEEPING, "summary"})
+    fields: dict[str, Any] = dict.fromkeys([*_RULES, *given], True)
+    rules = skill.model_dump_json(include=fields | {"plan": {"__all__": {"move", "repeat"}}})
     return "-".join(map(_digest, [rules, skill.summary, *(step.say for step in skill.plan)]))
 
 

@@ -4,9 +4,8 @@ Reading builds nothing but text, lists and tables, so a file from a stranger can
 `name: no` or `summary: 1.10` mean what they say.
 """
 
-import codecs
 import os
-from dataclasses import fields
+from functools import cache
 from hashlib import sha256
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -16,11 +15,10 @@ from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
 from ..traces.errors import InputError, unknown
-from ..traces.statistics import Estimate
 from ..traces.storage import write_whole
 from ..traces.text import folded
 from .checksums import as_edited, seal
-from .skill import Bank, Citation, Evidence, PlanStep, Skill
+from .skill import Bank
 
 FORMAT = 1
 MAX_BYTES = 1_000_000
@@ -28,15 +26,7 @@ LEARNED = "learned:"
 
 _Place: TypeAlias = tuple[str | int, ...]
 
-_LISTS = {"skills", "requires", "plan", "move", "ensures", "abort", "parents", "segments"}
-_KEYS_UNDER = {
-    "": ["format", *Bank.model_fields],
-    "skills": [*Skill.model_fields, "seal"],
-    "plan": list(PlanStep.model_fields),
-    "evidence": list(Evidence.model_fields),
-    "segments": list(Citation.model_fields),
-    "gain": [field.name for field in fields(Estimate)],
-}
+_whole_schema = cache(Bank.model_json_schema)
 _HEADER = b"# A cosplay skill bank, highest priority first. Check edits with: cosplay skills FILE\n"
 
 
@@ -48,7 +38,7 @@ def read_bank(path: str | os.PathLike[str]) -> Bank:
     """
     lines: dict[_Place, int] = {}
     try:
-        document = _parse(_text_of(_learned(path) if is_learned(path) else Path(path)), lines)
+        document = _parse(_bytes_of(_learned(path) if is_learned(path) else Path(path)), lines)
         contents = _contents(document)
         if contents is not document:  # A run's own record, which people do not edit.
             return Bank.model_validate(contents)
@@ -117,6 +107,11 @@ def _learned(name: str | os.PathLike[str]) -> Path:
 
 
 class _Loader(yaml.SafeLoader):
+    def __init__(self, content: bytes) -> None:
+        super().__init__(content)
+        # Text pasted from a web page has no-break spaces where YAML needs plain ones.
+        self.buffer = self.buffer.replace("\N{NO-BREAK SPACE}", " ")
+
     def compose_node(self, parent: yaml.Node | None, index: Any) -> Any:
         event = self.peek_event()  # type: ignore[no-untyped-call]
         if event.anchor or event.tag:  # A few nested aliases can stand for gigabytes.
@@ -140,30 +135,23 @@ class _Dumper(yaml.SafeDumper):
         if isinstance(node, yaml.SequenceNode):
             node.flow_style = not any(isinstance(item, dict) for item in data)
         elif isinstance(node, yaml.MappingNode):
-            node.flow_style = list(data) in (_KEYS_UNDER["gain"], _KEYS_UNDER["segments"])
+            node.flow_style = "mean" in data or "seed" in data  # An estimate or a citation.
         return node
 
 
-def _text_of(path: Path) -> str:
+def _bytes_of(path: Path) -> bytes:
     if path.is_dir():
         raise InputError("It is a folder. Name a bank's YAML file, or give a run as --from.")
     if not path.is_file():
         raise InputError("There is no such file. Name a bank's YAML file.")
-    with path.open("rb") as file:
-        content = file.read(MAX_BYTES + 1)
-    if len(content) > MAX_BYTES:
+    if path.stat().st_size > MAX_BYTES:
         raise InputError(f"It has over {MAX_BYTES:,} bytes. Name a bank's file, or shorten it.")
-    wide = content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    try:
-        return content.decode("utf-16" if wide else "utf-8-sig")
-    except UnicodeDecodeError:
-        raise InputError("It is not UTF-8 text. Save it as UTF-8.") from None
+    return path.read_bytes()
 
 
-def _parse(text: str, lines: dict[_Place, int]) -> Any:
+def _parse(content: bytes, lines: dict[_Place, int]) -> Any:
     try:
-        # Text pasted from a web page has no-break spaces where YAML needs plain ones.
-        root = yaml.compose(text.replace("\N{NO-BREAK SPACE}", " "), _Loader)
+        root = yaml.compose(content, _Loader)
         return _plain(root, (), lines) if root else None
     except yaml.MarkedYAMLError as error:
         marks = filter(None, [error.context_mark, error.problem_mark])
@@ -175,7 +163,7 @@ def _parse(text: str, lines: dict[_Place, int]) -> Any:
     except InputError:
         raise
     except (yaml.YAMLError, ValueError, OverflowError):
-        raise InputError("It holds a character that YAML forbids. Save it as UTF-8 text.") from None
+        raise InputError("It is not text that YAML allows. Save it as UTF-8.") from None
     except RecursionError:
         raise InputError("It is nested too deeply for a bank. Check its brackets.") from None
 
@@ -192,7 +180,7 @@ def _plain(node: yaml.Node, place: _Place, lines: dict[_Place, int]) -> Any:
         key, line = key_node.value, key_node.start_mark.line + 1
         if not isinstance(key, str):
             raise InputError(f"Line {line} has brackets for a key. Put the text in quotes.")
-        key = key.lower()
+        key = key.lower() if "properties" in _schema(place) else key
         if first := lines.get((*place, key)):
             raise InputError(
                 f"Line {line} repeats the key {key!r} of line {first}. "
@@ -200,12 +188,23 @@ def _plain(node: yaml.Node, place: _Place, lines: dict[_Place, int]) -> Any:
             )
         lines[*place, key] = line
         value = _plain(child, (*place, key), lines)
-        if key in _LISTS and not isinstance(value, list):
+        if _schema((*place, key)).get("type") == "array" and not isinstance(value, list):
             value = [] if value is None else [value]
-        if key in ("name", "origin") and isinstance(value, str):
+        if len(place) == 2 and key in ("name", "origin") and isinstance(value, str):
             value = folded(value)
         table[key] = value
     return table
+
+
+def _schema(place: _Place) -> dict[str, Any]:
+    """The JSON schema of what a bank holds at this place, which is empty if it holds nothing."""
+    schema = whole = _whole_schema()
+    for part in place:
+        inner = schema.get("properties", {}).get(part, {})
+        inner = schema.get("items", {}) if isinstance(part, int) else inner
+        inner = inner.get("anyOf", [inner])[0]
+        schema = whole["$defs"].get(inner.get("$ref", "").rpartition("/")[2], inner)
+    return schema
 
 
 def _contents(document: Any) -> Any:
@@ -242,11 +241,10 @@ def _is_unknown_key(problem: ErrorDetails) -> bool:
 
 
 def _complaint(problem: ErrorDetails) -> str:
-    keys = ["", "", *(part for part in problem["loc"] if isinstance(part, str))]
-    table, key = keys[-2:]
+    place = problem["loc"]
     value, context = problem["input"], problem.get("ctx", {})
     if _is_unknown_key(problem):
-        return str(unknown("key", key[:80], _KEYS_UNDER[table]))
+        return str(unknown("key", str(place[-1])[:80], _schema(place[:-1]).get("properties", ())))
     match problem["type"]:
         case "missing":
             return "It is missing. Add it."
@@ -261,7 +259,8 @@ def _complaint(problem: ErrorDetails) -> str:
         case "too_short":
             return "It has no steps. Add one, with `say:`, `move:` or both."
         case "model_type" | "dataclass_type":
-            return f"{value!r:.80} has no keys. Use some of: {', '.join(_KEYS_UNDER[key])}."
+            keys = ", ".join(_schema(place).get("properties", ()))
+            return f"{value!r:.80} has no keys. Use some of: {keys}."
         case "string_type":
             return f"{value!r:.80} is not text. Put it in quotes."
     advice = problem["msg"].replace("Input should be", "Make it").partition(", unable")[0]

@@ -1,4 +1,4 @@
-"""How names, figures and foreign text are written, in the terminal, in files and on the page alike."""
+"""How names, figures and foreign text are written in the terminal, in files and on the page."""
 
 import math
 import re

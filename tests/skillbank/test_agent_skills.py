@@ -5,8 +5,7 @@ import skills_ref
 import yaml
 from markdown_it import MarkdownIt
 
-from cosplay.skillbank import Bank, PlanStep, Skill, read_bank
-from cosplay.skillbank.agent_skills import export_agent_skills
+from cosplay.skillbank import Bank, PlanStep, Skill, export_agent_skills, read_bank
 from cosplay.traces import InputError
 
 

@@ -9,10 +9,10 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from cosplay.envs.info import read_facts
-from cosplay.skillbank import Bank, PlanStep, Skill, edits
+from cosplay.skillbank import Bank, PlanStep, Skill, edits, read_bank, write_bank
 from cosplay.skillbank.conditions import Comparison
 from cosplay.skillbank.evidence.vocabulary import state_conditions
-from cosplay.skillbank.files import MAX_BYTES, read_bank, write_bank
+from cosplay.skillbank.files import MAX_BYTES
 from cosplay.skillbank.skill import Citation, Evidence
 from cosplay.traces import Estimate, InputError
 from cosplay.traces.storage import save
@@ -129,7 +129,7 @@ def test_mistakes_are_placed_and_explained(read, old, new, message):
         ("format: 1", "no `skills:`"),
         (FLAT + FLAT.split("skills:\n")[1], "Two skills are named"),
         (FLAT.encode("cp1252"), "Save it as UTF-8"),
-        ("format: \0", "character that YAML forbids"),
+        ("format: \0", "not text that YAML allows"),
         ("a: &a [x, x]\nb: &b [*a, *a]", "anchor, alias or tag"),
         ("format: !!python/object/apply:os.getcwd []", "anchor, alias or tag"),
         ("{[a]: b}", "brackets for a key"),
