@@ -14,10 +14,7 @@ from ..traces.errors import InputError, described, unknown
 from ..traces.records import GameSpec
 from ..traces.secrets import is_withheld
 from ..traces.text import folded
-from .sources import Sources, sources_of
-from .user_files import file_of, forget_edited, from_file
-
-ENTRY_POINT_GROUP = "cosplay.games"
+from .user_files import ENTRY_POINT_GROUP, forget_edited, from_file, sources_of_file
 
 _BUILT_IN = {
     "2048": "twenty48:Twenty48",
@@ -87,14 +84,6 @@ def make(spec: GameSpec) -> AECEnv:
     return env
 
 
-def sources_of_game(spec: GameSpec) -> Sources:
-    """What a game is made of, apart from its own file. A built-in game has its options' files."""
-    if file := file_of(spec.name):
-        return sources_of(file.read_bytes(), file.parent, spec.options)
-    code = "" if spec.name in _BUILT_IN else _import_of(spec.name)
-    return sources_of(code, Path.cwd(), spec.options)
-
-
 def reload_files() -> None:
     """Take up any edit to a game's file, as between two runs in a notebook. A run never does."""
     _factory.cache_clear()
@@ -112,12 +101,8 @@ def _factory(name: str) -> Callable[..., Any]:
         factory = from_file(Path(file), attribute)
     else:
         try:
-            forget_edited(_import_of(name), Path.cwd())
+            forget_edited(sources_of_file(name))
             factory = entry_points(group=ENTRY_POINT_GROUP)[name].load()
         except (Exception, SystemExit) as error:
             raise InputError(f"The plug-in {name} failed: {error!r}. Reinstall it.") from error
     return factory
-
-
-def _import_of(plug_in: str) -> str:
-    return f"import {entry_points(group=ENTRY_POINT_GROUP)[plug_in].module}"

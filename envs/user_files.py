@@ -5,32 +5,42 @@ import sys
 import time
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import replace
 from hashlib import sha256
+from importlib.metadata import entry_points
 from pathlib import Path
 from typing import Any
 
 from ..traces.errors import InputError, described, unknown
-from .sources import USER_MODULE, digest, digest_of, import_path, sources_of
+from ..traces.records import Facts
+from .sources import USER_MODULE, Sources, digest, digest_of, import_path, sources_of
+
+ENTRY_POINT_GROUP = "cosplay.games"
 
 _STARTED = time.time()
 
 
 def edition(name: str, *, with_data: bool = True) -> str | None:
-    """A digest of the file that a name points into, with the user's modules and data that it uses.
-
-    That of a file that uses none is its `own_edition`.
-    """
-    if (file := file_of(name)) is None:
+    """Digest the file that a name points into, with the user's modules and data that it uses."""
+    if not file_of(name):
         return None
-    found = sources_of(file.read_bytes(), file.parent)
-    others = {*found.modules.items(), *(found.data.items() if with_data else ())}
-    digests = sorted((part, digest_of(path)) for part, path in others if path != file)
-    return digest(own_edition(name), digests)[:16] if digests else own_edition(name)
+    found = replace(sources_of_file(name), packages={}, variables={})
+    parts = sorted((found if with_data else replace(found, data=[])).digests().items())
+    return digest(own_edition(name), parts)[:16] if parts else own_edition(name)
 
 
 def own_edition(name: str) -> str | None:
-    """A digest of that file alone."""
+    """Digest only the file that a name points into. Other names have no edition."""
     return digest_of(file)[:16] if (file := file_of(name)) else None
+
+
+def sources_of_file(name: str, options: Facts | None = None) -> Sources:
+    """What a game or an agent is made of, apart from its own file."""
+    file, values = file_of(name), (options or {}).items()
+    if file:
+        return sources_of(file.parent, file.read_bytes(), values=values)
+    plug_ins = entry_points(group=ENTRY_POINT_GROUP, name=name)
+    return sources_of(Path.cwd(), *(f"import {each.module}" for each in plug_ins), values=values)
 
 
 def file_of(name: str) -> Path | None:
@@ -38,21 +48,21 @@ def file_of(name: str) -> Path | None:
     return file if file.is_file() else None
 
 
-def forget_edited(code: str | bytes, home: Path) -> None:
-    """Have Python import the user's modules of this code anew, if it may hold older ones.
+def forget_edited(found: Sources) -> None:
+    """Have Python import the user's modules anew, if it may hold older ones.
 
     It may after an edit in a notebook, and when another game had a module of the same name.
     """
-    modules, stale = sources_of(code, home).modules, False
-    for name, path in modules.items():
+    loaded = [name for name in sys.modules if name.partition(".")[0] in found.modules]
+    held = {Path(file) for name in loaded if (file := getattr(sys.modules[name], "__file__", ""))}
+    stale = not held <= {*found.code}
+    for path in found.code:
         changed = max(path.stat().st_mtime, path.stat().st_ctime)
-        if loaded := sys.modules.get(name):
-            stale |= changed > _STARTED or getattr(loaded, "__file__", None) != str(path)
+        stale |= path in held and changed > _STARTED
         with suppress(OSError):  # Cached bytecode can miss an edit made within a second.
             if (cached := Path(importlib.util.cache_from_source(path))).stat().st_mtime <= changed:
                 cached.unlink()
-    packages = {name.partition(".")[0] for name in modules if stale}
-    for name in [name for name in sys.modules if name.partition(".")[0] in packages]:
+    for name in loaded if stale else ():
         del sys.modules[name]
 
 
@@ -64,7 +74,7 @@ def from_file(path: Path, attribute: str) -> Callable[..., Any]:
     assert spec  # Always so for a path that ends in .py.
     module = sys.modules[module_name] = importlib.util.module_from_spec(spec)
     sys.path[:] = import_path(path.parent)
-    forget_edited(path.read_bytes(), path.parent)
+    forget_edited(sources_of(path.parent, path.read_bytes()))
     try:
         # Not through the loader, whose cached bytecode can miss an edit made within a second.
         exec(compile(path.read_bytes(), path, "exec"), vars(module))

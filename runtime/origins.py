@@ -14,10 +14,9 @@ from functools import cache
 from pathlib import Path
 from typing import TypeAlias
 
-from ..envs.registry import sources_of_game
-from ..envs.sources import Sources, digest, digest_of, digests_of, sources_of
+from ..envs.sources import digest, digest_of
 from ..envs.table import Table, first_table, replays
-from ..envs.user_files import edition, file_of, own_edition
+from ..envs.user_files import edition, own_edition, sources_of_file
 from ..llm import adapters
 from ..llm.langchain_model import require_object
 from ..llm.names import weights_of
@@ -27,7 +26,7 @@ from ..traces.records import Episode
 from ..traces.storage import load, save
 from .config.resolving import parts_of
 from .config.settings import Settings
-from .fingerprints import UNREADABLE, address_of, graph_digests, model_digest
+from .fingerprints import UNREADABLE, fingerprint, graph_parts, model_settings
 from .play.jobs import Player
 from .progress import Progress
 from .reports import latest_first
@@ -42,10 +41,10 @@ _MODEL_FILES = {".bin", ".gguf", ".jinja", ".json", ".model", ".py", ".safetenso
 
 @dataclass(frozen=True, slots=True)
 class Origin:
-    """Of one game's episodes. The editions are those that results show.
+    """What played one game's episodes. The editions are the short digests that results show.
 
-    `left` has the digests of Python objects as the last sitting left them, and `finished` says
-    whether that sitting came to its end.
+    `parts` are the digests by which the saved work is known, and `left` are those that the last
+    job in the folder ended with. `finished` says whether that job ran to its end.
     """
 
     game: str
@@ -61,7 +60,7 @@ def origins_file(folder: RunFolder) -> Path:
 
 
 def origin_of(folder: RunFolder, settings: Settings) -> Origin:
-    """In a folder that is open."""
+    """The game's origin, in a folder that is being recorded."""
     return next(origin for origin in _saved(folder) if origin.game == settings.game)
 
 
@@ -70,24 +69,19 @@ def current(configs: Sequence[Settings], folder: RunFolder | None) -> list[Origi
     weights, saved = cache(_weights_digest), _saved(folder) if folder else []
     origins = []
     for index, settings in enumerate(configs):
-        parts = _game_parts(settings) | _agent_file_parts(settings) | _object_parts(settings)
+        today = _file_parts(settings) | _object_parts(settings)
         for account, part in parts_of(settings).items():
             require_object(part.model)
             if part.base_url:
-                parts[ADDRESS + account] = digest(part.base_url)
+                today[ADDRESS + account] = digest(part.base_url)
             elif files := _weights_files(part.model):
-                parts[MODEL + account] = weights(files)
-        today = dict(parts)
+                today[MODEL + account] = weights(files)
+        parts = dict(sorted(today.items()))
         for old in saved[index : index + 1]:
-            as_left = {name for name in parts if parts[name] == old.left.get(name)}
-            parts = {name: parts[name] for name in parts.keys() - as_left}
-            parts |= {name: old.parts[name] for name in old.parts.keys() & as_left}
-        parts = dict(sorted(parts.items()))
-        left = dict(today.items() - parts.items())
-        agent = settings.agent
-        own = {name: parts[name] for name in parts if name.startswith(AGENT)}
-        named = edition(agent) if isinstance(agent, str) else digest(own)[:16]
-        origins.append(Origin(settings.game, edition(settings.game), named, parts, left))
+            parts |= {name: old.parts[name] for name, _ in today.items() & old.left.items()}
+        own = [parts[name] for name in parts if name.startswith(AGENT)]
+        agent = edition(settings.agent) if isinstance(settings.agent, str) else digest(own)[:16]
+        origins.append(Origin(settings.game, edition(settings.game), agent, parts, today))
     return origins
 
 
@@ -95,23 +89,21 @@ def current(configs: Sequence[Settings], folder: RunFolder | None) -> list[Origi
 def recording(
     folder: RunFolder, configs: Sequence[Settings], origins: Sequence[Origin], progress: Progress
 ) -> Iterator[None]:
-    """Keep the origins in the folder for a sitting.
+    """Save the origins in the folder before a job, and again when the job ends.
 
     A server that moved while the work was unfinished is taken to serve the same model. Once the
     work is finished, another address can only be a question about what is served there.
     """
     origins = list(origins)
-    for index, old in enumerate(_saved(folder)[: len(origins)]):
-        new = origins[index]
+    for index, (old, new) in enumerate(zip(_saved(folder), origins, strict=False)):
         kept = {n: d for n, d in old.parts.items() if n.startswith(ADDRESS) and n in new.parts}
-        moved = {name: new.parts[name] for name in kept if new.parts[name] != kept[name]}
-        if moved and not old.finished:
+        if not old.finished and new.parts | kept != new.parts:
+            origins[index] = replace(new, parts=new.parts | kept)
             if has_answered(folder):
                 progress.warn(
                     "A model has a new address, and is taken to be the same. If another model "
                     "is served there, stop and name another folder."
                 )
-            origins[index] = replace(new, parts=new.parts | kept, left=new.left | moved)
     save(origins_file(folder), origins, list[Origin])
     finished = False
     try:
@@ -130,28 +122,15 @@ def require_same(folder: RunFolder, settings: Settings, now: Origin, stored: str
 
     A run without origins has at most `stored`, the digest of its game's own file.
     """
+    cause, way = "", ""
     if saved := _saved(folder):
-        was = saved[0].parts
-        names = sorted(n for n in was.keys() | now.parts.keys() if not n.startswith(ADDRESS))
-        changed = [
-            name
-            for name in names
-            if was.get(name) != now.parts.get(name)
-            and (not name.startswith(MODEL) or has_answered(folder, role=name.removeprefix(MODEL)))
-        ]
-        if not changed:
-            return
-        name = next((name for name in changed if name in was and name in now.parts), changed[0])
-        if UNREADABLE in now.parts.get(name, ""):
-            cause = f"{name} holds an object that cannot be pickled, so it may have changed"
-        else:
-            cause = f"{name} has changed"
+        cause = _change(folder, saved[0].parts, now.parts)
         way = f" If the change cannot affect play, delete {origins_file(folder)} and resume."
     elif stored not in (None, own_edition(settings.game)):
-        cause, way = f"{GAME}file has changed", ""
+        cause = f"{GAME}file has changed"
     elif not _plays_alike(settings, sorted(folder.path.glob("episodes/*-validate/[!.]*"))):
-        cause, way = "the game no longer plays its saved episodes as it did", ""
-    else:
+        cause = "the game no longer plays its saved episodes as it did"
+    if not cause:
         return
     last = next(latest_first(folder), None)
     bank = (
@@ -164,7 +143,7 @@ def require_same(folder: RunFolder, settings: Settings, now: Origin, stored: str
 
 
 def batch_for(folder: RunFolder, settings: Settings, name: str, *players: Player) -> str:
-    """A batch whose saved episodes, if any, were played by exactly this game and these players.
+    """Name a batch whose saved episodes, if any, are of exactly this game and these players.
 
     `name` is a short digest of the game's own file, the agent's own file and the prompts.
     `batches.json` holds a full digest of everything else that played in each batch. If that is not
@@ -190,16 +169,29 @@ def batch_for(folder: RunFolder, settings: Settings, name: str, *players: Player
     return name if owners[name] == identity else f"{name}-{identity[:16]}"
 
 
+def _change(folder: RunFolder, was: Parts, now: Parts) -> str:
+    """Say which part has changed, if any. A model that never answered may be replaced."""
+    for name in [*(name for name in now if name in was), *sorted(was.keys() ^ now.keys())]:
+        if was.get(name) == now.get(name) or name.startswith(ADDRESS):
+            continue
+        if name.startswith(MODEL) and not has_answered(folder, role=name.removeprefix(MODEL)):
+            continue
+        if UNREADABLE in now.get(name, ""):
+            return f"{name} holds an object that cannot be pickled, so it may have changed"
+        return f"{name} has changed"
+    return ""
+
+
 def _is_todays(settings: Settings, saved: Sequence[Path], groups: tuple[str, ...]) -> bool:
-    """Whether a batch that has no owner on record can be shown to be today's."""
+    """Whether a batch from version 0.1.0, which recorded no owner, can be shown to be today's."""
     if any(name.startswith(groups) for name in _object_parts(settings)):
         return False
     if MODEL not in groups:  # It costs nothing to play again.
-        return not digests_of(sources_of_game(settings.spec))
+        return not sources_of_file(settings.game, settings.spec.options).digests()
     files = [file for part in parts_of(settings).values() for file in _weights_files(part.model)]
-    if AGENT in groups:
-        agent = _agent_sources(settings)
-        files += [*agent.modules.values(), *agent.data.values()]
+    if AGENT in groups and isinstance(settings.agent, str):
+        agent = sources_of_file(settings.agent)
+        files += [*agent.code, *agent.data]
     begun = min(path.stat().st_mtime for path in saved)
     return all(file.stat().st_mtime <= begun for file in files) and _plays_alike(settings, saved)
 
@@ -209,27 +201,25 @@ def _plays_alike(settings: Settings, saved: Sequence[Path]) -> bool:
 
     That need not be tried if the rest of the game is files that nothing has touched since.
     """
-    game = sources_of_game(settings.spec)
+    game = sources_of_file(settings.game, settings.spec.options)
     begun = min((path.stat().st_mtime for path in saved), default=math.inf)
-    files = [*game.modules.values(), *game.data.values()]
-    if not game.packages and not game.variables and all(f.stat().st_ctime < begun for f in files):
+    touched = any(file.stat().st_ctime >= begun for file in [*game.code, *game.data])
+    if not (touched or game.packages or game.variables):
         return True
-    for path in (path for path in saved if path.suffix == ".gz"):
-        try:
-            episode = replace(load(path, Episode), game=settings.spec)
-        except DamagedError:
-            continue
-        if not episode.error and not (replays(episode) and _scores_alike(episode)):
-            return False
-    return True
+    return all(_replays(settings, path) for path in saved if path.suffix == ".gz")
 
 
-def _scores_alike(episode: Episode) -> bool:
+def _replays(settings: Settings, path: Path) -> bool:
     try:
+        episode = replace(load(path, Episode), game=settings.spec)
+        if episode.error:
+            return True
         table = Table(episode.game, episode.seed, episode.turns)
+        return table.over and table.score(episode.seat) == episode.score and replays(episode)
+    except DamagedError:  # Like a failed episode, it will not be used.
+        return True
     except Exception:  # noqa: BLE001 (in another game, the turns may be illegal)
         return False
-    return table.over and table.score(episode.seat) == episode.score
 
 
 def _saved(folder: RunFolder) -> list[Origin]:
@@ -237,34 +227,28 @@ def _saved(folder: RunFolder) -> list[Origin]:
     return load(path, list[Origin]) if path.exists() else []
 
 
-def _game_parts(settings: Settings) -> Parts:
+def _file_parts(settings: Settings) -> Parts:
+    game = sources_of_file(settings.game, settings.spec.options).digests()
     own = own_edition(settings.game)
-    parts = {"file": own} if own else {"version": first_table(settings.spec).traits.version}
-    return _within(GAME, parts | digests_of(sources_of_game(settings.spec)))
-
-
-def _agent_file_parts(settings: Settings) -> Parts:
-    own = own_edition(settings.agent) if isinstance(settings.agent, str) else None
-    return _within(AGENT, {"file": own} | digests_of(_agent_sources(settings))) if own else {}
-
-
-def _agent_sources(settings: Settings) -> Sources:
-    file = file_of(settings.agent) if isinstance(settings.agent, str) else None
-    return sources_of(file.read_bytes(), file.parent) if file else Sources()
+    game |= {"file": own} if own else {"version": first_table(settings.spec).traits.version}
+    agent: Parts = {}
+    if isinstance(settings.agent, str) and (own := own_edition(settings.agent)):
+        agent = {"file": own} | sources_of_file(settings.agent).digests()
+    return {GAME + n: d for n, d in game.items()} | {AGENT + n: d for n, d in agent.items()}
 
 
 def _object_parts(settings: Settings) -> Parts:
-    agent = settings.agent
-    parts = {} if isinstance(agent, str) else _within(AGENT, graph_digests(agent))
+    graph = {} if isinstance(settings.agent, str) else graph_parts(settings.agent)
+    objects = {AGENT + name: part for name, part in graph.items()}
     for account, part in parts_of(settings).items():
         if part.model and not isinstance(part.model, str):
-            parts[MODEL + account] = model_digest(part.model)
-            parts[ADDRESS + account] = address_of(part.model)
-    return parts
+            objects[MODEL + account] = type(part.model), model_settings(part.model, addresses=False)
+            objects[ADDRESS + account] = model_settings(part.model, addresses=True)
+    return {name: fingerprint(each) for name, each in objects.items()}
 
 
 def _weights_files(model: object) -> tuple[Path, ...]:
-    """Those of a model that is a folder on this machine."""
+    """The files of a model that is a folder on this machine."""
     files = Path(name).expanduser().glob("*") if (name := weights_of(model)) else ()
     return tuple(sorted(f for f in files if f.suffix in _MODEL_FILES and f.is_file()))
 
@@ -272,7 +256,3 @@ def _weights_files(model: object) -> tuple[Path, ...]:
 def _weights_digest(files: tuple[Path, ...]) -> str:
     with ThreadPoolExecutor() as threads:  # Shards are read side by side.
         return digest([file.name for file in files], [*threads.map(digest_of, files)])
-
-
-def _within(group: str, parts: Parts) -> Parts:
-    return {group + name: parts[name] for name in sorted(parts)}

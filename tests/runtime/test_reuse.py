@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
+import doors
 import numpy as np
 import pytest
 from doors import GAME, TURNS, quick
@@ -19,11 +20,11 @@ from langgraph.graph import END, START, StateGraph
 from mock_endpoint import MockEndpoint, Raw
 from runs import Interruption, Listener, first_option
 
-from cosplay.envs.sources import _package_digest
-from cosplay.envs.user_files import edition
+from cosplay.envs.sources import _installed
+from cosplay.envs.user_files import edition, from_file
 from cosplay.evals import EvalConfig, EvolveConfig, ablate, evaluate, evolve
 from cosplay.graphs import Run
-from cosplay.runtime.fingerprints import graph_digests
+from cosplay.runtime.fingerprints import fingerprint
 from cosplay.traces import CosplayError, InputError, RunStoppedError
 
 DOORS = Path(GAME.rpartition(":")[0]).read_text()
@@ -71,6 +72,14 @@ GAMES = {
         "pay.txt",
         "{}",
     ),
+    "a file that a variable of the output's name reads": (
+        *("path = Path('pay.txt')\ndef dump(path): path.write_text('')", "", "path.read_text()"),
+        *("pay.txt", "{}"),
+    ),
+    "a file inside a package": (
+        *("from maps.inner import HERE", "", "(HERE / 'pay.txt').read_text()"),
+        *("maps/inner/pay.txt", "{}"),
+    ),
     "an option's file": ("", "", "Path(self.level).read_text()", "data/hard.map", "{}"),
 }
 NO_SUCH_MODEL = Raw({"error": {"message": "The model does not exist."}}, 404)
@@ -85,6 +94,7 @@ def home(tmp_path, monkeypatch):
     write("same_doors.py", DOORS)
     write("relay.py", "from pay import PAY")
     write("rules/__init__.py", "from .inner.pay import PAY")
+    write("maps/inner/__init__.py", "import pathlib\nHERE = pathlib.Path(__file__).parent")
     return home
 
 
@@ -115,7 +125,8 @@ def scored(out="eval", progress=None, **settings):
 
 
 def evolved(out="run", progress=None, **settings):
-    small = quick(episodes=2, validation_episodes=2, mining={"effort": 0.01, "gate_episodes": 4})
+    mining = {"effort": 0.01, "changes": 1, "gate_episodes": 4}
+    small = quick(episodes=1, validation_episodes=2, mining=mining)
     return evolve(EvolveConfig.read(small | settings), out, progress=progress)
 
 
@@ -128,12 +139,18 @@ def files(folder):
 
 
 @pytest.mark.parametrize("way", GAMES)
-def test_an_eval_plays_anew_after_an_edit_to_what_the_game_uses_and_only_then(server, way):
-    means = [scored(**paying(way, pay), **on(server)).mean for pay in (3, 7, 7, 3)]
-    assert means == [3 * TURNS, 7 * TURNS, 7 * TURNS, 3 * TURNS]
+def test_an_eval_plays_anew_after_an_edit_to_what_the_game_uses_and_only_then(way):
+    first, edited, undone = (scored(**paying(way, pay), agent="first") for pay in (3, 7, 3))
+    assert (first.mean, edited.mean) == (3 * TURNS, 7 * TURNS)
+    assert undone == first
+
+
+def test_the_episodes_of_each_edition_are_paid_for_once(server):
+    means = [scored(**paying("a module", pay), **on(server)).mean for pay in (3, 7, 3)]
+    assert means == [3 * TURNS, 7 * TURNS, 3 * TURNS]
     assert len(list(Path("eval").glob("episodes/test-cosplay-*"))) == 2
     paid = len(server.requests)
-    scored(**paying(way, 7), **on(server))
+    scored(**paying("a module", 7), **on(server))
     assert len(server.requests) == paid
 
 
@@ -156,7 +173,7 @@ def test_a_plug_in_is_known_by_its_code_even_if_its_version_stays(place, tmp_pat
     for pay in (3, 700):
         write(root / "my_plug/pay.py", f"PAY = {pay}")
         assert scored(game="mine", agent="first").mean == pay * TURNS
-        _package_digest.cache_clear()  # As in a new process.
+        _installed.cache_clear()  # As in a new process.
         for name in [name for name in sys.modules if name.startswith("my_plug")]:
             del sys.modules[name]
 
@@ -168,10 +185,10 @@ def test_two_games_each_get_the_module_beside_them(monkeypatch, home):
         assert scored(**paying("a module", pay), agent="first").mean == pay * TURNS
 
 
-def test_what_a_game_writes_is_no_part_of_it(server):
+def test_what_a_game_writes_is_no_part_of_it():
     logs = "with LOG.open('a') as log: print(action, file=log)"
     write("game.py", PAYING.format(top="LOG = Path('moves.txt')", inside=logs, pay=1))
-    assert len({scored(game="game.py:Paying", **on(server)).batch for _ in range(2)}) == 1
+    assert len({scored(game="game.py:Paying", agent="first").batch for _ in range(2)}) == 1
 
 
 def test_what_a_games_file_does_as_a_script_is_no_part_of_the_game():
@@ -211,9 +228,9 @@ def test_a_worker_never_plays_a_game_that_was_edited_during_the_run(monkeypatch)
             write("pay.py", "PAY = 7")
 
     monkeypatch.setattr("loky.cpu_count", lambda: 2)
-    game = paying("a module", 3) | {"agent": "first", "concurrency": 2}
+    game = paying("a module", 3) | {"agent": "first"}
     with pytest.raises(RunStoppedError, match="edited while it was being played"):
-        scored(**game, progress=Editor())
+        scored(**game, concurrency=2, progress=Editor())
     assert scored(**game).mean == 7 * TURNS
     assert scored(**game | paying("a module", 3)).mean == 3 * TURNS
 
@@ -287,6 +304,15 @@ def reading(end):
     return graph(lambda state, runtime: take(runtime, int(Path("taste.txt").read_text())))
 
 
+def read(name):
+    return Path(name).read_text()
+
+
+def setting(end):
+    doors.END = end
+    return graph(lambda state, runtime: take(runtime, doors.END))
+
+
 AGENTS = {
     "a list": lambda end: holding([end], lambda value: value[0]),
     "a dict": lambda end: holding({"a": {"end": (end,)}}, lambda value: value["a"]["end"][0]),
@@ -299,6 +325,8 @@ AGENTS = {
     "a router": routed,
     "a subgraph": lambda end: graph(graph(Taste(end)).compile()),
     "a file": reading,
+    "a file in a variable": lambda end: (write("end.txt", str(end)), holding("end.txt", read))[1],
+    "a value set on a module": setting,
 }
 
 
@@ -341,8 +369,14 @@ def test_a_run_refuses_a_graph_whose_values_changed():
         evolved(agent=AGENTS["a list"](3))
 
 
+def test_a_graph_that_reads_a_file_of_a_computed_name_goes_by_that_file():
+    agent = graph(lambda state, runtime: take(runtime, int(read(f"end{len(state) * 0}.txt"))))
+    means = [(write("end0.txt", str(end)), scored(agent=agent).mean)[1] for end in (0, 3)]
+    assert means[0] + 20 < means[1]
+
+
 def test_what_cannot_be_read_is_never_taken_for_the_same():
-    agent = holding(memoryview(b"\0"), max)
+    agent = holding((n for n in [0]), bool)
     assert scored(agent=agent).batch != scored(agent=agent).batch
     evolved(agent=agent)
     with pytest.raises(InputError, match="cannot be pickled"):
@@ -365,7 +399,7 @@ from langgraph.prebuilt import ToolNode
 
 from cosplay.agents import Coach
 from cosplay.graphs import episode_graph, with_node
-from cosplay.runtime.fingerprints import graph_digests
+from cosplay.runtime.fingerprints import fingerprint
 from cosplay.skillbank import Bank
 import relay
 
@@ -394,32 +428,34 @@ HERE = Path(__file__).parent
 THINGS = [
     Mood.CALM, Plan(), Notes(), namedtuple("Pair", "a b")(1, 2), Counter("abc"), re.compile("a"),
     random.Random(1), np.random.default_rng(1), choice, random.random, HERE / "pay.py", print,
-    logging.getLogger("mine"), threading.Lock(), sqlite3.connect(":memory:"), (n for n in range(3)),
+    logging.getLogger("mine"), threading.Lock(), sqlite3.connect(":memory:"), np.random.rand,
     openai.AsyncOpenAI(api_key=str(random.random())), cache(lambda n: n), relay, np.exp, look,
     ChatPromptTemplate([("user", "{a}")]) | FakeListChatModel(responses=["1"]), ToolNode([look]),
     Coach(Bank()).node, list[int], ", ".join,
 ]
-for thing in THINGS:
-    def critic(state): return thing in {"x", "y", "z"}
+
+def show():
+    for index, thing in enumerate(THINGS):
+        def critic(state): return thing in {"x", "y", "z"}
+        print(index, fingerprint(critic))
     agent = with_node(episode_graph(), critic, after="choose_move", route=lambda state: None)
-    print(type(thing), graph_digests(agent.compile()))
+    print(fingerprint(agent.compile()))
+
+if __name__ == "__main__":
+    show()
 """
 
 
-def test_a_graph_has_the_same_digests_in_another_process_and_folder(home):
+def test_a_graph_has_the_same_digests_in_another_process_and_folder(home, capsys):
     write("program.py", PROGRAM)
     write("pay.py", "PAY = 1")
-    printed = [
-        subprocess.check_output(
-            [sys.executable, folder / "program.py"],
-            cwd=folder,
-            env=os.environ | {"PYTHONHASHSEED": seed},
-            text=True,
-        ).splitlines()
-        for seed, folder in [("1", home), ("2", shutil.copytree(home, home.with_name("there")))]
-    ]
-    assert [line[:50] for line in printed[0] if "unreadable" in line] == []
-    assert printed[0] == printed[1]
+    there = shutil.copytree(home, home.with_name("there"))
+    how = {"cwd": there, "env": os.environ | {"PYTHONHASHSEED": "1"}, "stdout": subprocess.PIPE}
+    with subprocess.Popen([sys.executable, "program.py"], text=True, **how) as other:
+        from_file(home / "program.py", "show")()
+        printed = capsys.readouterr().out.splitlines()
+        assert printed == other.communicate()[0].splitlines()
+    assert [line for line in printed if "unreadable" in line] == []
 
 
 @needs("train")
@@ -428,7 +464,7 @@ def test_a_network_goes_by_its_weights():
 
     def network(seed):
         torch.manual_seed(seed)
-        return graph_digests(holding(torch.nn.Linear(2, 2).bfloat16(), id).compile())
+        return fingerprint(holding(torch.nn.Linear(2, 2).bfloat16(), id).compile())
 
     assert network(1) == network(1) != network(2)
 
