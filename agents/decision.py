@@ -97,7 +97,7 @@ async def check_contract(state: DecisionState, runtime: Runtime[Seat]) -> Decisi
 async def what_is_due(
     state: DecisionState, runtime: Runtime[Seat]
 ) -> Literal["a skill", "an aim", "a move", "nothing"]:
-    """Each node costs processor time, so a turn passes over those with nothing to do."""
+    """What the turn needs next. Each node costs time, so those with nothing to do are skipped."""
     seat = runtime.context
     if state["over"]:
         return "nothing"
@@ -121,7 +121,7 @@ async def recall(state: DecisionState, runtime: Runtime[Seat]) -> DecisionState:
 
 
 async def select_skill(state: DecisionState, runtime: Runtime[Seat]) -> DecisionState:
-    """Take up one of the offered skills.
+    """Make one of the offered skills active.
 
     Under the guard, priority decides, because that is the order that the gate measured. It
     also decides among tips, since the prompt shows the others beside the active one.
@@ -161,7 +161,7 @@ async def set_intention(state: DecisionState, runtime: Runtime[Seat]) -> Decisio
 
 
 async def choose_move(state: DecisionState, runtime: Runtime[Seat]) -> DecisionState:
-    """Put in the state the index of a move, and who settled it."""
+    """Choose a move, and put its index and who decided it in the state."""
     seat, active = runtime.context, state.get("active")
     moves, fit = seat.view.moves, None
     if seat.guard and active:
@@ -227,4 +227,5 @@ async def _situation(state: DecisionState, seat: Seat) -> Situation:
         may_clip=sampler.may_clip,
         advice=await _advice(state, seat),
         guard=seat.guard,
+        turn=seat.turns_played,
     )

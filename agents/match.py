@@ -1,7 +1,7 @@
-"""One episode in progress: whose turn it is, the shuffled menu, and the trace so far.
+"""One episode in progress: whose turn it is, the shuffled moves, and the trace so far.
 
-Seats with a plain policy are played in a loop here. The others each run the episode graph, and
-wait for their turn.
+Seats with a policy, which is a plain function, are played in a loop here. Every other seat runs
+its agent's graph, and waits for its turn.
 """
 
 import asyncio
@@ -31,12 +31,12 @@ class Match:
         seed: int,
         before: Mapping[str, View] | None = None,
     ) -> None:
-        """For a game already under way, `before` has the last view of any seat that remembers."""
+        """For a game already under way, `before` has each seat's last view, for its memory."""
         self.table, self._policies, self._before = table, policies, before or {}
-        self._rng = Random(derive("menu", seed))
+        self._shuffler = Random(derive("menu", seed))
         self._log: dict[str, list[tuple[int, View, Choice, float]]] = {s: [] for s in table.seats}
         self._moved, self._bytes = asyncio.Condition(), 0
-        self._deal()
+        self._next_view()
 
     def play(self, choice: Choice) -> None:
         """Make the move of the seat whose turn it is."""
@@ -44,9 +44,9 @@ class Match:
         self._log[table.seat].append(
             (len(table.turns), self.view, choice, table.earned[table.seat])
         )
-        self._bound(self._log[table.seat])
+        self._limit_trace(self._log[table.seat])
         table.play(Turn(self.view.moves[choice.move].action, choice.words))
-        self._deal()
+        self._next_view()
 
     def add_calls(self, seat: str, calls: Sequence[Call]) -> None:
         """Log with the seat's last move the calls that came after it, such as a reflection."""
@@ -84,18 +84,18 @@ class Match:
             for index, (turn, view, choice, _) in enumerate(log)
         ]
 
-    def _bound(self, log: list[tuple[int, View, Choice, float]]) -> None:
+    def _limit_trace(self, log: list[tuple[int, View, Choice, float]]) -> None:
         self._bytes += size_of(self.view)
         if self._bytes > WHOLE_BYTES and len(log) > WHOLE_DECISIONS:
             turn, view, choice, earned = log[old := -WHOLE_DECISIONS - 1]
             sample = sampled(view, choice, Random(turn), SAMPLED_MOVES, SAMPLED_CHARACTERS)
             log[old] = turn, *sample, earned
 
-    def _deal(self) -> None:
+    def _next_view(self) -> None:
         table, seen = self.table, self.table.view
         # An engine's own order can be a heuristic, so no agent sees it.
         moves = list(seen.moves)
-        self._rng.shuffle(moves)
+        self._shuffler.shuffle(moves)
         previous, dry_spell = self._before.get(table.seat), 0
         if log := self._log[table.seat]:
             _, previous, _, earned = log[-1]

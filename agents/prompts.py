@@ -4,6 +4,7 @@
 facts only, and the answer spells out its option, which is what lets a very small model learn.
 """
 
+import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
@@ -12,8 +13,9 @@ from typing import TypeGuard
 from ..envs.table import Traits
 from ..skillbank.conditions import Comparison, MoveCondition, Relation, phrased
 from ..skillbank.skill import PlanStep, Skill
-from ..traces.records import Fact, Move, Prompt, Role, View, in_words, spelled
+from ..traces.records import Fact, Move, Prompt, Role, Step, View, in_words, spelled
 from . import wording
+from .notes import informative
 from .situation import Situation
 from .wording import Question, Style
 
@@ -26,6 +28,10 @@ INTENTIONS = (
 )  # fmt: skip
 RECENT_STEPS = 5
 OFFERED = 3
+MAX_REASONING = 600
+"""The characters of its own last reasoning that a seat is shown."""
+
+_ANSWER_LINE = re.compile(r"(?:\bANSWER\W{0,4}|^)\d+\W{0,4}\Z", re.IGNORECASE | re.MULTILINE)
 
 
 def needs_notes(game: Traits, style: Style) -> bool:
@@ -37,7 +43,8 @@ def action(style: Style, situation: Situation, moves: Sequence[Move]) -> Questio
         return Question("action", _brief(situation), _spell(moves, situation.step), spelled=True)
     options = tuple(map(str, moves))
     task = wording.numbered("Choose one of these legal moves", options)
-    return Question("action", _full(situation, task), options, spelled=False)
+    prompt = _full(situation, task, _last_reasoning(situation))
+    return Question("action", prompt, options, spelled=False)
 
 
 def selection(style: Style, situation: Situation, skills: Sequence[Skill]) -> Question:
@@ -108,36 +115,57 @@ def _brief(situation: Situation, task: str = "") -> Prompt:
     return replace(prompt, clipped=situation.must_clip(len(state) - room))
 
 
-def _full(situation: Situation, task: str) -> Prompt:
-    """The rules, the task, the state and the skill are whole. Memory gets what room is left."""
-    game, view = situation.game, situation.view
+def _full(situation: Situation, task: str, reasoning: str = "") -> Prompt:
+    """The rules, the task, the state and the active skill are whole. The rest gets what is left."""
+    game, view, skill, guard = situation.game, situation.view, situation.skill, situation.guard
     system = addressed("full", game, "").system
     gone = {k: v for k, v in view.remembered.items() if view.facts.get(k.partition(".")[2]) != v}
-    skill, guard = situation.skill, situation.guard
-    needed = {
-        "State": view.text,
-        "Facts": in_words(view.facts),
+    texts = [*(step.view.text for step in situation.recent), view.text]
+    # What changes least comes first, so that a server's prefix cache can serve the most.
+    sections = {
         "Active skill": wording.active_card(skill, situation.step, guard=guard) if skill else "",
-    }
-    memory = {
         "Other advice that applies": "\n".join(
             wording.advice_line(other, "full", guard=guard) for other in situation.advice
         ),
         "Your intention": situation.intention or "",
+        "Seen earlier in this game": "\n".join(informative(situation.notes, texts)),
         "Remembered facts (first value, and value before the last change)": in_words(gone),
-        "Seen earlier in this game": "\n".join(situation.notes),
-        "Your last moves": "\n".join(
-            f"- {step.view.moves[step.choice.move].text} (reward {step.reward:g})"
-            for step in situation.recent
-        ),
+        "Your last moves": "\n".join(map(_past_move, situation.recent)),
+        "Your reasoning earlier this turn": reasoning,
+        "State": view.text,
+        "Facts": in_words(view.facts),
     }
-    room, whole = wording.room(situation.budget, system, task), wording.titled(needed)
-    if clipped := situation.must_clip(len(whole) - room):
-        body = wording.within(room, needed | memory)
+    needed = {title: sections[title] for title in ("State", "Facts", "Active skill")}
+    optional = {title: body for title, body in sections.items() if title not in needed}
+    room, size = wording.room(situation.budget, system, task), len(wording.titled(needed))
+    if clipped := situation.must_clip(size - room):
+        shown = wording.shortened(room, needed | optional)
     else:
-        rest = wording.within(room - len(whole) - 2 * bool(whole), memory)
-        body = "\n\n".join(filter(None, [whole, rest]))
+        shown = needed | wording.shortened(room - size - 2 * bool(size), optional)
+    body = wording.titled({title: shown.get(title, "") for title in sections})
     return Prompt(system, f"{body}\n\n{task}".lstrip(), clipped)
+
+
+def _past_move(step: Step) -> str:
+    reward = f" (reward {step.reward:g})" if step.reward else ""
+    return f"- {step.view.moves[step.choice.move].text}{reward}"
+
+
+def _last_reasoning(situation: Situation) -> str:
+    """The seat's latest reasoning, if it is partway through a turn of several moves.
+
+    Only action prompts show it. In a speech prompt, the model might repeat it to other seats.
+    """
+    if len(situation.game.seats) == 1:
+        return ""
+    for moves_ago, step in enumerate(reversed(situation.recent), start=1):
+        if step.turn != situation.turn - moves_ago:
+            break
+        for call in step.choice.calls:
+            if call.role == "action" and call.readable:
+                reasoning = _ANSWER_LINE.sub("", call.reply).strip()
+                return wording.clipped(reasoning, MAX_REASONING)
+    return ""
 
 
 def _spell(moves: Sequence[Move], step: PlanStep | None) -> tuple[str, ...]:

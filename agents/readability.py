@@ -20,7 +20,7 @@ class Readability:
     unanswered: int = 0
 
     def count(self, calls: Sequence[Call]) -> None:
-        """Take in the tries at one question."""
+        """Count one question, given the calls that tried it."""
         last = calls[-1]
         self.asked += 1
         self.unanswered += not last.readable

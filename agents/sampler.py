@@ -21,7 +21,8 @@ BRIEF_TOKENS = 24
 class Sampler:
     """A model, with the style, sampling and adapter that it plays a role in.
 
-    Unless it `may_clip`, a prompt that the model does not read whole stops the run.
+    Unless `may_clip` is set, a prompt that the model does not read whole stops the run.
+    `advice_tokens` bounds the skills that are shown beside the active one.
     """
 
     model: Model
@@ -45,7 +46,7 @@ class Sampler:
         """The option chosen, or None if a second try was unreadable too, and the calls made."""
         calls = []
         for attempt, prompt in enumerate([question.prompt, question.insisting()]):
-            request = self._asking(question, derive(seed, attempt))
+            request = self._choice_request(question, derive(seed, attempt))
             request = replace(request, prompt=prompt, terse=attempt > 0)
             [reply] = await self._complete(request)
             option = read_option(question, reply)
@@ -63,7 +64,7 @@ class Sampler:
         return one_line(text), call
 
     def may_be_a_thought(self, call: Call) -> bool:
-        """Some templates open a thought in the prompt, so one that is cut off has no mark."""
+        """A reply that is cut off may be unmarked reasoning: some templates open the tag for it."""
         return call.cut_off and self.may_think
 
     async def compose(self, role: Role, prompt: Prompt, seed: int) -> tuple[str, Call]:
@@ -76,7 +77,7 @@ class Sampler:
 
     async def sample(self, question: Question, size: int, seed: int) -> list[Reply]:
         """Replies at the temperature that the trainer assumes, or none if the call fails."""
-        request = self._asking(question, seed)
+        request = self._choice_request(question, seed)
         request = replace(request, samples=size, temperature=1.0, keeps_tokens=True)
         try:
             return await self._complete(request)
@@ -119,7 +120,7 @@ class Sampler:
             keeps_tokens=self.keeps_tokens,
         )
 
-    def _asking(self, question: Question, seed: int) -> Request:
+    def _choice_request(self, question: Question, seed: int) -> Request:
         request = self._request(question.prompt, seed)
         if question.spelled:
             return replace(request, choices=question.options)
@@ -143,7 +144,7 @@ def one_line(text: str) -> str:
 
 
 def read_option(question: Question, reply: Reply) -> int | None:
-    """The index of the option that the reply settles on."""
+    """The index of the option that the reply picks, or None if it is unreadable."""
     if question.spelled:
         whole = reply.text in question.options and not reply.cut_off
         return question.options.index(reply.text) if whole else None

@@ -31,9 +31,9 @@ AgentGraph: TypeAlias = Pregel[Any, Any, Any, Any]
 class Seat:
     """Shows only what the seat may see, and logs every model call with the next move.
 
-    `memory` is plain JSON that practice episodes have left. What is written to it outlasts this
-    episode only while `practising`. With `guard`, moves must fit the active skill's plan. Each
-    `take` of one seed samples differently.
+    `memory` is plain JSON from earlier practice episodes. What is written to it outlasts this
+    episode only while `practising`. With `guard`, moves must fit the active skill's plan. `take`
+    numbers repeated plays of one seed, so that each samples different replies.
     """
 
     name: str
@@ -77,7 +77,7 @@ class Seat:
         return self._match.steps(self.name, last)
 
     def seed(self, purpose: str) -> int:
-        """For any chance that the agent needs. It depends on the episode and the step alone."""
+        """A seed for the agent's own random choices. It is fixed by the episode and the step."""
         return derive(purpose, self._match.table.seed, self.name, self.step) + self.take
 
     async def turn(self) -> bool:
@@ -121,6 +121,10 @@ class Seat:
         self.commit(Choice(self.checked(move), by, said))
 
     # What follows serves the built-in nodes, and is not public.
+
+    @property
+    def turns_played(self) -> int:
+        return len(self._match.table.turns)
 
     def checked(self, move: int) -> int:
         if not isinstance(move, Integral) or not 0 <= move < len(self.view.moves):

@@ -16,7 +16,8 @@ class Situation:
     """What a seat has to go on, and the `budget` of tokens to say it in.
 
     `skill` is the active skill, `step` the plan step that is due, and `advice` the other skills
-    to show. A state that does not fit the budget is an error, unless `may_clip` is set.
+    to show. `turn` counts the moves of all seats so far. A state that does not fit the budget is
+    an error, unless `may_clip` is set.
     """
 
     game: Traits
@@ -30,6 +31,7 @@ class Situation:
     may_clip: bool = False
     advice: Sequence[Skill] = ()
     guard: bool = False
+    turn: int = 0
 
     def must_clip(self, excess: int) -> bool:
         """Whether there are `excess` characters. Unless that is allowed, it stops the run."""

@@ -39,7 +39,7 @@ def numbered(task: str, options: Sequence[str]) -> str:
 
 
 def room(tokens: int, *taken: str) -> int:
-    """The characters left of a budget, whatever the tokenizer."""
+    """How many more characters surely fit in `tokens`, after the texts that are `taken`."""
     return tokens * FEWEST_CHARACTERS - sum(map(len, taken))
 
 
@@ -48,15 +48,20 @@ def titled(sections: Mapping[str, str]) -> str:
 
 
 def within(characters: int, sections: Mapping[str, str]) -> str:
-    """Titled sections. Earlier ones have the first claim, but none takes all from those after."""
-    waiting = [f"{title}:\n{body}" for title, body in sections.items() if body]
-    parts: list[str] = []
-    for index, part in enumerate(waiting):
-        reserved = min(sum(len(later) + 2 for later in waiting[index + 1 :]), characters // 4)
-        if part := clipped(part, characters - reserved - 2):
-            parts.append(part)
-            characters -= len(part) + 2
-    return "\n\n".join(parts)
+    return titled(shortened(characters, sections))
+
+
+def shortened(characters: int, sections: Mapping[str, str]) -> dict[str, str]:
+    """Clip sections to fit, titles included. Earlier ones come first, but leave later ones some."""
+    sizes = {title: len(f"{title}:\n{body}\n\n") for title, body in sections.items() if body}
+    kept = {}
+    for title in list(sizes):
+        frame = sizes.pop(title) - len(sections[title])
+        reserved = min(sum(sizes.values()), characters // 4)
+        if body := clipped(sections[title], characters - reserved - frame):
+            kept[title] = body
+            characters -= len(body) + frame
+    return kept
 
 
 def clipped(text: str, characters: int) -> str:

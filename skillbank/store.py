@@ -49,7 +49,7 @@ class SkillStore:
         if self._folder is None:
             self._client = QdrantClient(":memory:")
             return
-        # What is there may be half written, or a stranger's, and Qdrant would unpickle it.
+        # What is there may be half written or untrusted, and Qdrant would unpickle it.
         shutil.rmtree(self._folder, ignore_errors=True)
         with self._using():
             self._folder.unlink(missing_ok=True)

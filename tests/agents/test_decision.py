@@ -3,7 +3,7 @@
 import asyncio
 import re
 from contextlib import closing
-from itertools import pairwise
+from itertools import count, pairwise
 from random import Random
 
 import pytest
@@ -12,7 +12,7 @@ from lessons import game
 from play import bank, planted, skill
 
 from cosplay.agents import Seat
-from cosplay.agents.notes import noted
+from cosplay.agents.notes import informative, noted
 from cosplay.agents.sampler import Sampler
 from cosplay.graphs.episode import episode_graph
 from cosplay.llm.embedders import load_embedder
@@ -24,6 +24,8 @@ from cosplay.skillbank import PlanStep, Skill
 from cosplay.skillbank.skill import MAX_PLAN_STEPS, MAX_PROSE, MAX_SKILLS
 from cosplay.skillbank.store import SkillStore
 from cosplay.traces.records import DECISION_ROLES, GameSpec
+from cosplay.training.data.decision_points import logged
+from cosplay.training.data.groups import Scoring, action_group
 
 
 class Script:
@@ -121,7 +123,7 @@ MINED = [
 def heeding(prompt):
     """Takes the first path that no tip warns of."""
     warned = re.findall(r"Shun the path of the (\w+)", prompt)
-    shunned = [re.search(rf"{animal} favours (\w+)", prompt)[1] for animal in warned]
+    shunned = [re.findall(rf"{animal} favours (\w+)", prompt)[-1] for animal in warned]
     return pick(prompt, f"(?:{'|'.join({'north', 'east', 'west'} - set(shunned))})")
 
 
@@ -228,8 +230,72 @@ def test_a_cue_outlasts_the_routine_around_it(usual, cue, kept):
     texts, notes = [cue if turn == 3 else usual.format(turn) for turn in range(100)], []
     for step, (before, now) in enumerate(pairwise(texts)):
         notes = noted(notes, step, before, now)
-    assert f"- before move 4: {kept}" in notes
+    assert f"- before move 4: {kept}" in informative(notes, texts[-6:])
     assert len(notes) < 10
+
+
+def test_memory_leaves_out_routine_sentences_and_keeps_clues_that_look_alike():
+    def shown(*texts):
+        notes = []
+        for step, (before, now) in enumerate(pairwise(texts)):
+            notes = noted(notes, step, before, now)
+        return [note.partition(": ")[2] for note in informative(notes, texts[-6:])]
+
+    rounds = [f"Round {n}. {'Play a card' if n % 2 else 'Everyone now votes'}." for n in range(10)]
+    assert shown("The key is red.", *rounds) == ["The key is red.", "Round 0."]
+    clues = ["Digit 1 is 4.", "Digit 2 is 7.", "Digit 3 is 9."]
+    assert shown(*clues, "Enter the code.") == clues
+
+
+def test_a_prompt_starts_with_what_changes_least(play):
+    asked = prompts(play(game("Password"), first, CROW, FOX))
+    titles = re.findall(r"^(\w+ \w+|\w+)[\w ]*:$", asked[-1].user, re.MULTILINE)
+    order = "Active skill, Other advice, Your intention, Seen earlier, Your last, State, Choose one"
+    assert ", ".join(titles) == order
+    for earlier, later in pairwise(asked[:20]):
+        assert later.user.startswith(
+            earlier.user.partition("\n\nYour last")[0].partition("\n\nState")[0]
+        )
+
+
+def thinking():
+    """Numbers each thought, so that a later prompt shows which one it carries."""
+    numbers = count()
+    return lambda prompt: (
+        f"Plan #{next(numbers)}, {'and so on ' * 99}\nANSWER: 1" if "ANSWER" in prompt else "Hello."
+    )
+
+
+@pytest.mark.parametrize("name", ["avalon", pytest.param("diplomacy", marks=needs("diplomacy"))])
+def test_a_seat_carries_its_reasoning_through_a_turn_of_several_moves(play, name):
+    episode, carried = play(name, thinking(), others="greedy"), 0
+    for before, step in pairwise(episode.steps):
+        replies = [call.reply for call in before.choice.calls if call.role == "action"]
+        for call in step.choice.calls:
+            if call.role != "action" or step.turn > before.turn + 1:
+                assert "Plan #" not in call.prompt.user
+            elif replies:
+                carried += 1
+                assert replies[0][:20] in call.prompt.user
+                assert replies[0][:700] not in call.prompt.user
+                assert "ANSWER: 1" not in call.prompt.user
+    assert carried
+
+
+def test_training_asks_the_prompts_that_play_asked(play):
+    tips = [tip(f"tip-{n}", f"Watch player {n} closely. " * 9) for n in range(9, 0, -1)]
+    episode = play("avalon", thinking(), *tips, others="greedy")
+    sampler, points = Sampler(Script(first), "full"), logged([episode])
+    with closing(SkillStore(load_embedder("lexical"))) as store:
+        scoring = Scoring(bank(*tips), "random", 1, 0, 0, 1, store)
+        groups = [asyncio.run(action_group(sampler, point, scoring, 1, 0)) for point in points]
+    assert [group.prompt for group in groups] == prompts(episode)
+    assert any("Plan #" in group.prompt.user for group in groups)
+    assert all(0 < len(point.step.choice.advice) < 8 for point in points)
+
+
+def test_a_game_of_one_seat_carries_no_reasoning(play):
+    assert not any("Plan #" in prompt.user for prompt in prompts(play(game("Heaps"), thinking())))
 
 
 def test_who_voted_for_a_failed_team_is_known_to_the_end(play):
@@ -244,7 +310,7 @@ def test_who_attacked_us_is_known_to_the_end(play):
     asked = prompts(play("diplomacy", lambda p: pick(p, "kind hold"), others="greedy", seed=3))
     attack = re.search(r"so far: (\w+ in [SF]190\dM)", "\n".join(p.user for p in asked))
     assert attack[1] in asked[-1].user
-    assert f"Orders of {attack[1][-6:]}:\n" not in asked[-1].user.partition("\n\n")[0]
+    assert f"Orders of {attack[1][-6:]}:\n" not in asked[-1].user.partition("State:")[2]
 
 
 @pytest.mark.parametrize("budget", [12000, 5000])

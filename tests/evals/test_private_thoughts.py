@@ -37,7 +37,9 @@ def test_other_seats_hear_the_words_and_no_thought(tmp_path, agent):
     speeches = cycle([completion("Okay, I am the traitor, so", "length"), *SPEECHES])
 
     def talker(body):
-        return next(speeches) if "words that you say" in asked(body) else first_option(body)
+        if "words that you say" in asked(body):
+            return next(speeches)
+        return f"I am the traitor.\n{first_option(body)}"
 
     with MockEndpoint(talker) as ours, MockEndpoint(first_option) as theirs:
         game = {"game": "avalon", "options": {"talk": True}, "opponent": f"rival@{theirs.url}"}

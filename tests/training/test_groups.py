@@ -42,7 +42,7 @@ def test_following_the_skill_is_rewarded():
     assert max(made.answers, key=lambda a: a.reward) is made.answers[coins.index(min(coins))]
 
 
-def test_no_episode_gives_both_training_and_held_out_moments():
+def test_no_episode_gives_both_training_and_held_out_points():
     drawn = decision_points.drawn(decision_points.logged(followed(GAME, bank(), 10)), 20, seed=0)
     held_out, trained = ({m.episode.seed for m in drawn if m.held_out is h} for h in (True, False))
     assert held_out

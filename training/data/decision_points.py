@@ -64,6 +64,7 @@ class DecisionPoint:
             intention=step.choice.intention,
             may_clip=sampler.may_clip,
             advice=advice,
+            turn=step.turn,
         )
 
 

@@ -30,7 +30,7 @@ SUCCESS, ABORT = 0.2, -0.2
 
 @dataclass(frozen=True, slots=True)
 class Scoring:
-    """Game rewards count over `scale`, and a move earns `following` times its fit besides."""
+    """Game rewards are divided by `scale`. A move also earns `following` times its fit."""
 
     bank: Bank
     bots: Baseline
@@ -55,7 +55,7 @@ def score_scale(episodes: Sequence[Episode]) -> float:
 async def action_group(
     sampler: Sampler, point: DecisionPoint, scoring: Scoring, size: int, seed: int
 ) -> Group:
-    """Ask the guard-off question at a moment of an episode, and score the answers."""
+    """Ask the guard-off question at a decision point, and score the answers."""
     table, view = point.table(), point.step.view
     skill = scoring.bank.in_charge(view)
     plan_step = skill.step_at(0) if skill else None
@@ -79,7 +79,7 @@ def rivals(bank: Bank, view: View) -> list[Skill]:
 async def selection_group(
     sampler: Sampler, point: DecisionPoint, scoring: Scoring, size: int, seed: int
 ) -> Group:
-    """Ask which skill to take up at a moment, and score each by how it then fares."""
+    """Ask which skill to follow at a decision point, and score each by a rollout."""
     table, view = point.table(), point.step.view
     first, *others = rivals(scoring.bank, view)
     offered = [first, *Random(seed).sample(others, min(len(others), prompts.OFFERED - 1))]
@@ -89,7 +89,9 @@ async def selection_group(
     def reward(option: int, future: int) -> float:
         # The gate measured the bank's order on whole games, which a few moves here cannot match.
         priority = 1 - option / (len(offered) - 1)
-        return scoring.following * priority + _fared(table, view, offered[option], scoring, future)
+        return scoring.following * priority + _skill_return(
+            table, view, offered[option], scoring, future
+        )
 
     question = prompts.selection(sampler.style, situation, offered)
     return await _group(sampler, question, reward, point, scoring, size, seed)
@@ -140,34 +142,34 @@ async def _group(
 
 def _return(table: Table, view: View, move: int, scoring: Scoring, future: int) -> float:
     """The move's reward, and what the follower earns after it."""
-    twin, seat = table.fork(future), table.seat
-    start = twin.earned[seat]
-    twin.play(Turn(view.moves[move].action))
+    copy, seat = table.fork(future), table.seat
+    start = copy.earned[seat]
+    copy.play(Turn(view.moves[move].action))
     if scoring.horizon == 0:
-        return twin.earned[seat] - start
-    match = _match(twin, seat, view, Follower(scoring.bank, Random(future)), scoring, future)
-    match.play_policies(until=lambda: twin.seat == seat)
-    first = twin.earned[seat]
+        return copy.earned[seat] - start
+    match = _match(copy, seat, view, Follower(scoring.bank, Random(future)), scoring, future)
+    match.play_policies(until=lambda: copy.seat == seat)
+    first = copy.earned[seat]
     later = _play_on(match, seat, scoring.horizon, start)
     return first - start + sum(DISCOUNT**n * reward for n, reward in enumerate(later, start=1))
 
 
-def _fared(table: Table, view: View, skill: Skill, scoring: Scoring, future: int) -> float:
-    """Reward per step from taking up the skill, with a bonus if it delivers and none aborts it."""
-    twin, seat = table.fork(future), table.seat
+def _skill_return(table: Table, view: View, skill: Skill, scoring: Scoring, future: int) -> float:
+    """Reward per step under the skill, plus SUCCESS if its contract holds, or ABORT."""
+    copy, seat = table.fork(future), table.seat
     follower = Follower(scoring.bank, Random(future), opening=skill.name)
-    match = _match(twin, seat, view, follower, scoring, future)
-    rewards = _play_on(match, seat, min(skill.length, LONGEST_CONTINUATION), twin.earned[seat])
+    match = _match(copy, seat, view, follower, scoring, future)
+    rewards = _play_on(match, seat, min(skill.length, LONGEST_CONTINUATION), copy.earned[seat])
     ended = follower.finish(match.view_of(seat))[:1]
     verdict = sum(SUCCESS * bool(s.passed) + ABORT * (s.ending == "aborted") for s in ended)
     return fmean(rewards) / scoring.scale + verdict
 
 
 def _match(
-    twin: Table, seat: str, view: View, follower: Follower, scoring: Scoring, future: int
+    copy: Table, seat: str, view: View, follower: Follower, scoring: Scoring, future: int
 ) -> Match:
-    bots = {name: baseline(scoring.bots, twin, Random(derive(future, name))) for name in twin.seats}
-    return Match(twin, bots | {seat: follower}, future, {seat: view})
+    bots = {name: baseline(scoring.bots, copy, Random(derive(future, name))) for name in copy.seats}
+    return Match(copy, bots | {seat: follower}, future, {seat: view})
 
 
 def _play_on(match: Match, seat: str, moves: int, start: float) -> list[float]:

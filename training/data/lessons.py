@@ -35,7 +35,7 @@ async def from_question(teacher: Sampler, scored: ScoredQuestion, seed: int) -> 
 def from_follower(
     point: DecisionPoint, game: Traits, bank: Bank, student: Samplers
 ) -> Iterator[Lesson]:
-    """The skill that it took up and the move that it made, unless that was left to chance."""
+    """The follower's choice of skill and of move, except where it picked at random."""
     view, choice = point.step.view, point.step.choice
     segment = next((s for s in point.episode.segments if s.start <= point.index < s.stop), None)
     if segment is None:
