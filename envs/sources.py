@@ -15,7 +15,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, lru_cache
 from hashlib import file_digest, sha256
 from importlib.machinery import PathFinder
 from importlib.util import find_spec
@@ -86,7 +86,8 @@ def sources_of(
     strings = {*map(_pattern, nodes), *(str(value) for key, value in values if key not in outputs)}
     code = [file for files in modules.values() for file in files]
     homes = {home, *(file.parent for file in code if _LOOKS_BESIDE.search(file.read_bytes()))}
-    variables = {name: os.environ[name] for name in strings & os.environ.keys()}
+    # A shell sets `_` to the command that it ran, and code has that string for other reasons.
+    variables = {name: os.environ[name] for name in strings & os.environ.keys() - {"_"}}
     plain = variables.items() & withheld(variables).items()  # A new API key changes no game.
     return Sources(
         {name: files for name, files in modules.items() if files},
@@ -145,6 +146,7 @@ def _files(places: tuple[Path, ...], *patterns: str) -> list[Path]:
     return sorted(filter(Path.is_file, [*places, *inside]))
 
 
+@lru_cache(64)
 def _nodes(text: str | bytes) -> list[ast.AST]:
     """Parse code, without what runs only as a script, such as the call of `evolve` itself."""
     try:
