@@ -147,6 +147,21 @@ class Game(AECEnv, ABC):  # type: ignore[misc]
         return self._spaces[seat]
 
 
+class Immutable:
+    """A part of a game's state that never changes, so that copies of the game can share it."""
+
+    __slots__ = ()
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
+        return self
+
+
+def any_best(values: Mapping[int, float], rng: Random) -> int:
+    """The action with the highest value, with ties broken uniformly."""
+    best = max(values.values())
+    return rng.choice([action for action, value in values.items() if value == best])
+
+
 def is_full(level: FactLevel) -> bool:
     """Whether to state the move facts that go beyond the paper's."""
     if level not in get_args(FactLevel):

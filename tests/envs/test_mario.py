@@ -60,7 +60,7 @@ env = Mario()
 env.reset(seed=0)
 for jump in (6, 6, 6):
     env.step(jump)
-print(env.infos["player"], env._moment.state)
+print(env.infos["player"], env._point.state)
 """
     # MALLOC_PERTURB_ sets what glibc leaves in fresh memory, which the emulator reads one byte of.
     first, second = (

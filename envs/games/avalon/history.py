@@ -3,7 +3,9 @@
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import combinations
-from typing import Any, Literal, Self, TypeAlias
+from typing import Literal, TypeAlias
+
+from ...base import Immutable
 
 Team: TypeAlias = tuple[int, ...]
 Character: TypeAlias = Literal["merlin", "servant", "assassin", "minion"]
@@ -38,13 +40,10 @@ class Proposal:
 
 
 @dataclass(frozen=True)
-class History:
+class History(Immutable):
     """The proposals that are settled."""
 
     proposals: tuple[Proposal, ...] = ()
-
-    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
-        return self
 
     @cached_property
     def quests(self) -> tuple[Proposal, ...]:

@@ -6,7 +6,7 @@ from random import Random
 from numpy.random import default_rng
 
 from ....traces.records import FactLevel, Facts
-from ...base import Game, Info, MoveInfo, is_full
+from ...base import Game, Info, MoveInfo, any_best, is_full
 from . import board
 from .board import COLOURS, DOWN, RIGHT, SIZE, Swap
 
@@ -79,13 +79,9 @@ class CandyCrush(Game):
 
     def greedy(self, rng: Random) -> int:
         """The most cells in runs right after the swap, with ties broken uniformly."""
-        candies = board.by_colour(self.board)
-        sizes = {
-            action: board.matched(self.board, candies, SWAPS[action])
-            for action in self._legal("player")
-        }
-        best = max(sizes.values())
-        return rng.choice([action for action, size in sizes.items() if size == best])
+        candies, legal = board.by_colour(self.board), self._legal("player")
+        sizes = {action: board.matched(self.board, candies, SWAPS[action]) for action in legal}
+        return any_best(sizes, rng)
 
     def encode(self, seat: str) -> Sequence[float]:
         return [1 + COLOURS.index(letter) for letter in self.board if letter != "\n"]

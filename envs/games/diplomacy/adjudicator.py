@@ -3,15 +3,19 @@
 from collections.abc import Mapping, Sequence
 from functools import cache, lru_cache
 from importlib.util import find_spec
+from pathlib import Path
 from typing import Any, Self
 
 from ....traces.errors import missing_extra
 from .board import POWERS, Kind, Map, Order, Position, Unit, province
 
 
-def require_package() -> None:
-    if find_spec("diplomacy") is None:
+def require_package() -> Path:
+    """Find the package's folder, without the slow import."""
+    package = find_spec("diplomacy")
+    if package is None or package.origin is None:
         raise missing_extra("Diplomacy", "diplomacy", "whose adjudicator is under the AGPL")
+    return Path(package.origin).parent
 
 
 class Adjudicator:

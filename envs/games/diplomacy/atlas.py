@@ -7,12 +7,10 @@ import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cache
-from importlib.util import find_spec
-from pathlib import Path
 from xml.etree import ElementTree
 
-from ....traces.errors import missing_extra
 from ...shapes import Point
+from .adjudicator import require_package
 
 SCALE = 0.5
 
@@ -40,10 +38,7 @@ class Atlas:
 
 @cache
 def atlas() -> Atlas:
-    package = find_spec("diplomacy")
-    if package is None or package.origin is None:
-        raise missing_extra("Diplomacy", "diplomacy", "whose adjudicator is under the AGPL")
-    root = ElementTree.parse(Path(package.origin).parent / "maps/svg/standard.svg").getroot()
+    root = ElementTree.parse(require_package() / "maps/svg/standard.svg").getroot()
 
     def layer(name: str, tag: str) -> list[ElementTree.Element]:
         return root.findall(f"{{*}}g[@id='{name}']/{{*}}{tag}")

@@ -6,7 +6,9 @@ A unit is written as in standard notation, `A PAR` or `F STP/SC`. A province has
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
-from typing import Any, Literal, Self, TypeAlias
+from typing import Literal, TypeAlias
+
+from ...base import Immutable
 
 Unit: TypeAlias = str
 Kind: TypeAlias = Literal[
@@ -23,7 +25,7 @@ def province(unit: Unit) -> str:
 
 
 @dataclass(frozen=True, slots=True)
-class Order:
+class Order(Immutable):
     """A legal order.
 
     `after` is the unit as it will stand if the order succeeds. `target` is the province that the
@@ -38,9 +40,6 @@ class Order:
     target: str
     helps: Unit | None = None
     helps_to: str | None = None
-
-    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
-        return self
 
     @property
     def travels(self) -> bool:
@@ -61,7 +60,7 @@ class Map:
 
 
 @dataclass(frozen=True, eq=False)
-class Position:
+class Position(Immutable):
     """Everything public. `legal` holds each unit's orders or, in winter, each build site's."""
 
     map: Map
@@ -70,9 +69,6 @@ class Position:
     dislodged: Mapping[str, tuple[Unit, ...]]
     centres: Mapping[str, frozenset[str]]
     legal: Mapping[str, tuple[tuple[Order, ...], ...]]
-
-    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
-        return self
 
     @property
     def won(self) -> bool:

@@ -3,20 +3,17 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Self
 
 from ....traces.records import Facts
+from ...base import Immutable
 from .board import FAR, Order, Position, Unit, distances, province
 
 
 @dataclass(frozen=True)
-class Sheet:
+class Sheet(Immutable):
     position: Position
     power: str
     given: tuple[Order, ...] = ()
-
-    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
-        return self
 
     def with_order(self, order: Order) -> "Sheet":
         return Sheet(self.position, self.power, (*self.given, order))

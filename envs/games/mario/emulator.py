@@ -12,11 +12,11 @@ from functools import cache, lru_cache
 from importlib.util import find_spec
 from pathlib import Path
 from threading import Lock
-from typing import Any, Self
 
 import numpy as np
 
 from ....traces.errors import InputError, NotInstalledError, missing_extra
+from ...base import Immutable
 from . import ram
 
 ROM_VARIABLE = "COSPLAY_MARIO_ROM"
@@ -35,14 +35,11 @@ _GIVE_ROM = (
 
 
 @dataclass(frozen=True, slots=True)
-class DecisionPoint:
+class DecisionPoint(Immutable):
     """A compressed saved state, and what was on screen."""
 
     state: bytes
     screen: ram.Screen
-
-    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
-        return self
 
 
 def find_rom(given: str | None) -> Path:
@@ -114,7 +111,7 @@ class Console:
             # Many other levels open too near a pit or an enemy to survive the whole walk.
             nes.controller = _RIGHT if (world, stage) == (1, 1) else 0
             nes.step(SHORTEST_START * FRAMES_PER_TICK)
-            return self._moment()
+            return self._decision_point()
 
     def _jump(self, state: bytes, level: int) -> DecisionPoint:
         """One tick at level 0. Otherwise A is held for `level` ticks, and Mario lands."""
@@ -129,7 +126,7 @@ class Console:
                 landed = len(heights) >= 3 and len(set(heights[-3:])) == 1
                 if landed or ram.read_fate(self._nes) != "playing":
                     break
-            return self._moment()
+            return self._decision_point()
 
     def _wait(self, until: Callable[[], bool]) -> None:
         for _ in range(_LONGEST_WAIT):
@@ -138,7 +135,7 @@ class Console:
             self._nes.step()
         raise self._wrong_rom()
 
-    def _moment(self) -> DecisionPoint:
+    def _decision_point(self) -> DecisionPoint:
         return DecisionPoint(self._save(), ram.read_screen(self._nes))
 
     def _save(self) -> bytes:

@@ -57,12 +57,12 @@ class Mario(Game):
         self._rom = find_rom(None if rom is None else str(rom))
 
     def begin(self, seed: int) -> None:
-        self._moment = console(self._rom).start(self._world, self._stage, seed % STARTS)
+        self._point = console(self._rom).start(self._world, self._stage, seed % STARTS)
         self.moves_left = STEPS
 
     @property
     def screen(self) -> Screen:
-        return self._moment.screen
+        return self._point.screen
 
     def to_move(self) -> str | None:
         return "player" if self.moves_left and self.screen.fate == "playing" else None
@@ -84,7 +84,7 @@ class Mario(Game):
 
     def advance(self, action: int) -> Mapping[str, float]:
         before = self.screen.x
-        self._moment = console(self._rom).jump(self._moment.state, action)
+        self._point = console(self._rom).jump(self._point.state, action)
         self.moves_left -= 1
         return {"player": self.screen.x - before}
 

@@ -29,7 +29,7 @@ class DrawnMario(Mario, Drawn):
             yield from _sprite(screen, sprite)
         x, feet = _place(screen, screen.x, screen.height)
         if action is not None:
-            after = console(self._rom).jump(self._moment.state, action).screen
+            after = console(self._rom).jump(self._point.state, action).screen
             yield from _leap((x, feet), _place(screen, after.x, after.height), action)
         tall = (2 if screen.big else 1) * _SIDE
         yield Box(x + 3, feet - tall, _SIDE - 6, tall, _HERO, 9, "#8f2415", 1.5)

@@ -7,7 +7,7 @@ from random import Random
 from typing import TypeAlias
 
 from ....traces.records import FactLevel, Facts
-from ...base import Game, Info, MoveInfo, is_full
+from ...base import Game, Info, MoveInfo, any_best, is_full
 
 Line: TypeAlias = tuple[int, ...]
 Grid: TypeAlias = tuple[Line, ...]
@@ -76,11 +76,8 @@ class Twenty48(Game):
 
     def greedy(self, rng: Random) -> int:
         """The largest immediate reward, with ties broken uniformly."""
-        gains = {
-            action: slide(self.grid, DIRECTIONS[action])[1] for action in self._legal("player")
-        }
-        best = max(gains.values())
-        return rng.choice([action for action, gain in gains.items() if gain == best])
+        legal = self._legal("player")
+        return any_best({action: slide(self.grid, DIRECTIONS[action])[1] for action in legal}, rng)
 
     def encode(self, seat: str) -> Sequence[float]:
         return sum(self.grid, ())
