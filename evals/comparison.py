@@ -8,14 +8,14 @@ from pathlib import Path
 from statistics import fmean
 from typing import TypeAlias
 
-from ..runtime.reports import Manifest
+from ..runtime.reports import read_manifest
+from ..runtime.results import Result, Results
 from ..traces.errors import InputError
 from ..traces.folder import RunFolder
 from ..traces.seeds import seeds_for
 from ..traces.storage import load
 from .evolution import AFTER
 from .gaps import counted, gap_between, means
-from .results import Result
 
 Folder: TypeAlias = str | os.PathLike[str]
 
@@ -55,13 +55,6 @@ class Comparison:
 
     results: tuple[Contrast, ...]
     left_out: tuple[str, ...]
-
-
-@dataclass(frozen=True, slots=True)
-class _Saved:
-    results: tuple[Result, ...]
-    rounds: tuple[object, ...] = ()
-    stopped_early: str | None = None
 
 
 def compare(first: Folder | Sequence[Folder], second: Folder | Sequence[Folder]) -> Comparison:
@@ -144,15 +137,16 @@ def _results(path: Path) -> dict[str, Result]:
         raise InputError(
             f"{path} has no results. Name the folder of an eval or run that has finished."
         )
-    manifest, saved = load(folder.manifest, Manifest), load(folder.results, _Saved)
-    command, results = manifest.command, saved.results
-    if command == "ablate":
+    manifest = read_manifest(folder)
+    if manifest.command == "ablate":
         raise InputError(f"{path} is an ablation, which has many agents. Name an eval or a run.")
-    if command == "evolve":
-        unfinished = len(saved.rounds) <= manifest.games[0]["rounds"] and not saved.stopped_early
-        if unfinished or folder.report(len(saved.rounds), "round").exists():
-            raise InputError(f"{path} has gone on since it was tested. Resume it to its end.")
-        named = {result.agent: result for result in results}
+    if manifest.command not in ("eval", "evolve"):
+        raise InputError(f"{path} has no scores in a game. Name an eval, or a run of `evolve`.")
+    saved = load(folder.results, Results)
+    if not saved.is_final(folder, manifest):
+        raise InputError(f"{path} has gone on since it was tested. Resume it to its end.")
+    results, named = saved.results, {result.agent: result for result in saved.results}
+    if manifest.command == "evolve":
         results = (named.get(AFTER) or named["follower"],)
     seeds = (seeds_for("test", game["seed"]) for game in manifest.games)
     return {r.game: _with_failed_seeds(r, s) for r, s in zip(results, seeds, strict=True)}

@@ -5,8 +5,8 @@ from dataclasses import replace
 from statistics import fmean
 from typing import TypeAlias
 
+from ..runtime.results import Difference, Result
 from ..traces.statistics import Estimate, crossed_gap, estimate, paired, paired_gap, unpaired_gap
-from .results import Difference, Result
 
 Scores: TypeAlias = dict[int, float]
 

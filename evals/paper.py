@@ -3,25 +3,16 @@
 import re
 import tomllib
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
 from importlib.resources import files
 from typing import Any
 
 from ..runtime.config.layering import flattened
 from ..runtime.config.presets import preset_for
 from ..runtime.config.settings import Settings
+from ..runtime.results import Quoted
 
 _TABLE = tomllib.loads(files(__package__).joinpath("paper.toml").read_text("utf-8"))
 _NO_PREVIEWS = _TABLE.pop("no_previews")
-
-
-@dataclass(frozen=True, slots=True)
-class Quoted:
-    """A row of the paper's, which we did not measure."""
-
-    agent: str
-    mean: float
-    ci95: tuple[float, float]
 
 
 def quoted(settings: Settings, seats: int) -> tuple[Quoted, ...]:

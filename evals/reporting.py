@@ -16,6 +16,7 @@ from ..runtime.origins import origin_of
 from ..runtime.play.arena import Arena
 from ..runtime.play.jobs import Outcome, Player, scores_of
 from ..runtime.reports import Run
+from ..runtime.results import Result, Versions
 from ..traces.errors import CosplayError
 from ..traces.records import BANK_ROLES, in_words
 from ..traces.secrets import is_withheld
@@ -24,7 +25,6 @@ from ..traces.statistics import Estimate, estimate_score
 from ..traces.text import interval
 from .gaps import extremes
 from .paper import departures, quoted, tells_more
-from .results import Result, Versions
 
 
 def result_of(

@@ -7,11 +7,11 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict, fields
 from typing import TypeAlias
 
+from ..runtime.results import Difference, Result, Versions
 from ..traces.folder import RunFolder
 from ..traces.records import in_words, spelled
 from ..traces.storage import FORMAT, write_whole
 from ..traces.text import number, printable
-from .results import Difference, Result, Versions
 
 Row: TypeAlias = dict[str, str | float | None]
 

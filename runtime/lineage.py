@@ -79,7 +79,7 @@ def skill_history(bank: Bank, name: str, run: Run | None = None) -> SkillHistory
 
 
 def diff(run: Run, old: int, new: int) -> BankDiff:
-    """A mined skill is renamed when its plan changes, so skills pair by name, then by descent."""
+    """Skills pair by name, then by descent, since a change may have renamed one."""
     before, after = bank_at(run, old).skills, bank_at(run, new).skills
     if old > new:
         forward = diff(run, new, old)
@@ -89,7 +89,7 @@ def diff(run: Run, old: int, new: int) -> BankDiff:
 
     removed = {skill.name: skill for skill in before}
     sources = {now.name: removed.pop(now.name) for now in after if now.name in removed}
-    # A split-off skill stands above its parent's heir, so the heir is met first from below.
+    # A split-off skill stands above its parent's next version, which is met first from below.
     for now in reversed(after):
         ancestors = {revision.skill.label for revision in _lineage(now, revisions)}
         kin = (name for name, was in removed.items() if was.label in ancestors)
@@ -115,7 +115,7 @@ def _revisions(run: Run, version: int) -> list[Revision]:
             revisions += [
                 Revision(trial.skill, report.round, trial.kind, trial.gain)
                 for trial in report.trials
-                if trial.verdict == "accepted" and trial.kind != "retire"
+                if trial.verdict == "accepted" and trial.kind not in ("retire", "reorder")
             ]
             known = {revision.skill.label for revision in revisions}
             skills = load(RunFolder(run.path).bank(report.round), Bank).skills

@@ -19,15 +19,13 @@ _MODULES = {"tensorboard": "tensorboardX", "wandb": "wandb"}
 
 def metrics(report: RoundReport, skills: int, usage: Sequence[Usage]) -> dict[str, float]:
     """Tokens and cost are totals so far."""
-    score = report.validation
     values: dict[str, float | None] = {
-        "validation/mean": score.mean,
-        "validation/low": score.low,
-        "validation/high": score.high,
-        "validation/kept": report.kept,
         "bank/skills": skills,
         "bank/accepted": sum(trial.verdict == "accepted" for trial in report.trials),
     }
+    if score := report.validation:
+        scores = {"mean": score.mean, "low": score.low, "high": score.high, "kept": report.kept}
+        values |= {f"validation/{name}": value for name, value in scores.items()}
     for adapter in report.training:
         figures = {"used": adapter.used, "before": adapter.before, "after": adapter.after}
         values |= {f"{adapter.method}/{adapter.role}/{name}": v for name, v in figures.items()}

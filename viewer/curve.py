@@ -5,8 +5,9 @@ from dataclasses import dataclass
 from textwrap import shorten
 
 from ..envs.shapes import Box, Disc, Label, Line, Picture, Polygon, Shape
+from ..runtime.reports import RoundReport
+from ..traces.statistics import Estimate
 from .axes import Axes, figure
-from .stored import Interval, Round
 from .summary import Summary
 
 WIDE, NARROW = (1040, 380), (360, 340)
@@ -18,28 +19,31 @@ _HEADING = 64
 
 @dataclass(frozen=True, slots=True)
 class _Mark:
+    """A score on test seeds, drawn as a dashed line across the curve."""
+
     name: str
     mean: float
-    ci95: Interval
+    ci95: tuple[float | None, float | None]
     colour: str
     source: str
 
 
 def learning_curve(summary: Summary, size: tuple[int, int], *, titled: bool = False) -> Picture:
     """`titled` adds the heading and the conditions, for a chart that will travel alone."""
-    (width, height), rounds, marks = size, summary.rounds, _marks(summary)
-    top, roomy = 34 + _HEADING * titled, width > NARROW[0]
-    panel = (120 + 12 * len(marks) if roomy else 80 + 8 * len(marks)) if marks else 12
-    means = [*(r.validation.mean for r in rounds), *(mark.mean for mark in marks)]
-    bounds = [bound for r in rounds for bound in (r.validation.low, r.validation.high)]
+    (width, height), rounds, marks = size, summary.validated, _marks(summary)
+    top, wide = 34 + _HEADING * titled, width > NARROW[0]
+    panel = (120 + 12 * len(marks) if wide else 80 + 8 * len(marks)) if marks else 12
+    means = [*(score.mean for _, score in rounds), *(mark.mean for mark in marks)]
+    bounds = [bound for _, score in rounds for bound in (score.low, score.high)]
     bounds += [bound for mark in marks for bound in mark.ci95]
     values = [0, *means, *(bound for bound in bounds if bound is not None)]
     if min(0, *means) == 0:  # A wide interval on a few scores would leave half the chart empty.
         values = [max(value, 0) for value in values]
     edges = 46 + 18 * titled, top, width - panel, height - 44
-    axes = Axes.around(edges, range(max(len(rounds), (summary.games[0].rounds or 0) + 1)), values)
+    last = max(summary.rounds[-1].round, summary.games[0].rounds or 0)
+    axes = Axes.around(edges, range(last + 1), values)
     shapes: list[Shape] = [Box(0, 0, width, height, "card"), *axes.shapes()]
-    shapes += [*_validation(axes, rounds), *_tests(axes, marks, roomy)]
+    shapes += [*_validation(axes, rounds), *_tests(axes, marks, wide)]
     shapes += [
         Label(axes.left, top - 20, "Validation seeds", 12, "accent", "start", bold=True),
         Label((axes.left + axes.right) / 2, height - 10, "Round", 11, "muted"),
@@ -61,20 +65,19 @@ def _marks(summary: Summary) -> list[_Mark]:
     return sorted(marks, key=lambda mark: -mark.mean)
 
 
-def _validation(axes: Axes, rounds: Sequence[Round]) -> Iterator[Shape]:
+def _validation(axes: Axes, rounds: Sequence[tuple[RoundReport, Estimate]]) -> Iterator[Shape]:
     highs, lows = [], []
-    for report in rounds:
-        score = report.validation
+    for report, score in rounds:
         highs.append(axes.at(report.round, score.mean if score.high is None else score.high))
         lows.append(axes.at(report.round, score.mean if score.low is None else score.low))
     if len(rounds) > 1:
         yield Polygon((*highs, *reversed(lows)), "band")
-        yield Line(tuple(axes.at(r.round, r.validation.mean) for r in rounds), "accent", 2.5)
+        yield Line(tuple(axes.at(r.round, score.mean) for r, score in rounds), "accent", 2.5)
     else:
         yield Line((*highs, *lows), "band", 12)
-    for report in rounds:
-        score, (x, y) = report.validation, axes.at(report.round, report.validation.mean)
-        tip = _tip(f"Round {report.round}", score.mean, (score.low, score.high), f"n={score.n}")
+    for report, score in rounds:
+        x, y = axes.at(report.round, score.mean)
+        tip = _tip(f"Round {report.round}", score.mean, score.low, score.high, f"n={score.n}")
         if report.kept:
             yield Disc(x, y, 5, "accent", "card", 2, tip)
         else:
@@ -82,10 +85,10 @@ def _validation(axes: Axes, rounds: Sequence[Round]) -> Iterator[Shape]:
             yield Label(x, y + (16 if y < axes.bottom - 24 else -16), "rolled back", 10, "bad")
 
 
-def _tests(axes: Axes, marks: Sequence[_Mark], roomy: bool) -> Iterator[Shape]:
+def _tests(axes: Axes, marks: Sequence[_Mark], wide: bool) -> Iterator[Shape]:
     if marks:
         yield Label(axes.right + 10, axes.top - 20, "Test seeds", 12, "ink", "start", bold=True)
-    pitch = 12 if roomy else 8
+    pitch = 12 if wide else 8
     left = axes.right + 14 + pitch * len(marks)
     heights = _spread([axes.y(mark.mean) for mark in marks], 30, axes.top + 6, axes.bottom)
     for place, (mark, height) in enumerate(zip(marks, heights, strict=True)):
@@ -93,10 +96,10 @@ def _tests(axes: Axes, marks: Sequence[_Mark], roomy: bool) -> Iterator[Shape]:
         yield Line(((axes.left, y), (x, y)), mark.colour, 1.2, dash=4)
         if low is not None and high is not None:
             yield Line(((x, axes.y(low)), (x, axes.y(high))), mark.colour, 2)
-        tip = _tip(mark.name, mark.mean, mark.ci95, mark.source)
+        tip = _tip(mark.name, mark.mean, low, high, mark.source)
         yield Disc(x, y, 3.5, mark.colour, tip=tip)
         yield Label(left, height - 7, mark.name, 12, mark.colour, "start", bold=True)
-        detail = figure(mark.mean) + (f", {mark.source}" if roomy else "")
+        detail = figure(mark.mean) + (f", {mark.source}" if wide else "")
         yield Label(left, height + 7, detail, 11, "muted", "start")
 
 
@@ -113,14 +116,13 @@ def _heading(summary: Summary) -> Iterator[Shape]:
     settings, rows = summary.games[0], summary.tests.rows if summary.tests else []
     player = "No model" if settings.model == "none" else f"{settings.model}, guard {settings.guard}"
     notes = f"{player}. Facts: {settings.facts}. Means with 95% intervals"
-    notes += f", n={summary.rounds[-1].validation.n} a round."
+    notes += f", n={summary.validated[-1][1].n} a round."
     notes += " Scores are in-sample." * any(row.in_sample for row in rows)
     yield Label(20, 24, shorten(f"{settings.game}: score by round", 90), 17, "ink", "start", True)
     yield Label(20, 45, shorten(notes, 160), 12, "muted", "start")
 
 
-def _tip(name: str, mean: float, ci95: Interval, source: str) -> str:
-    low, high = ci95
+def _tip(name: str, mean: float, low: float | None, high: float | None, source: str) -> str:
     interval = (
         "no interval"
         if low is None or high is None

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from ..traces.errors import InputError
 from .page import page
-from .sample import RULE, sample
+from .selection import SAMPLING_RULE, sample
 from .site import Site
 from .summary import summarise
 
@@ -23,7 +23,7 @@ def export(site: Site, file: Path, note: Callable[[str], object]) -> None:
     _check_place(site, file)
     if suffix == ".gif":
         addresses = site.named or site.featured()
-        content = site.film(addresses)
+        content = site.gif(addresses)
         note(f"It shows {' beside '.join(f'{a.batch}/{a.seed}' for a in addresses)}.")
     elif suffix in (".svg", ".png"):
         if site.named or len(site.folders) > 1:
@@ -66,16 +66,16 @@ def _whole_page(site: Site, note: Callable[[str], object]) -> bytes:
     kept = list(dict.fromkeys([*site.named, *(address for some in samples for address in some)]))
     total = sum(len(batch.seeds) for summary in summaries for batch in summary.batches)
     statement = f"This file holds {len(kept)} of {total:,} episodes"
-    statement += f", {RULE}." if len(kept) < total else "."
+    statement += f", {SAMPLING_RULE}." if len(kept) < total else "."
     note(statement)
 
     def names() -> Iterator[str]:
         for run, summary in enumerate(summaries):
-            if summary.command == "evolve":
+            if summary.learns:
                 versions = range(max(len(summary.rounds), 1))
                 yield from (f"bank/{run}/{version}/bank.json" for version in versions)
                 yield from (
-                    f"curve/{run}/curve.{kind}" for kind in ("svg", "png") if summary.rounds
+                    f"curve/{run}/curve.{kind}" for kind in ("svg", "png") if summary.validated
                 )
             else:
                 yield from (f"uses/{run}/{batch.name}/uses.json" for batch in summary.batches)

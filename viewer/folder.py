@@ -3,18 +3,37 @@
 import os
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Annotated, Any, TypeVar
 
+from pydantic import AfterValidator, AliasPath, BaseModel, Field, ValidationError
+
+from ..envs.registry import short_name
+from ..runtime.reports import Manifest, read_manifest
 from ..traces.errors import InputError
 from ..traces.folder import RunFolder
 from ..traces.records import Episode
-from ..traces.storage import load
-from .stored import Manifest
+from ..traces.storage import explain, load
 
 T = TypeVar("T")
 
-_NAME_ONE = "Name a folder that `cosplay evolve`, `eval` or `ablate` made."
+_NAME_ONE = "Name a folder that `cosplay evolve`, `eval`, `ablate` or `mine` made."
 _EPISODE_SUFFIX = ".json.gz"
+
+
+class ShownSettings(BaseModel):
+    """The only settings that reach the page, since others can name private files and servers.
+
+    A task that is no game has little more than its name, as `game`.
+    """
+
+    game: Annotated[str, AfterValidator(short_name)]
+    agent: Annotated[str, AfterValidator(short_name)] | None = None
+    model: str | None = None
+    guard: str | None = None
+    facts: str | None = None
+    rounds: int | None = None
+    arm: tuple[str, ...] = ()
+    confidence: float | None = Field(None, validation_alias=AliasPath("mining", "confidence"))
 
 
 class Folder:
@@ -28,12 +47,18 @@ class Folder:
             )
         if not self.layout.manifest.exists():
             raise InputError(self._not_a_run())
-        if not self.manifest.games:
-            raise InputError(f"{self.layout.manifest} names no game. Restore it from a copy.")
 
     @property
     def manifest(self) -> Manifest:
-        return self.read(self.layout.manifest, Manifest)
+        self.checked(self.layout.manifest)
+        return read_manifest(self.layout)
+
+    @property
+    def settings(self) -> list[ShownSettings]:
+        try:
+            return list(map(ShownSettings.model_validate, self.manifest.games))
+        except ValidationError as error:
+            raise InputError(f"{self.layout.manifest}: {explain(error)}") from None
 
     def holds(self, path: Path) -> bool:
         """Whether the path is inside, once every link is followed."""

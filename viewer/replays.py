@@ -9,7 +9,7 @@ from ..traces.records import Episode, GameSpec, Step
 
 
 @dataclass(frozen=True, slots=True)
-class Reel:
+class Animation:
     """Each frame is a list of indices into `shapes`, since most of a board stays as it was."""
 
     width: float
@@ -20,32 +20,33 @@ class Reel:
 
 @dataclass(frozen=True, slots=True)
 class Replay:
-    """Without a reel, `undrawn` says why."""
+    """Without an animation the page shows the logged text. For a game, `undrawn` says why."""
 
     episode: Episode
-    reel: Reel | None = None
-    undrawn: str | None = None
+    animation: Animation | None
+    undrawn: str | None
 
 
 def replay(episode: Episode) -> Replay:
     # The game's options can name this machine's files, and the page shows no tokens.
-    steps, game = (
-        tuple(map(_without_tokens, episode.steps)),
-        GameSpec(short_name(episode.game.name)),
-    )
-    shown = replace(episode, game=game, steps=steps, turns=())
-    if episode.error:
-        return Replay(shown)
+    game = GameSpec(short_name(episode.game.name))
+    shown = replace(episode, game=game, steps=tuple(map(_without_tokens, episode.steps)), turns=())
+    frames, undrawn = boards(episode)
+    return Replay(shown, _animation(frames) if frames else None, undrawn)
+
+
+def boards(episode: Episode) -> tuple[list[Picture], str | None]:
+    """The episode's pictures, or the reason for none. An episode without turns is of no game."""
     try:
-        return Replay(shown, _reel(pictures(episode)))
+        return pictures(episode) if episode.turns and not episode.error else [], None
     except UndrawableError as error:
-        return Replay(shown, undrawn=str(error))
+        return [], str(error)
 
 
-def _reel(frames: list[Picture]) -> Reel:
+def _animation(frames: list[Picture]) -> Animation:
     places: dict[Shape, int] = {}
     indices = [[places.setdefault(shape, len(places)) for shape in f.shapes] for f in frames]
-    return Reel(frames[0].width, frames[0].height, list(places), indices)
+    return Animation(frames[0].width, frames[0].height, list(places), indices)
 
 
 def _without_tokens(step: Step) -> Step:

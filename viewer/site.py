@@ -11,10 +11,11 @@ from ..envs.shapes import Picture
 from ..traces.errors import InputError
 from .curve import NARROW, WIDE, learning_curve
 from .folder import Address, Folder
-from .opening import opening
+from .selection import default_episodes
+from .skills import bank_page
 from .summary import Summary, summarise
 from .trends import Trend, trends
-from .uses import census
+from .uses import count_uses
 from .vector import svg
 
 _FILE_SIZE = (960, 520)
@@ -56,16 +57,14 @@ class Site:
         match name.split("/"):
             case ["runs.json"]:
                 runs = list(map(_overview, self.folders))
-                shown = self.named or opening([run.summary for run in runs])
+                shown = self.named or default_episodes([run.summary for run in runs])
                 return _json(
                     {"runs": runs, "opening": list(map(str, shown)), "named": bool(self.named)}
                 )
             case ["bank", run, version, "bank.json"] if _is_number(version):
-                from .skills import shelf
-
-                return _json(shelf(self._folder(run), int(version)))
+                return _json(bank_page(self._folder(run), int(version)))
             case ["uses", run, batch, "uses.json"]:
-                return _json(census(self._folder(run), batch))
+                return _json(count_uses(self._folder(run), batch))
             case ["episode", run, batch, seed, "replay.json"]:
                 from .replays import replay
 
@@ -73,7 +72,7 @@ class Site:
                 return _json(replay(self.folders[address.run].episode(batch, address.seed)))
             case ["episode", *parts, "replay.gif"] if len(parts) in (3, 3 * _MOST_EPISODES):
                 starts = range(0, len(parts), 3)
-                return self.film([self._located(*parts[start : start + 3]) for start in starts])
+                return self.gif([self._located(*parts[start : start + 3]) for start in starts])
             case ["curve", run, "curve.svg"]:
                 return svg(self._curve(run))
             case ["curve", run, "curve.png"]:
@@ -87,14 +86,14 @@ class Site:
         for folder, summary in zip(self.folders, summaries, strict=True):
             if not summary.batches:
                 raise InputError(f"{folder.path} has no episode yet. Wait for one to finish.")
-        if not (addresses := opening(summaries)):
+        if not (addresses := default_episodes(summaries)):
             raise InputError(
                 "The agents share no seed of one game. Name two episodes with --episode."
             )
         return addresses
 
-    def film(self, addresses: Sequence[Address]) -> bytes:
-        from .film import gif
+    def gif(self, addresses: Sequence[Address]) -> bytes:
+        from .gif import gif
 
         episodes = []
         for address in addresses:
@@ -115,18 +114,18 @@ class Site:
 
     def _curve(self, run: str) -> Picture:
         folder = self._folder(run)
-        if (summary := summarise(folder)).command != "evolve":
-            raise InputError(
-                f"{folder.path} has no rounds, so no learning curve. Export it as .html."
-            )
-        if not summary.rounds:
+        if (summary := summarise(folder)).command == "evolve" and not summary.rounds:
             raise InputError(f"{folder.path} has finished no round yet. Wait for one.")
+        if not summary.validated:
+            raise InputError(
+                f"{folder.path} has no validation scores, so no learning curve. Export it as .html."
+            )
         return learning_curve(summary, _FILE_SIZE, titled=True)
 
 
 def _overview(folder: Folder) -> Overview:
     summary = summarise(folder)
-    curves = [learning_curve(summary, size) for size in (WIDE, NARROW) if summary.rounds]
+    curves = [learning_curve(summary, size) for size in (WIDE, NARROW) if summary.validated]
     return Overview(summary, curves, list(trends(summary)))
 
 

@@ -1,41 +1,49 @@
-"""One version of a run's bank: each skill with its history and use, and the gate's rulings."""
+"""One version of a run's bank: each skill with its history and use, and the rulings on changes."""
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Literal, TypeAlias
 
 from ..runtime.lineage import SkillHistory, bank_at, skill_history
 from ..runtime.reports import BankReport, RoundReport, Run
-from ..skillbank.edits import CUTS, Kind
-from ..skillbank.search.gate import Ruling, Verdict
-from ..skillbank.skill import Skill
+from ..skillbank.edits import CUTS
+from ..skillbank.search.gate import Ruling, Written
 from ..traces.folder import validation_batch
-from ..traces.statistics import Estimate
 from .axes import figure
 from .folder import Folder
-from .uses import Census, census
+from .uses import Uses, count_uses
 
-Outcome: TypeAlias = Verdict | Literal["rolled back"]
+_BY_LOGS = {
+    "accepted": "Held-out logs support it.",
+    "rejected": "Held-out logs do not support it.",
+    "undecided": "Held-out logs are too few to tell.",
+}
+_ON_RETIRING = {
+    "accepted": "It had stopped helping.",
+    "rejected": "It still helps.",
+    "undecided": "It is not yet clear whether it helps.",
+}
 
 
 @dataclass(frozen=True, slots=True)
-class Entry:
+class ExplainedRuling:
     round: int
-    kind: Kind
-    skill: Skill
-    verdict: Outcome
-    gain: Estimate
+    ruling: Ruling
+    rolled_back: bool
     reason: str
 
 
 @dataclass(frozen=True, slots=True)
-class Shelf:
-    """`dropped` counts the candidates that never reached the gate, up to this version."""
+class BankPage:
+    """`written` is by round. `dropped` counts the candidates that never reached a trial.
 
-    version: int
-    dossiers: list[SkillHistory]
-    census: Census
-    rulings: list[Entry]
+    There are no `uses` of a mined bank, since its logs were played without it.
+    """
+
+    skills: list[SkillHistory]
+    standings: dict[str, str]
+    uses: Uses | None
+    rulings: list[ExplainedRuling]
+    written: dict[int, tuple[Written, ...]]
     dropped: int
 
 
@@ -47,43 +55,61 @@ class _Snapshot(Run):
         return super().rounds
 
 
-def shelf(folder: Folder, version: int) -> Shelf:
+def bank_page(folder: Folder, version: int) -> BankPage:
     for pattern in ("run.json", "banks/*.json", "rounds/*/*.json"):  # `Run` would follow a link.
         for path in folder.path.glob(pattern):
             folder.checked(path)
     run = _Snapshot(folder.path)
     bank, reports = bank_at(run, version), run.rounds[: version + 1]
-    mined = (folder.layout.report(report.round, "bank") for report in reports)
-    return Shelf(
-        version,
+    searches = (folder.layout.report(report.round, "bank") for report in reports)
+    # Without a validation, a bank is first played in the next round, or else in the final test.
+    batches = [validation_batch(version), f"{version + 1:03}-play"]
+    batches += ["test-after"] * (version == len(run.rounds) - 1)
+    played = next(filter(folder.seeds().__contains__, batches), batches[0])
+    return BankPage(
         [skill_history(bank, skill.name, run) for skill in bank.skills],
-        census(folder, validation_batch(version)),
-        [_entry(report, trial) for report in reports for trial in report.trials],
-        sum(len(folder.read(path, BankReport).dropped) for path in mined if path.exists()),
+        {skill.name: skill.standing for skill in bank.skills},
+        None if folder.manifest.command == "mine" else count_uses(folder, played),
+        [_explained(report, ruling) for report in reports for ruling in report.trials],
+        {report.round: report.written for report in reports},
+        sum(len(folder.read(path, BankReport).dropped) for path in searches if path.exists()),
     )
 
 
-def _entry(report: RoundReport, trial: Ruling) -> Entry:
-    verdict: Outcome = trial.verdict
-    reason = _reason(trial)
-    if verdict == "accepted" and not report.kept:
-        verdict, reason = "rolled back", f"{reason} But the agent then did worse in validation."
-    return Entry(report.round, trial.kind, trial.skill, verdict, trial.gain, reason)
+def _explained(report: RoundReport, ruling: Ruling) -> ExplainedRuling:
+    if ruling.judge == "logs":
+        reason = f"{_BY_LOGS[ruling.verdict]} It was never played."
+    else:
+        reason = _shared_reason(ruling) if ruling.judge == "shared" else _paired_reason(ruling)
+    if rolled_back := ruling.verdict == "accepted" and not report.kept:
+        reason += " But the agent then did worse in validation."
+    return ExplainedRuling(report.round, ruling, rolled_back, reason)
 
 
-def _reason(trial: Ruling) -> str:
-    gain, margin, cut = trial.gain, figure(trial.margin), trial.kind in CUTS
-    if trial.verdict == "accepted":
+def _shared_reason(ruling: Ruling) -> str:
+    if ruling.kind == "retire":
+        return _ON_RETIRING[ruling.verdict]
+    if ruling.verdict == "accepted":
+        level = ruling.kind in CUTS and not ruling.gain.above(0)
+        return "It is simpler, and showed no cost." if level else "It raised the score."
+    if ruling.verdict == "undecided":
+        return "More trials are needed to tell."
+    return "It lowered the score." if ruling.gain.below(0) else "It did not show enough gain."
+
+
+def _paired_reason(ruling: Ruling) -> str:
+    gain, margin, cut = ruling.gain, figure(ruling.margin), ruling.kind in CUTS
+    if ruling.verdict == "accepted":
         return f"It is simpler, and costs at most {margin}." if cut else "It raised the score."
-    if trial.verdict == "undecided":
-        if (gain.mean if gain.low is None else gain.low) > (-trial.margin if cut else 0):
+    if ruling.verdict == "undecided":
+        if (gain.mean if gain.low is None else gain.low) > (-ruling.margin if cut else 0):
             return "It looks good, but these few seeds could hide a rare large loss."
         return f"It may cost more than {margin}." if cut else "Its gain could still be luck."
     if not cut and not (gain.mean or gain.low or gain.high):
         return "It changed no score."
     most = gain.mean if gain.high is None else gain.high  # Equal differences have no interval.
-    if cut and most < -trial.margin:
+    if cut and most < -ruling.margin:
         return f"It costs more than the {margin} that a cut may."
-    if not cut and most < trial.margin:
+    if not cut and most < ruling.margin:
         return "It lowered the score." if most < 0 else f"It gains less than {margin}, at best."
     return "More episodes failed with it than without."

@@ -9,21 +9,25 @@ from itertools import count
 from pathlib import Path
 from typing import TypeVar
 
-from ..envs.registry import short_name
+from ..runtime.reports import RoundReport
+from ..runtime.results import Results
 from ..skillbank.skill import Bank
 from ..traces.errors import InputError
 from ..traces.folder import validation_batch
 from ..traces.records import Usage
-from .folder import Folder
-from .stored import Results, Round, Settings
+from ..traces.statistics import Estimate
+from .folder import Folder, ShownSettings
 
 T = TypeVar("T")
 
+# The final test of a task that is no game.
+_TASK_TESTS = {"test-before": "agent before", "test-after": "agent after"}
 _STAGES = {
     "validate": "validation",
     "play": "training play",
     "explore": "follower exploring",
     "gate": "at the gate",
+    "trial": "shared trial",
     "teach": "teacher",
     "take": "take",
 }
@@ -45,25 +49,34 @@ class Batch:
 class Summary:
     """`sizes` counts the skills that stood after each round, and `skills` names the last of them.
 
-    `featured` has the batches most worth watching, with the agent at its best last.
+    A folder that `learns` has rounds and banks. `tested_after` is the last round that had finished
+    when the tests were played. `featured` has the batches most worth watching, with the agent at
+    its best last.
     """
 
     name: str
     command: str
-    games: list[Settings]
+    learns: bool
+    games: list[ShownSettings]
     finished: bool
-    rounds: list[Round]
+    rounds: list[RoundReport]
     sizes: dict[int, int]
     skills: list[str]
     tests: Results | None
+    tested_after: int | None
     usage: list[Usage]
     batches: list[Batch]
     featured: list[str]
     problems: list[str]
 
+    @property
+    def validated(self) -> list[tuple[RoundReport, Estimate]]:
+        """The rounds that have a validation score, each with that score."""
+        return [(report, report.validation) for report in self.rounds if report.validation]
+
 
 def summarise(folder: Folder) -> Summary:
-    layout, manifest, problems = folder.layout, folder.manifest, list[str]()
+    layout, manifest, games, problems = folder.layout, folder.manifest, folder.settings, list[str]()
 
     def found(path: Path, kind: type[T], *, needed: bool = False) -> T | None:
         try:
@@ -74,25 +87,30 @@ def summarise(folder: Folder) -> Summary:
 
     rounds = []
     for number in count():
-        if not (report := found(layout.report(number, "round"), Round)):
+        if not (report := found(layout.report(number, "round"), RoundReport)):
             break
-        rounds.append(report)
+        rounds.append(replace(report, trials=(), written=()))  # The bank's page has those.
     banks = {
         r.round: bank for r in rounds if (bank := found(layout.bank(r.bank), Bank, needed=True))
     }
-    tests, games = found(layout.results, Results), manifest.games
-    batches = list(_batches(folder, rounds, tests))
+    tests, seeds = found(layout.results, Results), folder.seeds()
+    if manifest.command == "mine":  # Its batches may be named after another run's rounds.
+        batches = [Batch(name, name, "Mined logs", None, own, {}) for name, own in seeds.items()]
+    else:
+        batches = list(_batches(seeds, rounds, tests))
     if not folder.holds(episodes := folder.path / "episodes"):
         problems.append(f"{episodes} leads outside {folder.path}. Put the folder itself there.")
     return Summary(
         name=folder.name,
         command=manifest.command,
-        games=[replace(g, game=short_name(g.game), agent=short_name(g.agent)) for g in games],
-        finished=tests is not None and _is_current(tests, len(rounds), games[0].rounds),
+        learns=manifest.command not in ("eval", "ablate"),
+        games=games,
+        finished=tests is not None and tests.is_final(layout, manifest),
         rounds=rounds,
         sizes={number: len(bank.skills) for number, bank in banks.items()},
         skills=[skill.name for bank in [*banks.values()][-1:] for skill in bank.skills],
-        tests=tests,
+        tests=replace(tests, rounds=()) if tests else None,
+        tested_after=len(tests.rounds) - 1 if tests else None,
         usage=found(layout.usage, list[Usage]) or [],
         batches=batches,
         featured=_featured(rounds, tests, [batch.name for batch in batches]),
@@ -100,35 +118,37 @@ def summarise(folder: Folder) -> Summary:
     )
 
 
-def _is_current(tests: Results, rounds: int, wanted: int | None) -> bool:
-    """Whether the tests were played at the run's end, which its budget may have brought forward."""
-    return (
-        len(tests.rounds) >= rounds if tests.stopped_early else len(tests.rounds) > (wanted or -1)
-    )
-
-
-def _batches(folder: Folder, rounds: Sequence[Round], tests: Results | None) -> Iterator[Batch]:
-    seeds, rows = folder.seeds(), tests.rows if tests else []
+def _batches(
+    saved: dict[str, list[int]], rounds: Sequence[RoundReport], tests: Results | None
+) -> Iterator[Batch]:
+    """The tests first, then each round's stages in the order of play, then any others."""
+    seeds, rows = dict(saved), tests.rows if tests else []
     for row in rows:
         if row.batch in seeds:
             title = " = ".join(other.agent for other in rows if other.batch == row.batch)
             scores = dict(zip(row.seeds, row.scores, strict=False))
             group = f"Test seeds of {row.game}"
             yield Batch(row.batch, title, group, row.game, seeds.pop(row.batch), scores)
+    for name, title in _TASK_TESTS.items():
+        if name in seeds:
+            yield Batch(name, title, "Test tasks", None, seeds.pop(name), {})
     validated = {validation_batch(report.round): report.scores for report in rounds}
     for number in range(len(rounds) + 1):
         for stage, words in _STAGES.items():
-            names = [name for name in seeds if name.startswith(f"{number:03}-{stage}")]
+            prefix = f"{number:03}-{stage}"
+            # By length, so that trial 10 follows trial 9.
+            names = sorted((name for name in seeds if name.startswith(prefix)), key=len)
             for place, name in enumerate(names, 1):
-                title = f"Round {number}, {words}" + (f" {place}" if len(names) > 1 else "")
+                which = name.removeprefix(f"{prefix}-") if stage == "trial" else place
+                title = f"Round {number}, {words}" + (f" {which}" if len(names) > 1 else "")
                 scores = validated.get(name, {})
                 yield Batch(name, title, f"Round {number}", None, seeds.pop(name), scores)
     yield from (Batch(name, name, "Other episodes", None, own, {}) for name, own in seeds.items())
 
 
-def _featured(rounds: Sequence[Round], tests: Results | None, saved: list[str]) -> list[str]:
-    kept = [validation_batch(report.round) for report in rounds if report.kept]
-    wanted = [*kept[:1], *kept[-1:]]
+def _featured(rounds: Sequence[RoundReport], tests: Results | None, saved: list[str]) -> list[str]:
+    kept = [validation_batch(r.round) for r in rounds if r.kept and r.validation]
+    wanted = [*kept[:1], *kept[-1:]] or list(_TASK_TESTS)
     if tests and tests.results and not rounds:
         # Of an ablation's many agents, its first question names the one that lacks nothing.
         whole = [gap.second for gap in tests.added.values()][:1]

@@ -1,56 +1,52 @@
 """How much each skill was used, counted in the first few episodes of a batch."""
 
-from collections.abc import Iterator
+from collections import Counter
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from ..skillbank.skill import Citation
 from ..traces.errors import InputError
-from ..traces.records import Episode
 from .folder import Folder
 
 COUNTED_EPISODES = 8
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Use:
-    """Of the `times` that it was taken up, its contract was `checked` on some, and `held`."""
+    """A skill was active for so many `moves`. Its contract was `checked`, and `held`, so often."""
 
     plan: tuple[str, ...]
-    moves: int
-    times: int
-    checked: int
-    held: int
     first: Citation
+    moves: int = 0
+    checked: int = 0
+    held: int = 0
 
 
-@dataclass(frozen=True, slots=True)
-class Census:
+@dataclass(slots=True)
+class Uses:
+    """`advised` counts, by skill, the moves whose prompt showed it beside the active skill."""
+
     batch: str
-    episodes: int
-    moves: int
-    uses: dict[str, Use]
+    episodes: int = 0
+    moves: int = 0
+    skills: dict[str, Use] = field(default_factory=dict)
+    advised: Counter[str] = field(default_factory=Counter)
 
 
-def census(folder: Folder, batch: str) -> Census:
-    episodes, uses = list(_readable(folder, batch)), {}
-    spells = [(episode, segment) for episode in episodes for segment in episode.segments]
-    for episode, first in spells:
-        if first.skill not in uses:
-            own = [segment for _, segment in spells if segment.skill == first.skill]
-            uses[first.skill] = Use(
-                episode.plans.get(first.skill, ()),
-                moves=sum(segment.stop - segment.start for segment in own),
-                times=len(own),
-                checked=sum(segment.passed is not None for segment in own),
-                held=sum(segment.passed is True for segment in own),
-                first=Citation(batch=batch, seed=episode.seed, start=first.start, stop=first.stop),
-            )
-    return Census(batch, len(episodes), sum(len(episode.steps) for episode in episodes), uses)
-
-
-def _readable(folder: Folder, batch: str) -> Iterator[Episode]:
+def count_uses(folder: Folder, batch: str) -> Uses:
+    uses = Uses(batch)
     for seed in folder.seeds().get(batch, [])[:COUNTED_EPISODES]:
         with suppress(InputError):  # Its own replay says what is wrong with it.
-            if not (episode := folder.episode(batch, seed)).error:
-                yield episode
+            if (episode := folder.episode(batch, seed)).error:
+                continue
+            uses.episodes += 1
+            uses.moves += len(episode.steps)
+            uses.advised.update(name for step in episode.steps for name in step.choice.advice)
+            for segment in episode.segments:
+                cited = Citation(batch=batch, seed=seed, start=segment.start, stop=segment.stop)
+                plan = episode.plans.get(segment.skill, ())
+                use = uses.skills.setdefault(segment.skill, Use(plan, cited))
+                use.moves += segment.stop - segment.start
+                use.checked += segment.passed is not None
+                use.held += segment.passed is True
+    return uses

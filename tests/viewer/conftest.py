@@ -18,12 +18,13 @@ from cosplay.cli import main
 from cosplay.envs.catalogue import catalogue
 from cosplay.evals import EvalConfig, EvolveConfig, evaluate, evolve, measuring
 from cosplay.runtime.reports import BankReport, Manifest, RoundReport
+from cosplay.runtime.results import Difference, Results
 from cosplay.skillbank import Bank, Skill, edits, write_bank
 from cosplay.skillbank.conditions import parse
-from cosplay.skillbank.search.gate import Trial
+from cosplay.skillbank.search.gate import Ruling, Trial, Written
 from cosplay.skillbank.skill import Evidence
 from cosplay.traces.folder import RunFolder
-from cosplay.traces.records import Usage
+from cosplay.traces.records import Choice, Episode, GameSpec, Move, Step, Usage, View
 from cosplay.traces.statistics import estimate
 from cosplay.traces.storage import save
 from cosplay.training.plan import AdapterReport
@@ -108,9 +109,9 @@ def marked(making, tmp_path_factory):
 
 
 @pytest.fixture
-def storied(tmp_path):
+def unfinished(tmp_path):
     """An unfinished run's records, with every kind of change and of verdict, and no episodes."""
-    folder, empty = RunFolder(tmp_path / "storied"), Bank()
+    folder, empty = RunFolder(tmp_path / "unfinished"), Bank()
     low, high, most = parse("left <= 2"), parse("left >= 3"), parse("coins is highest")
     made = edits.cover(empty, [], [parse("door == 0")], 1)
     refined = edits.replan(made.bank, made.skill, [most, parse("door == 0")])
@@ -157,6 +158,45 @@ def storied(tmp_path):
         save(folder.report(number, "bank"), BankReport(dropped=(("old", "new"),)))
         save(folder.report(number, "round"), report)
     return folder.path
+
+
+@pytest.fixture
+def on_task(tmp_path):
+    """Makes the records of a finished `learn` or `mine` run, whose task has a game's name."""
+
+    def make(command):
+        folder, judge = RunFolder(tmp_path / command), {"learn": "shared", "mine": "logs"}[command]
+        gain = estimate([0.2, 0.3, 0.4])
+        tried = Skill(name="check-first", summary="Check.", plan=[{"say": "Look it up."}])
+        proven = tried.model_copy(update={"evidence": Evidence(gain=gain, confidence=0.9)})
+        waiting = Skill(name="be-brief", summary="Be brief.", plan=[{"say": "Say less."}])
+        verdicts = [("materialize", "accepted"), ("retire", "accepted"), ("retire", "rejected")]
+        rulings = tuple(Ruling("", kind, tried, v, gain, 0, judge, 0.8) for kind, v in verdicts)
+        written = (Written("be-brief", "waiting", "Its turn comes next round."),)
+        rounds = (
+            RoundReport(0, None, {}, None, True, 0),
+            RoundReport(1, None, {}, None, True, 1, trials=rulings, written=written),
+        )
+        save(folder.manifest, Manifest(command, [{"game": "tetris", "rounds": 3}]))
+        for report, skills in zip(rounds, [[], [proven, waiting]], strict=True):
+            save(folder.bank(report.bank), Bank(version=report.bank, skills=skills))
+            save(folder.report(report.round, "bank"), BankReport())
+            save(folder.report(report.round, "round"), report)
+        view = View("Where is my order?", {}, (Move("search", "search", {}),))
+        step = Step(0, view, Choice(0, "model", advice=("check-first",)), 1)
+        ending = {"final_text": "It is in the post.", "feedback": "Give the date."}
+        episode = Episode(GameSpec("tetris"), 7, "", 1, steps=(step,), **ending)
+        batches, gaps = ["000-validate"], ()
+        if command == "learn":
+            trials = [f"001-trial-{number}{side}" for number in (2, 10) for side in "ab"]
+            batches = ["001-play", *trials, "test-before", "test-after"]
+            gaps = (Difference("agent before", "agent after", 0.25, (0.1, 0.4), 20),)
+        for batch in batches:
+            save(folder.episode(batch, episode.seed), episode)
+        save(folder.results, Results((), rounds, gaps))
+        return folder.path
+
+    return make
 
 
 @pytest.fixture

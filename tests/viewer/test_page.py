@@ -2,6 +2,7 @@
 
 import re
 import shutil
+from dataclasses import replace
 
 import pytest
 from PIL import Image
@@ -26,6 +27,10 @@ def card(page, title):
     return page.locator(".card", has=page.get_by_role("heading", name=title))
 
 
+def field(page, name):
+    return page.locator(".field", has=page.get_by_role("heading", name=name))
+
+
 def board(page):
     return page.locator(".board .picture").inner_html()
 
@@ -45,8 +50,8 @@ def test_the_overview_sets_validation_against_the_tests_and_the_paper(learned, s
     expect(page.locator(".pane h2")).to_have_text("greedy")
 
 
-def test_the_overview_shows_training_cost_and_a_rolled_back_round(storied, serve, visit):
-    page = visit(serve(storied).url)
+def test_the_overview_shows_training_cost_and_a_rolled_back_round(unfinished, serve, visit):
+    page = visit(serve(unfinished).url)
     expect(page.locator("header")).to_contain_text("Unfinished")
     expect(page.locator(".tile").first).to_contain_text("Validation: round 230.0")
     expect(page.locator(".wide .picture")).to_contain_text("rolled back")
@@ -111,18 +116,13 @@ def test_the_clock_obeys_keys_buttons_and_the_timeline(learned, serve, visit):
     page.keyboard.press("Home")
     expect(page.get_by_label("Play")).to_be_visible()
 
+    page.get_by_label("Speed").select_option("30")
     track = page.locator(".track")
-    track.click(position={"x": track.bounding_box()["width"] * (moves - 2.5) / moves, "y": 30})
-    expect(counter).to_have_text(f"Move {moves - 2} of {moves}")
-    page.keyboard.press("Space")
-    expect(counter).to_have_text("The end")
-
-
-def test_space_plays_after_a_click_on_forward(learned, serve, visit):
-    page = visit(serve(learned, episodes=["001-validate"]).url)
+    track.click(position={"x": track.bounding_box()["width"] * (moves - 4.5) / moves, "y": 30})
+    expect(counter).to_have_text(f"Move {moves - 4} of {moves}")
     page.get_by_label("Forward").click()
-    page.keyboard.press("Space")
-    expect(page.locator("output")).to_have_text("The end")
+    page.keyboard.press("Space")  # It must play, and not press Forward again.
+    expect(counter).to_have_text("The end")
 
 
 def test_a_step_can_be_read_while_the_replay_moves(learned, serve, visit):
@@ -155,13 +155,10 @@ def test_a_step_shows_all_that_lay_behind_the_move(marked, serve, visit):
     page = visit(serve(marked, episodes=["001-validate"]).url)
     step = episodes(marked, "001-validate")[0].steps[0]
 
-    def field(name):
-        return page.locator(".field", has=page.get_by_role("heading", name=name))
-
     expect(page.locator(".board")).to_contain_text("Only the built-in games are drawn")
-    expect(field("Retrieved")).to_contain_text("near-doors")
-    expect(field("Intention")).to_contain_text(step.choice.intention)
-    expect(field("Contract")).to_contain_text("held over moves 1 to 2")
+    expect(field(page, "Retrieved")).to_contain_text("near-doors")
+    expect(field(page, "Intention")).to_contain_text(step.choice.intention)
+    expect(field(page, "Contract")).to_contain_text("held over moves 1 to 2")
     expect(page.locator(".plan [aria-current]")).to_contain_text("First")
     assert sorted(text[:6] for text in page.locator(".withheld").all_inner_texts()) == [
         "door 2",
@@ -178,7 +175,7 @@ def test_a_step_shows_all_that_lay_behind_the_move(marked, serve, visit):
     expect(call.locator("pre").last).to_contain_text("Then any door.")
 
     page.get_by_label("Move", exact=True).fill("4")
-    expect(field("Contract")).to_contain_text(
+    expect(field(page, "Contract")).to_contain_text(
         "broken over move 5. It ended because the game ended."
     )
     expect(page.locator(".stretch.broken")).to_have_count(1)
@@ -247,14 +244,14 @@ def test_a_skill_leads_to_its_evidence(exported, learned, serve, visit, view, tm
     expect(page.locator(".skill-card.wanted h2")).to_have_text(skill.name)
 
 
-def test_the_bank_shows_lineage_and_why_proposals_failed(storied, serve, visit):
-    page = visit(f"{serve(storied).url}#bank")
+def test_the_bank_shows_lineage_and_why_proposals_failed(unfinished, serve, visit):
+    page = visit(f"{serve(unfinished).url}#bank")
     expect(page.locator(".measure strong")).to_contain_text(["+2.33", "75%"])
     expect(page.locator(".skill-card")).to_contain_text("Ensuresleft falls")
     expect(page.locator(".lineage .badge")).to_have_text(
         ["merge", "split", "refinement", "new skill"]
     )
-    parents = Run(storied).bank.skills[0].parents
+    parents = Run(unfinished).bank.skills[0].parents
     expect(page.locator(".lineage li").first).to_contain_text(f"From {' and '.join(parents)}")
     refused = card(page, "Proposals not accepted")
     expect(refused.locator(".reason")).to_have_text(
@@ -274,6 +271,51 @@ def test_the_bank_shows_lineage_and_why_proposals_failed(storied, serve, visit):
     expect(refused.locator(".reason").first).to_contain_text("did worse in validation")
     page.get_by_label("Version").select_option(label="After round 0")
     expect(page.locator("main")).to_contain_text("The bank is empty")
+
+
+def test_a_round_without_validation_has_no_point_on_the_curve(unfinished, serve, visit):
+    path = RunFolder(unfinished).report(2, "round")
+    save(path, replace(Run(unfinished).rounds[2], validation=None, scores={}))
+    page = visit(serve(unfinished).url)
+    expect(page.locator(".wide .picture circle")).to_contain_text(["Round 0", "Round 1", "Round 3"])
+    expect(page.locator(".wide .picture circle")).to_have_count(3)
+    expect(page.locator(".tile").first).to_contain_text("Validation: round 1")
+    expect(card(page, "Rounds").locator("tbody tr")).to_have_count(4)
+
+
+def test_a_task_that_is_no_game_is_shown_as_text(on_task, serve, visit):
+    page = visit(serve(on_task("learn")).url)
+    expect(page.locator(".heading .badge")).to_have_text(["Skill learning", "1 of 3 rounds"])
+    expect(page.locator("header")).not_to_contain_text("Unfinished")
+    expect(page.locator(".tile").first).to_contain_text("gain in score+0.250.10 to 0.40, n=20")
+    expect(page.locator("main")).not_to_contain_text(re.compile("validation|undefined|null"))
+
+    tab(page, "replay")
+    expect(page.locator(".pane h2")).to_have_text(["agent before", "agent after"])
+    expect(page.locator(".board").first).to_have_text("Where is my order?")
+    expect(field(page, "Advice").first).to_contain_text("check-first")
+    expect(page.get_by_label("Episodes")).to_contain_text(re.compile("trial 2b.*trial 10a"))
+    page.keyboard.press("End")
+    expect(field(page, "Final text").first).to_contain_text("It is in the post.")
+    expect(field(page, "Feedback").first).to_contain_text("Give the date.")
+
+    tab(page, "bank")
+    proven, waiting = (page.locator(".skill-card").nth(place) for place in (0, 1))
+    expect(proven).to_contain_text(re.compile("proven.*90% interval.*advice on 1 other move"))
+    expect(waiting).to_contain_text("on trial")
+    expect(card(page, "Written skills")).to_contain_text("be-briefwaitingIts turn comes next")
+    reasons = ["It still helps.", "It had stopped helping.", "It raised the score."]
+    expect(page.locator(".reason")).to_have_text(reasons)
+    expect(page.locator(".gain").first).to_contain_text("80% interval")
+
+
+def test_a_gain_from_logs_is_called_an_estimate(on_task, serve, visit):
+    page = visit(f"{serve(on_task('mine')).url}#bank")
+    expect(page.locator(".measure").first).to_contain_text("Estimated effect")
+    expect(page.locator(".reason")).to_contain_text(["never played"] * 3)
+    expect(page.locator("main")).not_to_contain_text("raised the score")
+    tab(page, "replay")
+    expect(page.locator(".pane h2")).to_have_text("000-validate")
 
 
 @pytest.fixture(scope="module")
@@ -316,8 +358,8 @@ def test_markup_stays_text(exported, marked, markup, serve, visit, view, tmp_pat
         expect(page.get_by_text("bold", exact=True)).to_have_count(0)
 
 
-def test_the_policy_stops_markup_and_requests_even_from_the_pages_own_code(storied, serve, visit):
-    server = serve(storied)
+def test_the_policy_stops_markup_and_requests_even_from_the_page_itself(unfinished, serve, visit):
+    server = serve(unfinished)
     page = visit(server.url, expected_error="Trusted")
     with pytest.raises(Exception, match="TrustedHTML"):
         page.evaluate("() => { document.body.innerHTML = '<b>x</b>'; }")

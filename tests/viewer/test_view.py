@@ -19,7 +19,7 @@ from test_layout import GAME_NAME
 from cosplay.evals import Evaluation
 from cosplay.traces.folder import RunFolder
 from cosplay.traces.storage import load
-from cosplay.viewer import film, sample
+from cosplay.viewer import gif, selection
 
 
 def get(url, path, **headers):
@@ -42,10 +42,11 @@ def contents(folder):
         ({"notes.txt": "hello"}, "is not a run: it has no run.json"),
         ({"one/run.json": "{}"}, "holds some. Name one, such as folder/one"),
         ({"banks/000.json": "{}"}, "is part of a run"),
-        ({"run.json": '{"format": 1, "data": {"comm'}, "run.json is unreadable"),
-        ({"run.json": '{"name": "another tool"}'}, "run.json is unreadable"),
+        ({"run.json": '{"format": 1, "data": {"comm'}, "run.json is damaged"),
+        ({"run.json": '{"name": "another tool"}'}, "run.json is damaged"),
         ({"run.json": '{"format": 2, "data": {}}'}, "Upgrade cosplay"),
-        ({"run.json": '{"format": 1, "data": {"command": "eval", "games": []}}'}, "names no game"),
+        ({"run.json": '{"format": 1, "data": {"command": "eval", "games": []}}'}, "games is []"),
+        ({"run.json": '{"format": 1, "data": {"command": "mine", "games": [{}]}}'}, "is missing"),
         ({"run.json/inner": ""}, "is not a file"),
     ],
 )
@@ -84,13 +85,13 @@ def test_wrong_flags_are_refused_and_nothing_is_lost(arguments, message, learned
     assert Path("mine.html").read_text() == "mine"
 
 
-def test_there_is_no_export_of_what_a_folder_lacks(storied, view):
-    assert "no episode yet" in view(storied, "--export", "a.gif", status=2)
-    manifest = storied / "run.json"
-    (storied / "rounds/000/round.json").unlink()
-    assert "no round yet" in view(storied, "--export", "a.png", status=2)
+def test_there_is_no_export_of_what_a_folder_lacks(unfinished, view):
+    assert "no episode yet" in view(unfinished, "--export", "a.gif", status=2)
+    manifest = unfinished / "run.json"
+    (unfinished / "rounds/000/round.json").unlink()
+    assert "no round yet" in view(unfinished, "--export", "a.png", status=2)
     manifest.write_text(manifest.read_text().replace('"evolve"', '"eval"'))
-    assert "no learning curve" in view(storied, "--export", "a.png", status=2)
+    assert "no learning curve" in view(unfinished, "--export", "a.png", status=2)
 
 
 def test_a_gif_of_two_folders_is_of_one_game(learned, evaluated, marked, view):
@@ -100,9 +101,23 @@ def test_a_gif_of_two_folders_is_of_one_game(learned, evaluated, marked, view):
     assert "no seed of one game" in view(learned, "--beside", marked, "--export", "b.gif", status=2)
 
 
-def test_a_port_in_use_is_named(storied, serve, view):
-    port = serve(storied).server_address[1]
-    assert f"Cannot listen on port {port}" in view(storied, "--port", port, status=2)
+def test_a_task_has_a_page_and_a_gif_but_no_curve(on_task, view):
+    run = on_task("learn")
+    assert "Left out" not in view(run, "--export", "a.html")
+    assert "test-before/7 beside test-after/7" in view(run, "--export", "a.gif")
+    assert "no learning curve" in view(run, "--export", "a.svg", status=2)
+
+
+def test_the_page_is_told_no_private_setting(marked, serve):
+    stored = json.loads((marked / "run.json").read_text())["data"]["games"][0]
+    overview = get(serve(marked).url, "/runs.json")[1]
+    assert stored["base_url"] not in overview
+    assert stored["game"] not in overview
+
+
+def test_a_port_in_use_is_named(unfinished, serve, view):
+    port = serve(unfinished).server_address[1]
+    assert f"Cannot listen on port {port}" in view(unfinished, "--port", port, status=2)
 
 
 def test_exports_leave_the_run_as_it_was(learned, view):
@@ -121,7 +136,7 @@ def test_exports_leave_the_run_as_it_was(learned, view):
 
 
 def test_a_gif_of_a_users_game_shows_its_text_and_skips_evenly(marked, view, monkeypatch):
-    monkeypatch.setattr(film, "MOST_FRAMES", 4)
+    monkeypatch.setattr(gif, "MOST_FRAMES", 4)
     assert "It shows 001-play/" in view(marked, "--episode", "001-play", "--export", "one.gif")
     view(marked, "--export", "two.gif")
     one, two = Image.open("one.gif"), Image.open("two.gif")
@@ -130,8 +145,8 @@ def test_a_gif_of_a_users_game_shows_its_text_and_skips_evenly(marked, view, mon
 
 
 def test_a_gif_ends_with_the_models_share_of_moves(marked, learned, view, monkeypatch):
-    drawn, image = [], film.image
-    monkeypatch.setattr(film, "image", lambda picture: drawn.append(picture) or image(picture))
+    drawn, image = [], gif.image
+    monkeypatch.setattr(gif, "image", lambda picture: drawn.append(picture) or image(picture))
     view(learned, "--episode", "000-validate", "--export", "no-model.gif")
     assert "The model made" not in str(drawn)
     view(marked, "--episode", "001-validate", "--export", "model.gif")
@@ -139,7 +154,7 @@ def test_a_gif_ends_with_the_models_share_of_moves(marked, learned, view, monkey
 
 
 def test_an_export_keeps_a_named_episode_beyond_its_sample(learned, view, monkeypatch):
-    monkeypatch.setattr(sample, "MOST_EPISODES", 2)
+    monkeypatch.setattr(selection, "MOST_EPISODES", 2)
     assert "holds 2 of" in view(learned, "--export", "two.html")
     assert "holds 3 of" in view(learned, "--export", "three.html", "--episode", "001-play")
 
@@ -155,12 +170,14 @@ def test_the_command_serves_until_interrupted_and_loads_nothing_heavy(learned):
             while not (line := process.stdout.readline()).startswith("http://127.0.0.1:"):
                 assert line, said
                 said.append(line)
-            assert get(line.strip(), "/runs.json")[0] == 200
+            for path in ("/runs.json", "/bank/0/1/bank.json"):
+                assert get(line.strip(), path)[0] == 200
         finally:
             process.send_signal(signal.SIGINT)
         said += process.stdout
     assert process.returncode == 0
-    assert re.findall(r"\| +(langgraph|qdrant_client|openai|torch|scipy)\n", "".join(said)) == []
+    heavy = "langgraph|langchain_core|qdrant_client|openai|httpx|torch|scipy"
+    assert re.findall(rf"\| +({heavy})\n", "".join(said)) == []
 
 
 def test_the_overview_opens_no_episode(learned, copied, serve):
@@ -180,8 +197,8 @@ def test_tests_from_before_more_rounds_draw_no_follower(learned, copied, view):
     assert labels & {"greedy", "follower"} == {"greedy"}
 
 
-def test_the_server_answers_only_its_own_page_on_loopback(storied, serve):
-    server = serve(storied)
+def test_the_server_answers_only_its_own_page_on_loopback(unfinished, serve):
+    server = serve(unfinished)
     assert server.server_address[0] == "127.0.0.1"
     for path in ("/", "/runs.json"):
         assert get(server.url, path, Host="localhost:8000")[0] == 200

@@ -1,30 +1,30 @@
-// The bank: a card for each skill, and every change that the gate ruled on.
+// The bank: a card for each skill, and every change that was ruled on.
 
 import { load } from "data.js";
 import { h } from "dom.js";
 import { counted } from "format.js";
 import { empty, option, select } from "parts.js";
 import { go } from "route.js";
-import { rulings } from "rulings.js";
-import { seenCard, skillCard } from "skill.js";
+import { rulings, written } from "rulings.js";
+import { usedSkillCard, skillCard } from "skill.js";
 
 export async function bank(site, place) {
   const { summary } = site.runs[place.run];
-  const node = await (summary.command === "evolve" ? shelf : seen)(site, summary, place);
+  const node = await (summary.learns ? bankVersion : skillsInUse)(site, summary, place);
   // The card is not in the page until this view has been returned.
   setTimeout(() => node.querySelector(".wanted")?.scrollIntoView({ block: "start" }));
   const progress = ({ rounds, tests, batches }) => String([rounds.length, !tests, !batches.length]);
-  return { node, absorbs: ({ runs }) => progress(runs[place.run].summary) === progress(summary) };
+  return { node, update: ({ runs }) => progress(runs[place.run].summary) === progress(summary) };
 }
 
 const heading = (title, note, menu) =>
   h("div.toolbar", h("div.heading", h("h1", title), h("p.note", note)), menu);
 
-async function shelf({ batches }, { rounds, games }, { run, version: asked, skill: wanted }) {
+async function bankVersion({ batches }, { rounds, games }, { run, version: asked, skill: wanted }) {
   const best = rounds.at(-1)?.bank ?? 0;
   const version = rounds[asked] ? Number(asked) : best;
-  const shelf = await load(`bank/${run}/${version}/bank.json`);
-  const confidence = games[0].mining.confidence;
+  const page = await load(`bank/${run}/${version}/bank.json`);
+  const confidence = games[0].confidence;
   const versions = rounds.map(({ round, kept }) =>
     option(
       round,
@@ -35,28 +35,29 @@ async function shelf({ batches }, { rounds, games }, { run, version: asked, skil
   const menu =
     versions.length > 0 &&
     select("Version", versions, (version) => go({ view: "bank", run, version }));
-  const context = { batches, run, version, wanted, confidence, census: shelf.census };
+  const context = { batches, run, version, wanted, confidence, ...page };
   return h(
     "div.stack",
     heading(
-      counted(shelf.dossiers.length, "skill"),
+      counted(page.skills.length, "skill"),
       `Bank version ${version}, highest priority first.`,
       menu,
     ),
-    shelf.dossiers.map((dossier, at) => skillCard(dossier, at + 1, context)),
-    !shelf.dossiers.length &&
-      empty("The bank is empty", "No skill had passed the gate by this round."),
-    rulings(shelf, confidence),
+    page.skills.map((history, at) => skillCard(history, at + 1, context)),
+    !page.skills.length &&
+      empty("The bank is empty", "No skill had been accepted by this round."),
+    written(page.written),
+    rulings(page, confidence),
   );
 }
 
 /** An eval keeps no bank, but its episodes log the plans that they followed. */
-async function seen({ batches }, summary, { run, batch: asked }) {
+async function skillsInUse({ batches }, summary, { run, batch: asked }) {
   const own = summary.batches;
   if (!own.length) return empty("No episodes yet", "The skills that they use will appear here.");
   const batch = own.some(({ name }) => name === asked) ? asked : summary.featured.at(-1);
-  const census = await load(`uses/${run}/${batch}/uses.json`);
-  const names = Object.keys(census.uses);
+  const uses = await load(`uses/${run}/${batch}/uses.json`);
+  const names = Object.keys(uses.skills);
   const options = own.map(({ name, title, game }) =>
     option(name, game ? `${game}: ${title}` : title, batch),
   );
@@ -66,7 +67,7 @@ async function seen({ batches }, summary, { run, batch: asked }) {
   return h(
     "div.stack",
     heading(`${counted(names.length, "skill")} in use`, note, menu),
-    names.map((name) => seenCard(name, { batches, run, census })),
+    names.map((name) => usedSkillCard(name, { batches, run, uses })),
     !names.length &&
       empty("No skills", "This agent took up no skill in the episodes that were counted."),
   );

@@ -29,7 +29,7 @@ export function locate(batches, address) {
 }
 
 /** The other batches that played this seed of this game. */
-export const rivalsOf = (batches, { batch, seed }) =>
+export const othersOnSeed = (batches, { batch, seed }) =>
   batches.filter(
     (other) => other !== batch && other.game === batch.game && other.seeds.includes(seed),
   );

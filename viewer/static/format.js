@@ -43,6 +43,10 @@ export const interval = (low, high) =>
 
 export const spread = ({ low, high, n }) => `${interval(low, high)}, n=${n}`;
 
+/** As `spread`, with the interval's level if that is known. */
+export const spreadAt = (estimate, confidence) =>
+  (confidence && estimate.low !== null ? `${percent(confidence)} interval ` : "") + spread(estimate);
+
 export const counted = (count, noun) => `${plain(count)} ${noun}${count === 1 ? "" : "s"}`;
 
 export const fact = (value) =>

@@ -3,7 +3,7 @@
 import { h } from "dom.js";
 import { signed, spread, toneOf } from "format.js";
 import { badge } from "parts.js";
-import { gist } from "terms.js";
+import { outline } from "terms.js";
 
 export const CHANGES = {
   materialize: "new skill",
@@ -12,20 +12,25 @@ export const CHANGES = {
   simplify: "simplification",
   merge: "merge",
   retire: "retirement",
+  reorder: "reordering",
 };
 
 const label = ({ name, version }) => `${name}@${version}`;
 
-export function lineage(skill, revisions) {
+/** Whether the gain of this version of a skill comes from logs alone, and not from play. */
+export const isEstimated = (skill, rulings) =>
+  rulings.some(({ ruling }) => ruling.judge === "logs" && label(ruling.skill) === label(skill));
+
+export function lineage(skill, revisions, rulings) {
   if (!revisions.length)
     return h("p.note", skill.parents.length ? `From ${skill.parents.join(" and ")}` : "None.");
   return h(
     "ol.lineage",
-    revisions.map((revision, at) => entry(revision, revisions.slice(at + 1))),
+    revisions.map((revision, at) => entry(revision, revisions.slice(at + 1), rulings)),
   );
 }
 
-function entry({ skill, round, change, gain }, earlier) {
+function entry({ skill, round, change, gain }, earlier, rulings) {
   const parents = skill.parents.map(
     (name) => earlier.find((each) => label(each.skill) === name)?.skill,
   );
@@ -43,8 +48,9 @@ function entry({ skill, round, change, gain }, earlier) {
       h("small", `round ${round}`),
       gain &&
         h("small", { class: toneOf(gain.low, gain.high), title: spread(gain) }, signed(gain.mean)),
+      gain && isEstimated(skill, rulings) && h("small", "estimated"),
     ),
-    gist(skill, parents.filter(Boolean)),
+    outline(skill, parents.filter(Boolean)),
     branches && h("p.note", `From ${skill.parents.join(" and ")}`),
   );
 }

@@ -11,12 +11,12 @@ import { replay } from "replay.js";
 import { go, here, link } from "route.js";
 
 // A view takes the site and the place, and gives its `node`. It may also give `stop`, and
-// `absorbs(site)`, which takes in news of the run and says whether that was enough.
+// `update(site)`, which takes in changes to the run and says whether it needs no redrawing.
 const VIEWS = { overview, replay, bank };
 const POLL_MILLISECONDS = 2000;
 
 const [header, main, footer] = document.querySelectorAll("body > :is(header, main, footer)");
-let site, shown, lastNews, trouble;
+let site, shown, lastFetched, trouble;
 let latestRequest = 0;
 
 function place() {
@@ -75,11 +75,11 @@ async function draw() {
   main.ariaBusy = "false";
 }
 
-async function hasNews() {
-  const news = await load("runs.json");
-  if (JSON.stringify(news) === lastNews) return false;
-  lastNews = JSON.stringify(news);
-  site = { ...news, batches: batchesOf(news.runs) };
+async function hasChanged() {
+  const fetched = await load("runs.json");
+  if (JSON.stringify(fetched) === lastFetched) return false;
+  lastFetched = JSON.stringify(fetched);
+  site = { ...fetched, batches: batchesOf(fetched.runs) };
   site.runs.flatMap(({ summary }) => summary.skills).forEach(colourOf);
   return true;
 }
@@ -87,9 +87,9 @@ async function hasNews() {
 async function follow() {
   const before = trouble;
   try {
-    const changed = !document.hidden && main.ariaBusy !== "true" && (await hasNews());
+    const changed = !document.hidden && main.ariaBusy !== "true" && (await hasChanged());
     trouble = null;
-    if (changed && !shown.absorbs?.(site)) await draw();
+    if (changed && !shown.update?.(site)) await draw();
     else if (changed || before) drawHeader();
   } catch (error) {
     trouble = error.message;
@@ -99,7 +99,7 @@ async function follow() {
 }
 
 try {
-  await hasNews();
+  await hasChanged();
   fill(footer, sample?.statement);
   addEventListener("hashchange", () => {
     scrollTo(0, 0);

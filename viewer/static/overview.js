@@ -9,7 +9,13 @@ import { link } from "route.js";
 import { tests } from "scores.js";
 import { tiles } from "tiles.js";
 
-const KINDS = { evolve: "Co-evolution", eval: "Evaluation", ablate: "Ablation" };
+const KINDS = {
+  evolve: "Co-evolution",
+  eval: "Evaluation",
+  ablate: "Ablation",
+  learn: "Skill learning",
+  mine: "Mined from logs",
+};
 
 export function overview(site, { run }) {
   const { summary, curves, trends } = site.runs[run];
@@ -34,10 +40,10 @@ function heading({ command, games, rounds }) {
   const settings = [
     KINDS[command],
     planned && `${Math.max(rounds.length - 1, 0)} of ${counted(planned, "round")}`,
-    agent !== "cosplay" && `agent: ${agent}`,
-    modelled ? model : "no model",
-    modelled && `guard ${guard}`,
-    `${facts} facts`,
+    agent && agent !== "cosplay" && `agent: ${agent}`,
+    model && (modelled ? model : "no model"),
+    guard && modelled && `guard ${guard}`,
+    facts && `${facts} facts`,
     ...arm.map((name) => `arm: ${name}`),
   ];
   const title = h("h1", games.map(({ game }) => game).join(", "));
@@ -55,7 +61,7 @@ function curve(summary, [wide, narrow], run) {
   const lines = summary.tests
     ? "The dashed lines were measured on other seeds."
     : "Random, greedy and the follower are tested when the run ends.";
-  const seeds = counted(summary.rounds.at(-1).validation.n, "seed");
+  const seeds = counted(summary.rounds.findLast((each) => each.validation).validation.n, "seed");
   const note = `Means with 95% intervals, on ${seeds} a round. ${lines}`;
   const charts = [
     h("div.wide", picture(wide, "Score by round")),
@@ -72,15 +78,17 @@ function trend({ title, note, picture: source }) {
   return h("div.trend", card(title, note, chart));
 }
 
-function rounds({ rounds, sizes }, run, watch) {
+function rounds({ command, rounds, sizes }, run, watch) {
+  const played = (round, stage) => watch(`${String(round).padStart(3, "0")}-${stage}`);
   const rows = rounds.map(({ round, validation, change, kept, bank }) => [
     [round, " ", !kept && badge("rolled back", "bad")],
-    h(
-      "span",
-      { title: spread(validation) },
-      figure(validation.mean, [validation.low, validation.high]),
-    ),
-    interval(validation.low, validation.high),
+    validation &&
+      h(
+        "span",
+        { title: spread(validation) },
+        figure(validation.mean, [validation.low, validation.high]),
+      ),
+    validation && interval(validation.low, validation.high),
     change &&
       h(
         "span",
@@ -89,10 +97,12 @@ function rounds({ rounds, sizes }, run, watch) {
       ),
     round in sizes &&
       h("a", { href: link({ view: "bank", run, version: bank }) }, counted(sizes[round], "skill")),
-    watch(`${String(round).padStart(3, "0")}-validate`),
+    command !== "mine" && (played(round, "validate") ?? played(round, "play")),
   ]);
   const columns = [{ left: "Round" }, "Mean", "95% interval", "Change", "Bank", ""];
-  const note = "On validation seeds. A change is paired against the last round that was kept.";
+  const note =
+    rounds.some(({ validation }) => validation) &&
+    "On validation seeds. A change is paired against the last round that was kept.";
   return rows.length > 0 && card("Rounds", note, table(columns, rows));
 }
 

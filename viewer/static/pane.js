@@ -3,13 +3,13 @@
 import { fill, h } from "dom.js";
 import { fact, plain } from "format.js";
 import { notice } from "parts.js";
-import { projector } from "picture.js";
+import { animator } from "picture.js";
 import { stepDetails } from "step.js";
 import { timeline, totalsOf } from "timeline.js";
 
 const shapeOf = ({ width, height }) => (width < 0.8 * height ? "tall" : width > 600 && "broad");
 
-export function pane({ episode, reel, undrawn, error }, { batch, seed }, shared) {
+export function pane({ episode, animation, undrawn, error }, { batch, seed }, shared) {
   const seat = episode?.seat && episode.seat !== "player" ? ` · ${episode.seat}` : "";
   const title = h("div", h("h2", batch.title), h("p.note", `Seed ${seed}${seat}`));
   const failure =
@@ -18,7 +18,7 @@ export function pane({ episode, reel, undrawn, error }, { batch, seed }, shared)
     return { node: h("section.card.pane.failed", title, notice(failure, "bad")), show() {} };
 
   const { steps } = episode;
-  const board = reel ? projector(reel, "The board") : typewriter(episode);
+  const board = animation ? animator(animation, "The board") : textBoard(episode);
   const strip = timeline(episode, shared);
   const details = stepDetails(episode, batch, shared.site.runs[batch.run].summary.skills);
   // The next move would replace what is being pressed, and the click would be lost.
@@ -27,7 +27,7 @@ export function pane({ episode, reel, undrawn, error }, { batch, seed }, shared)
   const score = h("div.score");
   const node = h(
     "section.card.pane",
-    { class: reel && shapeOf(reel) },
+    { class: animation && shapeOf(animation) },
     h("div.pane-head", title, score),
     strip.node,
     h("div.board", board.node, undrawn && h("p.note", `Shown as its logged text. ${undrawn}`)),
@@ -44,13 +44,13 @@ export function pane({ episode, reel, undrawn, error }, { batch, seed }, shared)
   return { node, show };
 }
 
-function typewriter({ steps, final_facts }) {
+function textBoard({ steps, final_text, final_facts }) {
   const node = h("pre.typed");
   const listed = (facts) =>
     Object.entries(facts)
       .map(([name, value]) => `${name}: ${fact(value)}`)
       .join("\n");
   const text = (view) =>
-    view ? view.text || listed(view.facts) : `The end.\n\n${listed(final_facts)}`;
+    view ? view.text || listed(view.facts) : `The end.\n\n${final_text || listed(final_facts)}`;
   return { node, show: (step) => fill(node, text(steps[step]?.view)) };
 }

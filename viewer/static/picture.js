@@ -31,9 +31,9 @@ const canvas = ({ width, height }, label) =>
 
 export const picture = (source, label) => fill(canvas(source, label), source.shapes.map(drawn));
 
-export function projector(reel, label) {
-  const node = canvas(reel, label);
+export function animator(animation, label) {
+  const node = canvas(animation, label);
   const made = [];
-  const element = (index) => (made[index] ??= drawn(reel.shapes[index]));
-  return { node, show: (frame) => fill(node, reel.frames[frame].map(element)) };
+  const element = (index) => (made[index] ??= drawn(animation.shapes[index]));
+  return { node, show: (frame) => fill(node, animation.frames[frame].map(element)) };
 }

@@ -7,9 +7,9 @@ import { moves } from "format.js";
 import { pane } from "pane.js";
 import { downloadButton, empty, notice } from "parts.js";
 import { pickers } from "pickers.js";
+import { playback } from "playback.js";
 import { bookmark, link } from "route.js";
 import { totalsOf } from "timeline.js";
-import { transport } from "transport.js";
 
 const SETTLE_MILLISECONDS = 300;
 
@@ -39,7 +39,7 @@ export async function replay(site, place) {
   );
 
   let settling;
-  const clock = transport(length, Number(place.step ?? place.from) || 0, (step) => {
+  const clock = playback(length, Number(place.step ?? place.from) || 0, (step) => {
     panes.forEach((each) => each.show(step));
     clearTimeout(settling);
     settling = setTimeout(remember, SETTLE_MILLISECONDS, { ...place, run: null, a, b, step });
@@ -66,7 +66,7 @@ export async function replay(site, place) {
       panes.map((each) => each.node),
     ),
   );
-  const absorbs = ({ batches }) => {
+  const update = ({ batches }) => {
     // Replacing a menu would close it under the pointer.
     if (!menus.contains(document.activeElement)) fill(menus, pickers(batches, a, b));
     return true;
@@ -75,5 +75,5 @@ export async function replay(site, place) {
     clock.stop();
     clearTimeout(settling);
   };
-  return { node, absorbs, stop };
+  return { node, update, stop };
 }

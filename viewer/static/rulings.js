@@ -1,25 +1,30 @@
-// The changes that were put to the gate, with its reasons.
+// The changes that were ruled on, with the reasons, and what became of each written skill.
 
 import { h } from "dom.js";
-import { counted, percent, signed, spread, toneOf } from "format.js";
+import { counted, signed, spreadAt, toneOf } from "format.js";
 import { CHANGES } from "lineage.js";
-import { badge, card } from "parts.js";
-import { gist } from "terms.js";
+import { badge, card, table } from "parts.js";
+import { outline } from "terms.js";
 
 const TONES = { accepted: "good", rejected: "bad", undecided: "warm", "rolled back": "bad" };
+const JUDGES = {
+  paired: ["paired play", "In paired play, the old and the new bank play the same seeds."],
+  shared: ["shared trials", "In shared trials, the agent plays each case with and without a change."],
+  logs: ["estimated from logs", "A gain from held-out logs is only an estimate."],
+};
 
 export function rulings({ rulings, dropped }, confidence) {
-  const newest = rulings.toReversed();
   const list = (wanted) => {
-    const own = newest.filter(({ verdict }) => (verdict === "accepted") === wanted);
-    return own.length ? h("ul.rulings", own.map(ruling)) : h("p.note", "None.");
+    const own = rulings.filter((each) => (outcomeOf(each) === "accepted") === wanted).reverse();
+    const items = own.map((each) => item(each, confidence));
+    return own.length ? h("ul.rulings", items) : h("p.note", "None.");
   };
-  const note = `Old and new bank played the same seeds. Gains have ${percent(confidence)} intervals.`;
+  const note = [...new Set(rulings.map(({ ruling }) => JUDGES[ruling.judge][1]))].join(" ");
   const screened =
     dropped > 0 &&
     h(
       "p.note.dropped",
-      `Before the gate, screening or a veto ruled out ${counted(dropped, "other candidate")}. `,
+      `Before any trial, screening or a veto ruled out ${counted(dropped, "other candidate")}. `,
       "The run keeps only their digests.",
     );
   return (
@@ -30,20 +35,35 @@ export function rulings({ rulings, dropped }, confidence) {
   );
 }
 
-function ruling({ round, kind, skill, verdict, gain, reason }) {
+const outcomeOf = ({ ruling, rolled_back }) => (rolled_back ? "rolled back" : ruling.verdict);
+
+function item(explained, usualConfidence) {
+  const { kind, skill, gain, judge, confidence } = explained.ruling;
+  const outcome = outcomeOf(explained);
   return h(
     "li",
-    h("div", badge(verdict, TONES[verdict]), h("p.note", `Round ${round}`)),
+    h("div", badge(outcome, TONES[outcome]), h("p.note", `Round ${explained.round}`)),
     h(
       "div",
-      h("p", h("b", skill.name), " ", h("small", CHANGES[kind])),
-      gist(skill),
-      h("p.reason", reason),
+      h("p", h("b", skill.name), " ", h("small", `${CHANGES[kind]}, ${JUDGES[judge][0]}`)),
+      outline(skill),
+      h("p.reason", explained.reason),
     ),
     h(
       "div.gain",
       h("b", { class: toneOf(gain.low, gain.high) }, signed(gain.mean)),
-      h("p.note", spread(gain)),
+      h("p.note", spreadAt(gain, confidence ?? usualConfidence)),
     ),
   );
+}
+
+export function written(byRound) {
+  const rows = Object.entries(byRound)
+    .reverse()
+    .flatMap(([round, skills]) =>
+      skills.map(({ name, status, detail }) => [round, name, badge(status), h("p.detail", detail)]),
+    );
+  const columns = ["Round", "Skill", "Status", "Detail"].map((left) => ({ left }));
+  const note = "What became of each skill that the writer wrote, as the writer was told.";
+  return rows.length > 0 && card("Written skills", note, table(columns, rows));
 }

@@ -9,19 +9,20 @@ const CONTROLS = { random: "muted", greedy: "warm", follower: "good" };
 const rowsOf = ({ results }) => results.flatMap((result) => [...result.baselines, result]);
 
 export function tests(summary, watch) {
-  const { differences, added, skipped, rounds } = summary.tests;
+  const { differences, added, skipped } = summary.tests;
   const byGame = Map.groupBy(rowsOf(summary.tests), (row) => row.game);
   const gaps = [
     ...differences.map((gap) => [`${gap.second} − ${gap.first}`, gap]),
     ...Object.entries(added),
   ];
+  const unit = summary.command === "learn" ? "task" : "seed";
   return [
     !summary.finished &&
-      notice(`These tests were played after round ${rounds.length - 1}, and the run has gone on.`),
+      notice(`These tests were played after round ${summary.tested_after}, and the run has gone on.`),
     summary.tests.stopped_early && notice(summary.tests.stopped_early),
     [...byGame].map(([game, rows]) => scores(game, rows, watch)),
     Object.entries(skipped).map(([game, why]) => notice(`Skipped ${game}. ${why}`)),
-    gaps.length > 0 && paired(differences.length ? "Differences" : "What each part added", gaps),
+    gaps.length > 0 && paired(differences.length ? "Differences" : "What each part added", gaps, unit),
   ];
 }
 
@@ -96,7 +97,7 @@ function breakdown({ agent, breakdown }) {
   });
 }
 
-function paired(title, gaps) {
+function paired(title, gaps, unit) {
   const bar = ruler(gaps.map(([, gap]) => [gap.difference, gap.ci95]));
   const rows = gaps.map(([name, { difference, ci95, pairs }]) => [
     name,
@@ -107,7 +108,7 @@ function paired(title, gaps) {
   ]);
   return card(
     title,
-    "On test seeds, paired by seed.",
+    `On test ${unit}s, paired by ${unit}.`,
     table([{ left: "" }, "Difference", "", "95% interval", "n"], rows),
   );
 }

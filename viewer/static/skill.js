@@ -3,8 +3,8 @@
 import { colourOf } from "colours.js";
 import { h } from "dom.js";
 import { locate } from "episodes.js";
-import { counted, moves, percent, plain, signed, spread, toneOf } from "format.js";
-import { lineage } from "lineage.js";
+import { counted, moves, percent, plain, signed, spreadAt, toneOf } from "format.js";
+import { isEstimated, lineage } from "lineage.js";
 import { badge, field } from "parts.js";
 import { link } from "route.js";
 import { conditions, isMined } from "terms.js";
@@ -17,8 +17,11 @@ const ORIGINS = {
 };
 
 export function skillCard({ skill, excerpts, lineage: revisions }, rank, context) {
-  const { gain, pass_rate, verified_on } = skill.evidence;
+  const { gain, pass_rate, verified_on, confidence = context.confidence } = skill.evidence;
+  const standing = context.standings[skill.name];
+  const estimated = isEstimated(skill, context.rulings);
   const marks = [
+    badge(standing, standing === "proven" ? "good" : "warm"),
     badge(`priority ${rank}`),
     badge(`version ${skill.version}`),
     badge(ORIGINS[skill.origin]),
@@ -38,11 +41,11 @@ export function skillCard({ skill, excerpts, lineage: revisions }, rank, context
   const measures = [
     gain
       ? measure(
-          "Effect on score",
+          estimated ? "Estimated effect" : "Effect on score",
           h("span", { class: toneOf(gain.low, gain.high) }, signed(gain.mean)),
-          `Of its last gated change. ${percent(context.confidence)} interval ${spread(gain)}`,
+          `${estimated ? "From held-out logs" : "Of its last accepted change"}. ${spreadAt(gain, confidence)}`,
         )
-      : measure("Effect on score", "–", "Not gated"),
+      : measure("Effect on score", "–", "Not measured"),
     pass_rate === null
       ? measure("Pass rate", "–", skill.ensures.length ? "Not measured" : "It ensures nothing")
       : measure(
@@ -51,7 +54,7 @@ export function skillCard({ skill, excerpts, lineage: revisions }, rank, context
           `Of ${counted(verified_on, "held-out segment")}`,
           pass_rate,
         ),
-    use(skill.name, context.census, "validation episode"),
+    context.uses && use(skill.name, context.uses),
   ];
   const cited = excerpts.map((excerpt) => evidence(excerpt, skill.name, context));
   return frame(skill.name, context, marks, [
@@ -59,7 +62,7 @@ export function skillCard({ skill, excerpts, lineage: revisions }, rank, context
     h("div.columns", h("div", contract), h("div.measures", measures)),
     h(
       "div.columns.history",
-      h("div", h("h4", "Lineage, newest first"), lineage(skill, revisions)),
+      h("div", h("h4", "Lineage, newest first"), lineage(skill, revisions, context.rulings)),
       h(
         "div",
         h("h4", "Evidence"),
@@ -69,8 +72,8 @@ export function skillCard({ skill, excerpts, lineage: revisions }, rank, context
   ]);
 }
 
-export function seenCard(name, context) {
-  const { plan, first } = context.census.uses[name];
+export function usedSkillCard(name, context) {
+  const { plan, first } = context.uses.skills[name];
   const steps = field(
     "Plan",
     h(
@@ -86,7 +89,7 @@ export function seenCard(name, context) {
     name,
     context,
     [],
-    h("div.columns", h("div", steps, example), use(name, context.census, "episode")),
+    h("div.columns", h("div", steps, example), use(name, context.uses)),
   );
 }
 
@@ -116,14 +119,17 @@ function measure(name, value, note, share) {
   return h("div.measure", h("h4", name), h("strong", value), meter, h("p.note", note));
 }
 
-function use(name, { uses, episodes, moves }, noun) {
-  if (!episodes) return measure("Use", "–", `No ${noun} yet`);
-  const own = Object.hasOwn(uses, name) ? uses[name] : { moves: 0, checked: 0 };
+function use(name, { batch, skills, advised, episodes, moves }) {
+  if (!episodes) return measure("Use", "–", "No episode with this bank yet");
+  const noun = batch.endsWith("-validate") ? "validation episode" : "episode";
+  const own = Object.hasOwn(skills, name) ? skills[name] : { moves: 0, checked: 0 };
   const share = own.moves / (moves || 1);
-  const held = own.checked
-    ? `. Its contract held in ${plain(own.held)} of ${plain(own.checked)} uses`
-    : "";
-  return measure("Use", percent(share), `Of the moves in ${counted(episodes, noun)}${held}`, share);
+  const notes = [
+    `Of the moves in ${counted(episodes, noun)}`,
+    own.checked && `Its contract held in ${plain(own.held)} of ${plain(own.checked)} uses`,
+    Object.hasOwn(advised, name) && `Shown as advice on ${counted(advised[name], "other move")}`,
+  ];
+  return measure("Use", percent(share), notes.filter(Boolean).join(". "), share);
 }
 
 function evidence(

@@ -57,11 +57,19 @@ export function stepDetails(episode, batch, banked) {
     return h("span.skill", swatch(skill), h(href ? "a" : "span", { href }, skill));
   }
 
+  function listed(title, skills = []) {
+    const items = skills.map((skill) => h("li", named(skill)));
+    return items.length > 0 && field(title, h("ol.retrieved", items));
+  }
+
   function show(number) {
     const step = episode.steps[number];
     if (!step) {
       const ended = h("h3.move", `Ended after ${counted(number, "move")}`);
-      replace(h("div", ended, field("Facts", facts(episode.final_facts))));
+      const { final_text, feedback, final_facts } = episode;
+      const ending = final_text && field("Final text", h("pre", final_text));
+      const told = feedback && field("Feedback", h("pre", feedback));
+      replace(h("div", ended, ending, told, facts(final_facts)));
       return;
     }
     const { view, choice } = step;
@@ -74,18 +82,12 @@ export function stepDetails(episode, batch, banked) {
       move(step),
       choice.words && field("Said", h("q", choice.words)),
       field("Skill", choice.skill ? named(choice.skill) : h("span.muted", "None")),
-      offered?.length > 0 &&
-        field(
-          "Retrieved",
-          h(
-            "ol.retrieved",
-            offered.map((skill) => h("li", named(skill))),
-          ),
-        ),
+      listed("Advice", choice.advice),
+      listed("Retrieved", offered),
       choice.intention && field("Intention", choice.intention),
       choice.skill && field("Plan", plan(episode.plans[choice.skill], choice.plan_step)),
       segment && field("Contract", contract(segment)),
-      field("Facts", facts(view.facts)),
+      facts(view.facts),
     );
     const records = h(
       "div.records",
@@ -125,11 +127,10 @@ function contract(segment) {
   ];
 }
 
-const facts = (values) =>
-  h(
-    "div.badges",
-    Object.entries(values).map(([name, value]) => h("code", `${name} `, h("b", fact(value)))),
-  );
+function facts(values) {
+  const each = Object.entries(values).map(([name, v]) => h("code", `${name} `, h("b", fact(v))));
+  return each.length > 0 && field("Facts", h("div.badges", each));
+}
 
 function call(
   { role, prompt, reply, readable, cut_off, adapter, prompt_tokens, reply_tokens },

@@ -13,7 +13,7 @@ export const conditions = (texts, old) =>
 const termsOf = ({ requires, plan }) => [...requires, ...plan.flatMap((step) => step.move)];
 
 /** The whole skill on a line, with what it gained and lost against its parents. */
-export function gist(skill, parents = []) {
+export function outline(skill, parents = []) {
   const old = parents.length ? parents.flatMap(termsOf) : undefined;
   const word = (text) => h("span.muted", text);
   const steps = skill.plan.map(({ say, move }, at) => [
@@ -24,7 +24,7 @@ export function gist(skill, parents = []) {
   const lost = [...new Set(old)].filter((text) => !termsOf(skill).includes(text));
   const when = skill.requires.length > 0 && [word("when"), conditions(skill.requires, old)];
   return h(
-    "div.badges.gist",
+    "div.badges.outline",
     steps,
     when,
     lost.map((text) => h("del", h("code", text))),

@@ -1,7 +1,8 @@
 // The few figures at the top of the overview.
 
 import { h } from "dom.js";
-import { compact, counted, figure, interval, money, percent, plain, spread, sum } from "format.js";
+import { compact, counted, figure, interval, money, percent } from "format.js";
+import { plain, signed, spread, sum } from "format.js";
 
 const tile = (name, value, ...notes) =>
   h(
@@ -14,10 +15,12 @@ const tile = (name, value, ...notes) =>
 export function tiles(summary) {
   const { rounds, usage, batches, skills } = summary;
   const best = rounds.findLast((round) => round.kept);
+  const validated = rounds.findLast((round) => round.kept && round.validation);
   const episodes = sum(batches, (batch) => batch.seeds.length);
   return [
-    best && validation(best, rounds[0], summary.games[0]),
+    validated && validation(validated, rounds[0], summary.games[0]),
     headlines(summary).map((result) => test(result, summary.games.length > 1)),
+    summary.command === "learn" && summary.finished && summary.tests.differences.map(gain),
     best && tile("Skills", plain(skills.length), `In bank version ${best.bank}`),
     tile("Episodes saved", plain(episodes)),
     usage.length > 0 && tokens(usage),
@@ -32,7 +35,7 @@ function headlines({ command, finished, tests }) {
 }
 
 function validation({ round, validation: score }, first, { model, guard }) {
-  const began = round > 0 && `It began at ${figure(first.validation.mean)}`;
+  const began = round > 0 && first.validation && `It began at ${figure(first.validation.mean)}`;
   const held = model !== "none" && guard === "on" && "With the guard on";
   return tile(`Validation: round ${round}`, figure(score.mean, [score.low, score.high]), spread(score), began, held);
 }
@@ -49,6 +52,9 @@ function test(result, byGame) {
     failed > 0 && h("span.bad", `${counted(failed, "other episode")} failed`),
   );
 }
+
+const gain = ({ difference, ci95, pairs }) =>
+  tile("Test: gain in score", signed(difference, ci95), `${interval(...ci95)}, n=${pairs}`);
 
 function tokens(usage) {
   const total = sum(usage, (role) => role.prompt_tokens + role.reply_tokens);

@@ -15,7 +15,7 @@ const icon = (name) => s("svg", { viewBox: "0 0 16 16" }, s("path", { d: ICONS[n
 const button = (name, onclick) =>
   h("button.icon", { onclick, "aria-label": name, title: name }, icon(name));
 
-export function transport(length, start, onstep) {
+export function playback(length, start, onstep) {
   let step, timer;
   const toggler = button("Play", () => toggle());
   const slider = h("input", {
@@ -82,6 +82,6 @@ export function transport(length, start, onstep) {
       if (clicks) toggler.focus(); // Otherwise Space would press this button again.
     });
   const buttons = [stepper("Back", -1), toggler, stepper("Forward", 1)];
-  const node = h("div.card.transport", buttons, slider, counter, speed);
+  const node = h("div.card.playback", buttons, slider, counter, speed);
   return { node, seek, stop, pause: () => run(false) };
 }

@@ -8,12 +8,12 @@ from textwrap import wrap
 
 from PIL import Image
 
-from ..envs.pictures import UndrawableError, pictures
 from ..envs.shapes import CHALK, DIM, NIGHT, WELL, Box, Label, Picture, Shape
 from ..traces.errors import InputError
 from ..traces.records import Episode, in_words
 from .palette import SKILLS
 from .raster import image
+from .replays import boards
 
 MOST_FRAMES = 400
 
@@ -52,11 +52,9 @@ class _Screen:
         self._title, self._episode, self._colours = title, episode, colours
         self._scores = [*accumulate((step.reward for step in episode.steps), initial=0.0)]
         self._scores[-1] = episode.score or 0
-        try:
-            self._boards = pictures(episode)
-        except UndrawableError:
-            texts = [*(str(step.view) for step in episode.steps), in_words(episode.final_facts)]
-            self._boards = [_typed(text) for text in texts]
+        ending = f"{episode.final_text}\n{in_words(episode.final_facts)}".strip()
+        texts = [*(str(step.view) for step in episode.steps), ending]
+        self._boards = boards(episode)[0] or list(map(_text_board, texts))
 
     def at(self, point: int) -> Image.Image:
         point = min(point, len(self._episode.steps))
@@ -96,7 +94,7 @@ class _Screen:
             )
 
 
-def _typed(text: str) -> Picture:
+def _text_board(text: str) -> Picture:
     """Letter by letter, because Pillow's font is proportional and a board in text is a grid."""
     rows = [row for line in text.splitlines() for row in wrap(line, _COLUMNS) or [""]][:_LINES]
     width, height = _COLUMNS * _LETTER + 2 * _MARGIN, (_LINES + 1) * _LINE
