@@ -47,7 +47,8 @@ def result_of(
     models = {
         role: settings.part(role).name for role in settings.cast_roles if role not in BANK_ROLES
     }
-    as_json = settings.stored()
+    seats, has_bank = len(game.seats), player.kind in ("cosplay", "follower")
+    unlike_paper = departures(settings.stored(), seats) if settings.preset == "paper" else ()
     result = Result(
         game=game.name,
         agent=agent,
@@ -63,24 +64,22 @@ def result_of(
         guard=player.guard if player.uses_model else None,
         style=settings.part("action").style if player.uses_model else None,
         facts=settings.facts,
-        opponent=opponent if len(game.seats) > 1 else None,
+        opponent=opponent if seats > 1 else None,
         opponent_invalid_replies=sum(outcome.opponent_invalid_replies for outcome in outcomes),
-        bank_version=player.bank.version if player.kind in ("cosplay", "follower") else None,
+        bank_version=player.bank.version if has_bank else None,
         adapters=tuple(path.name for path in player.adapters.values()),
         in_sample=game.starts is not None and not _is_transfer(settings),
         options=settings.spec.stored().options,
         versions=versions(arena, player),
         tokens=sum(outcome.tokens for outcome in outcomes),
         seconds=sum(outcome.seconds for outcome in outcomes),
-        arm=tuple(_arm(settings)) if player.kind in ("cosplay", "follower") else (),
-        quoted=quoted(settings, len(game.seats)),
+        arm=_arm(settings) if has_bank else (),
+        quoted=quoted(settings, seats),
         breakdown=_breakdown(outcomes, game),
         other_models={
             r: m for r, m in models.items() if player.uses_model and m != models["action"]
         },
-        departures=tuple(
-            departures(as_json, len(game.seats)) if settings.preset == "paper" else ()
-        ),
+        departures=tuple(unlike_paper),
         batch=batch,
         win_or_lose=game.win_or_lose,
         failed_seeds=failed,
@@ -154,10 +153,9 @@ def _is_transfer(settings: Settings) -> bool:
         return False
 
 
-def _arm(settings: Settings) -> Sequence[str]:
-    if run := getattr(settings, "from_run", None):
-        return tuple(Run(run).settings["arm"])
-    return tuple(getattr(settings, "arm", ()))
+def _arm(settings: Settings) -> tuple[str, ...]:
+    run = getattr(settings, "from_run", None)
+    return tuple(Run(run).settings.get("arm", ()) if run else getattr(settings, "arm", ()))
 
 
 def _breakdown(outcomes: Sequence[Outcome], game: Traits) -> dict[str, dict[str, Estimate]]:

@@ -27,7 +27,10 @@ _IN_MARKDOWN = COLUMNS[: COLUMNS.index("style")]
 def write_sheets(
     folder: RunFolder, results: Sequence[Result], gaps: Mapping[str, Difference] | None = None
 ) -> None:
-    rows = [*_rows(results), *_gap_rows(results[-1].game, gaps or {})]
+    rows = list(_rows(results))
+    for name, gap in (gaps or {}).items():
+        names: Row = {"game": results[-1].game, "agent": name, "source": "difference"}
+        rows.append(names | _figures(gap.difference, *gap.ci95) | {"n": gap.pairs})
     # With a BOM, a spreadsheet reads it as UTF-8.
     write_whole(folder.results.with_suffix(".csv"), _csv(rows).encode("utf-8-sig"))
     write_whole(folder.results.with_suffix(".md"), _markdown(rows, results).encode())
@@ -66,22 +69,18 @@ def _rows(results: Sequence[Result]) -> Iterator[Row]:
             "source": "measured",
         }
         versions = {f"version_of_{name}": value for name, value in asdict(result.versions).items()}
+        low, high = result.mean_with_failed or (None, None)
         yield {
             **names | setting | versions,
-            **dict(zip(("mean", "low", "high"), (result.mean, *result.ci95), strict=True)),
+            **_figures(result.mean, *result.ci95),
             "n": result.episodes,
             "failed": result.failed,
             "invalid_replies": result.invalid_replies,
             "tokens": result.tokens,
             "seconds": result.seconds,
             "model_share": result.model_share,
-            **dict(
-                zip(
-                    ("low_with_failed", "high_with_failed"),
-                    result.mean_with_failed or (),
-                    strict=False,
-                )
-            ),
+            "low_with_failed": low,
+            "high_with_failed": high,
             "clipped_prompts": result.clipped_prompts,
         }
         for fact, split in result.breakdown.items():
@@ -89,21 +88,12 @@ def _rows(results: Sequence[Result]) -> Iterator[Row]:
                 yield names | setting | {"part": f"{fact} {value}"} | asdict(score)
         if following is None or following.game != result.game:
             for row in result.quoted:
-                figures = dict(zip(("mean", "low", "high"), (row.mean, *row.ci95), strict=True))
-                agent = f"{row.agent} (the paper's)"
-                yield {"game": result.game, "agent": agent, **figures, "source": "quoted"}
+                names |= {"agent": f"{row.agent} (the paper's)", "source": "quoted"}
+                yield names | _figures(row.mean, *row.ci95)
 
 
-def _gap_rows(game: str, gaps: Mapping[str, Difference]) -> Iterator[Row]:
-    for name, gap in gaps.items():
-        figures = dict(zip(("mean", "low", "high"), (gap.difference, *gap.ci95), strict=True))
-        yield {
-            "game": game,
-            "agent": name,
-            **figures,
-            "n": gap.pairs,
-            "source": "difference",
-        }
+def _figures(mean: float, low: float | None, high: float | None) -> Row:
+    return {"mean": mean, "low": low, "high": high}
 
 
 def _inert(cell: str | float | None) -> str | float | None:

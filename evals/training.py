@@ -10,7 +10,7 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from ..graphs.training import LOOK_EVERY, train_courses
+from ..graphs.training import POLL_SECONDS, train_adapters
 from ..llm.loading import require_torch
 from ..runtime.progress import Progress
 from ..runtime.reports import Run
@@ -18,8 +18,7 @@ from ..runtime.sync import run_sync
 from ..traces.errors import InputError, unknown
 from ..traces.folder import RunFolder, locked
 from ..traces.storage import explain, load, save
-from ..training.orders import Order
-from ..training.plan import AdapterReport, Course, Training
+from ..training.plan import AdapterReport, Training, TrainingJob
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,79 +43,69 @@ def train(
     Any other run, or one given an `out`, has all its rounds trained again into a new folder.
     `weights` is where the base model is on this machine, and `settings` override the run's.
     """
-    job = _Job(Run(run), weights, settings or {}, progress or Progress())
+    waits = Run(run).settings.get("train_elsewhere")
     require_torch("Training")
-    if job.run.settings["train_elsewhere"] and out is None:
-        return run_sync(job.in_place(follow))
+    for key in (settings or {}).keys() - Training.model_fields.keys():
+        raise unknown("setting", key, Training.model_fields)
+    trainer = _LogTrainer(RunFolder(Path(run)), weights, settings or {}, progress or Progress())
+    if waits and out is None:
+        return run_sync(trainer.in_place(follow))
     if follow:
         raise InputError(
             "--follow is for a run made with --train-elsewhere, and takes no --out. Leave it out."
         )
-    return run_sync(job.again(Path(out) if out else None))
+    return run_sync(trainer.again(Path(out) if out else None))
 
 
 @dataclass(frozen=True, slots=True)
-class _Job:
-    run: Run
+class _LogTrainer:
+    folder: RunFolder
     weights: str | None
     settings: Mapping[str, Any]
     progress: Progress
-
-    @property
-    def folder(self) -> RunFolder:
-        return RunFolder(self.run.path)
 
     async def in_place(self, follow: bool) -> Trained:
         folder, done = self.folder, {}
         with locked(folder.path / ".trainer.lock", f"Another trainer is at work on {folder.path}."):
             while True:
-                for round in self._logged():
+                for round, jobs in self._jobs().items():
                     if not (report := folder.report(round, "training")).exists():
-                        done[round] = await self._train(round, self._courses(round), folder)
+                        done[round] = await self._train(round, jobs, folder.path)
                         save(report, done[round], list[AdapterReport])
                 last = Run(folder.path).settings["rounds"]
                 if not follow or folder.report(last, "training").exists():
                     return Trained(folder.path, done)
-                await asyncio.sleep(LOOK_EVERY)
+                await asyncio.sleep(POLL_SECONDS)
 
     async def again(self, out: Path | None) -> Trained:
-        if not (courses := {round: self._courses(round) for round in self._logged()}):
+        """Each round starts from the run's own adapter, since that one sampled its groups."""
+        if not (rounds := self._jobs()):
             raise InputError(
-                f"{self.run.path} has logged nothing to train on. Only a run that trains a vllm: "
-                "or hf: model does. To learn from an endpoint, make it the --teacher of such a run."
+                f"{self.folder.path} has logged nothing to train on. Only a run that trains a "
+                "vllm: or hf: model does. To learn from an endpoint, make it the --teacher of "
+                "such a run."
             )
         if out and out.exists() and (not out.is_dir() or any(out.iterdir())):
             raise InputError(f"{out} holds other files. Name a new or empty folder.")
-        target, done = RunFolder(out) if out else RunFolder.fresh("train"), {}
-        target.path.mkdir(parents=True, exist_ok=True)
-
-        adapters = target.path.resolve() / "adapters"
-        for round, originals in courses.items():
-            # Each starts from the run's own adapter, since that is the one that sampled its groups.
-            own = [replace(course, out=adapters / course.out.name) for course in originals]
-            done[round] = await self._train(round, own, target)
-        save(target.results, trained := Trained(target.path, done))
+        out = out or RunFolder.fresh("train").path
+        out.mkdir(parents=True, exist_ok=True)
+        done = {round: await self._train(round, jobs, out) for round, jobs in rounds.items()}
+        save(RunFolder(out).results, trained := Trained(out, done))
         return trained
 
-    def _logged(self) -> list[int]:
-        return list(takewhile(lambda round: self.folder.report(round, "orders").exists(), count(1)))
+    def _jobs(self) -> dict[int, list[TrainingJob]]:
+        """The jobs that the run has logged, by round, with the caller's weights and settings."""
+        files = takewhile(Path.exists, (self.folder.report(n, "orders") for n in count(1)))
+        stored = (load(file, list[TrainingJob]) for file in files)
+        return {round: list(map(self._overridden, jobs)) for round, jobs in enumerate(stored, 1)}
 
-    def _courses(self, round: int) -> list[Course]:
-        for key in self.settings.keys() - Training.model_fields.keys():
-            raise unknown("setting", key, Training.model_fields)
-        courses = []
-        for order in load(self.folder.report(round, "orders"), list[Order]):
-            try:
-                plan = Training.model_validate({**order.settings.model_dump(), **self.settings})
-            except ValidationError as error:
-                raise InputError(explain(error)) from None
-            order = replace(order, settings=plan, base=self.weights or order.base)
-            courses.append(order.course(self.folder))
-        return courses
+    def _overridden(self, job: TrainingJob) -> TrainingJob:
+        try:
+            settings = Training.model_validate({**job.settings.model_dump(), **self.settings})
+        except ValidationError as error:
+            raise InputError(explain(error)) from None
+        return replace(job, settings=settings, base=self.weights or job.base)
 
-    async def _train(
-        self, round: int, courses: list[Course], into: RunFolder
-    ) -> list[AdapterReport]:
-        return await train_courses(
-            courses, f"Round {round}", self.progress, into.path / "trainer.log"
-        )
+    async def _train(self, round: int, jobs: list[TrainingJob], out: Path) -> list[AdapterReport]:
+        located = [job.located(self.folder.path, out) for job in jobs]
+        return await train_adapters(located, f"Round {round}", self.progress, out / "trainer.log")

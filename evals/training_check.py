@@ -7,7 +7,7 @@ from pathlib import Path
 from statistics import fmean
 from tempfile import TemporaryDirectory, gettempdir
 
-from ..graphs.training import train_courses
+from ..graphs.training import train_adapters
 from ..llm.api.probes import QUESTION, Finding
 from ..llm.loading import Loader
 from ..llm.local.template import Template
@@ -17,12 +17,12 @@ from ..runtime.config.settings import EvolveConfig
 from ..runtime.progress import Progress
 from ..traces.records import Group, Lesson, Tokens
 from ..traces.storage import save
-from ..training.plan import Course, Method
+from ..training.plan import Method, TrainingJob
 from .worst_case import BRIEF_REPLY as BRIEF_REPLY
 from .worst_case import worst_groups, worst_lessons
 
 AGREEMENT = 0.2
-_COURSES: dict[str, Method] = {"grpo": "grpo", "sft": "sft", "swap": "sft"}
+_METHODS: dict[str, Method] = {"grpo": "grpo", "sft": "sft", "swap": "sft"}
 # GRPO's second step is the first that also holds the optimizer's state. The rate of SFT is far
 # above any run's, so that one step outweighs rounding.
 _FEW_STEPS = {"fewest_groups": 1, "epochs": 2, "sft_epochs": 1, "sft_learning_rate": 1e-3}
@@ -39,24 +39,22 @@ async def try_training(
     assert isinstance(model, Trainable)
     served = [each for _, each in loader.loaded if isinstance(each, Vllm)]
     template = Template(load_tokenizer(base))
-    groups, lessons = (
-        worst_groups(settings, role, template),
-        worst_lessons(settings, role, template),
-    )
+    groups = worst_groups(settings, role, template)
+    lessons = worst_lessons(settings, role, template)
     # No model is sure of this reply, so any model's belief in it can be seen to move.
     short = Lesson(role, QUESTION, "Plover quince, forty-one.", held_out=False)
     plan = settings.training.model_copy(update=_FEW_STEPS)
     with TemporaryDirectory(prefix=".check-", dir=".") as name:  # Where a server can see it.
         scratch, started = Path(name).resolve(), time.monotonic()
-        save(scratch / "grpo.json", groups, list[Group])
-        save(scratch / "sft.json", lessons, list[Lesson])
-        save(scratch / "swap.json", [short, replace(short, held_out=True)], list[Lesson])
-        courses = [
-            Course(name, method, base, (scratch / f"{name}.json",), plan, None, scratch / name, 0)
-            for name, method in _COURSES.items()
+        jobs = [
+            TrainingJob(name, method, base, (1,), None, plan, 0).located(scratch)
+            for name, method in _METHODS.items()
         ]
+        save(jobs[0].logs[0], groups, list[Group])
+        save(jobs[1].logs[0], lessons, list[Lesson])
+        save(jobs[2].logs[0], [short, replace(short, held_out=True)], list[Lesson])
         log = Path(gettempdir(), f"cosplay{scratch.name}.log")
-        grpo, sft, swap = await train_courses(courses, "Check", progress, log, served)
+        grpo, sft, swap = await train_adapters(jobs, "Check", progress, log, served)
         seconds, peak = time.monotonic() - started, max(grpo.peak_bytes or 0, sft.peak_bytes or 0)
         answers = [answer.tokens for answer in groups[0].answers]
         taught = template.exchange(lessons[0].prompt, lessons[0].reply, thinking=False)
@@ -74,7 +72,7 @@ async def try_training(
         tokens = template.exchange(short.prompt, short.reply, thinking=False)
         plain, _, adapted = [
             fmean(await model.log_probs(tokens, adapter))
-            for adapter in (None, scratch / "grpo", scratch / "swap")
+            for adapter in (None, jobs[0].out, jobs[2].out)
         ]
     served_gain, gain = adapted - plain, swap.after - swap.before
     says = (

@@ -12,6 +12,7 @@ from ..llm.names import VLLM, prefix_of
 from ..runtime.config.resolving import parts_of
 from ..runtime.config.settings import EvolveConfig
 from ..traces.records import Answer, Group, Lesson, Prompt, Role, Tokens
+from ..training.plan import PASS_TOKENS
 
 BRIEF_REPLY = 128
 
@@ -21,8 +22,6 @@ def worst_groups(settings: EvolveConfig, role: Role, template: Template) -> list
 
     A game that cannot be copied may need groups of whole episodes, which share not even that.
     """
-    from ..training.scoring import PASS_TOKENS
-
     plan, rng = settings.training, Random(0)
     prompt, reply = _longest(settings, role, template, teacher_cap=None)
     apart = plan.whole_episodes or not first_table(settings.spec).can_be_copied()
@@ -45,8 +44,6 @@ def worst_groups(settings: EvolveConfig, role: Role, template: Template) -> list
 
 def worst_lessons(settings: EvolveConfig, role: Role, template: Template) -> list[Lesson]:
     """Enough lessons to fill a pass on each GPU, as long as the student or its teacher allows."""
-    from ..training.scoring import PASS_TOKENS
-
     teacher = parts_of(settings).get("teacher")
     prompt, reply = _longest(settings, role, template, teacher.max_tokens if teacher else None)
     asked = _text(prompt, lambda text: len(template.prompt(Prompt("", text), thinking=False)))

@@ -16,38 +16,38 @@ from ..llm.adapters import weights_in
 from ..llm.local.weights import load_weights
 from ..traces.storage import unwritable
 from . import distributed
-from .plan import Course
+from .plan import TrainingJob
 
 # As in the paper, which leaves out `down_proj`.
 PROJECTIONS = [f"{part}_proj" for part in ("q", "k", "v", "o", "qkv", "gate", "up", "gate_up")]
 LONG_PROMPT = 2048
 
 
-class Apprentice:
-    def __init__(self, course: Course) -> None:
-        self.course = course
-        set_seed(course.seed)
-        base, self.tokenizer = load_weights(course.base, course.settings.bf16)
-        self.model: Any = _adapted(base, course.start, course.settings.rank).eval()
+class TrainableAdapter:
+    def __init__(self, job: TrainingJob) -> None:
+        self.job = job
+        set_seed(job.seed)
+        base, self.tokenizer = load_weights(job.base, job.settings.bf16)
+        self.model: Any = _adapted(base, job.start_adapter, job.settings.rank).eval()
         self._weights = [weight for weight in self.model.parameters() if weight.requires_grad]
 
     def arguments(self, longest: int) -> dict[str, Any]:
         """What both trainers are told, when the longest example has so many tokens."""
         # The one spelling that every supported version of transformers accepts.
         warnings.filterwarnings("ignore", "`gradient_checkpointing` is deprecated")
-        device, checkpointing = self.model.device.type, self.course.settings.gradient_checkpointing
+        device, checkpointing = self.model.device.type, self.job.settings.gradient_checkpointing
         if checkpointing is None:
             checkpointing = device == "cuda" or longest > LONG_PROMPT
         return {
             "output_dir": gettempdir(),  # Required, though nothing is written there.
-            "seed": self.course.seed,
+            "seed": self.job.seed,
             "use_cpu": device == "cpu",
             "bf16": self.model.dtype == torch.bfloat16,
             "gradient_checkpointing": checkpointing,
             # On an H100 or a B200, TRL would pad for cuDNN's attention, which is switched off.
             "pad_to_multiple_of": None,
             "ddp_find_unused_parameters": False,
-            # It would have the processes meet at every pass, and some make more than others.
+            # That would synchronise the processes at every pass, and some make more passes.
             "ddp_broadcast_buffers": False,
             "dataloader_pin_memory": False,
             "save_strategy": "no",
@@ -67,8 +67,8 @@ class Apprentice:
         finite = all(weight.isfinite().all() for weight in self._weights)
         if not finite or all(map(torch.equal, self._weights, initial)):
             return False
-        if distributed.place() == 0:
-            self._save(self.course.out)
+        if distributed.rank() == 0:
+            self._save(self.job.out)
         return True
 
     def _save(self, out: Path) -> None:
@@ -86,6 +86,9 @@ class Apprentice:
         except (OSError, SafetensorError) as error:
             shutil.rmtree(draft, ignore_errors=True)
             raise unwritable(out, error) from None
+
+
+Apprentice = TrainableAdapter  # Its former name.
 
 
 def _adapted(base: Any, start: Path | None, rank: int) -> Any:

@@ -1,7 +1,7 @@
 """Which examples make each optimizer step. The steps are the same for any number of processes.
 
 Left to itself, accelerate evens out the processes' shares by repeating examples. Here every epoch
-has each example exactly once, and blanks that weigh nothing fill the places that are left.
+has each example exactly once, and padding of zero weight fills the slots that are left.
 """
 
 from dataclasses import dataclass
@@ -12,8 +12,8 @@ import torch
 
 
 @dataclass(frozen=True, slots=True)
-class Timetable:
-    """In a step, each of the `processes` makes so many `passes`, over `per_pass` places each."""
+class BatchSchedule:
+    """In a step, each of the `processes` makes so many `passes`, over `per_pass` slots each."""
 
     steps: list[list[int]]
     processes: int
@@ -32,9 +32,9 @@ class Timetable:
 
     @property
     def rows(self) -> list[int | None]:
-        """The examples of all epochs, to be read in order and once. None is a blank."""
-        places = self.processes * self.passes * self.per_pass
-        return [row for step in self.steps for row in (*step, *[None] * (places - len(step)))]
+        """The examples of all epochs, to be read in order and once. None is padding."""
+        slots = self.processes * self.passes * self.per_pass
+        return [row for step in self.steps for row in (*step, *[None] * (slots - len(step)))]
 
     def arguments(self, rows_each: int = 1) -> dict[str, Any]:
         """What a trainer is told, if it makes so many rows of each example."""

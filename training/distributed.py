@@ -1,4 +1,4 @@
-"""The processes that train one adapter together, under accelerate. One alone is a team too."""
+"""The processes that train one adapter together, under accelerate. There may be just one."""
 
 import os
 from collections.abc import Callable, Sequence
@@ -14,10 +14,10 @@ T = TypeVar("T")
 R = TypeVar("R")
 
 
-def join(meeting: Path, place: int, size: int) -> None:
-    """Meet the others at a file, and take the GPU that goes with this place, if there are GPUs.
+def join(rendezvous: Path, rank: int, size: int) -> None:
+    """Join the process group through a file, and take this rank's GPU, if there are GPUs.
 
-    `accelerate launch` would have them meet at a port that is open on every network interface.
+    `accelerate launch` would use a port that is open on every network interface.
     """
     os.environ["NCCL_IB_DISABLE"] = "1"
     if not check_cuda_p2p_ib_support():  # accelerate then insists on this, even for one process.
@@ -25,38 +25,38 @@ def join(meeting: Path, place: int, size: int) -> None:
     if size == 1:
         return
     os.environ.update(
-        dict.fromkeys(("RANK", "LOCAL_RANK"), str(place))
+        dict.fromkeys(("RANK", "LOCAL_RANK"), str(rank))
         | dict.fromkeys(("WORLD_SIZE", "LOCAL_WORLD_SIZE"), str(size))
         | dict.fromkeys(("GLOO_SOCKET_IFNAME", "NCCL_SOCKET_IFNAME"), "lo")
     )
     on_gpu = torch.cuda.is_available()
     backend = "nccl" if on_gpu else "gloo"
-    distributed.init_process_group(backend, f"file://{meeting}", rank=place, world_size=size)
+    distributed.init_process_group(backend, f"file://{rendezvous}", rank=rank, world_size=size)
     PartialState(cpu=not on_gpu)
 
 
-def size() -> int:
-    return distributed.get_world_size() if _has_met() else 1
+def world_size() -> int:
+    return distributed.get_world_size() if _is_distributed() else 1
 
 
-def place() -> int:
+def rank() -> int:
     """From 0. The first process alone publishes and reports."""
-    return distributed.get_rank() if _has_met() else 0
+    return distributed.get_rank() if _is_distributed() else 0
 
 
-def gathered(own: T) -> list[T]:
+def all_gather(own: T) -> list[T]:
     """What each process passed, once all of them have."""
-    everyones = [own] * size()
-    if _has_met():
+    everyones = [own] * world_size()
+    if _is_distributed():
         distributed.all_gather_object(everyones, own)
     return everyones
 
 
-def divided(work: Callable[[T], R], items: Sequence[T]) -> list[R]:
+def map_sharded(work: Callable[[T], R], items: Sequence[T]) -> list[R]:
     """The result for every item, of which each process works out its share."""
-    shares = gathered([work(item) for item in items[place() :: size()]])
+    shares = all_gather([work(item) for item in items[rank() :: world_size()]])
     return [shares[n % len(shares)][n // len(shares)] for n in range(len(items))]
 
 
-def _has_met() -> bool:
+def _is_distributed() -> bool:
     return distributed.is_available() and distributed.is_initialized()

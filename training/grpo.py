@@ -13,81 +13,81 @@ from trl.trainer.grpo_trainer import GRPOTrainer
 
 from ..traces.records import Answer, Group, Tokens
 from . import distributed, ranking
-from .adapter import Apprentice
-from .batches import Timetable
-from .plan import AdapterReport, Course
-from .scoring import PASS_TOKENS, expected_reward, likelihoods, token_log_probs
-from .splits import triage
+from .adapter import TrainableAdapter
+from .batches import BatchSchedule
+from .plan import PASS_TOKENS, AdapterReport, TrainingJob
+from .scoring import expected_reward, likelihoods, token_log_probs
+from .splits import split_groups
 
 _SAMPLING_MASK = 5  # Its place in the tuple that GRPOTrainer._generate returns.
-_BLANK = Answer("", Tokens((0,), (0,), ((0,),)), 0.0)
+_PADDING = Answer("", Tokens((0,), (0,), ((0,),)), 0.0)
 
 
-def train(course: Course, advance: Callable[[float], None]) -> AdapterReport:
+def train(job: TrainingJob, advance: Callable[[float], None]) -> AdapterReport:
     """`advance` is given each further share of the work that is done."""
-    usable, held_out, report = triage(course)
+    usable, held_out, report = split_groups(job)
     if not usable:
         return report
-    apprentice = Apprentice(course)
-    sampled = likelihoods(apprentice.model, held_out)
+    adapter = TrainableAdapter(job)
+    sampled = likelihoods(adapter.model, held_out)
     report = replace(report, before=expected_reward(held_out, sampled, sampled))
     kind = DistinctGroupTrainer if all(group.distinct for group in usable) else LoggedGroupTrainer
-    if not apprentice.learn(kind(apprentice, usable), advance):
+    if not adapter.learn(kind(adapter, usable), advance):
         return report
-    after = expected_reward(held_out, likelihoods(apprentice.model, held_out), sampled)
+    after = expected_reward(held_out, likelihoods(adapter.model, held_out), sampled)
     return replace(report, after=after, published=True)
 
 
 class LoggedGroupTrainer(GRPOTrainer):
     """TRL's trainer, with its rollouts read from logs and each shared prefix scored once."""
 
-    def __init__(self, apprentice: Apprentice, groups: Sequence[Group]) -> None:
+    def __init__(self, adapter: TrainableAdapter, groups: Sequence[Group]) -> None:
         os.environ.setdefault("TRL_EXPERIMENTAL_SILENCE", "1")
-        self._settings = settings = apprentice.course.settings
+        self._settings = settings = adapter.job.settings
         size, longest = settings.group_size, max(map(_length, groups))
-        self._timetable = timetable = Timetable.of(
+        self._schedule = schedule = BatchSchedule.of(
             len(groups),
             settings.groups_per_step,
             PASS_TOKENS // longest,
             settings.epochs,
-            distributed.size(),
-            apprentice.course.seed,
+            distributed.world_size(),
+            adapter.job.seed,
         )
         # A group with fewer answers repeats them.
         self._answers = {str(n): [*islice(cycle(g.answers), size)] for n, g in enumerate(groups)}
         super().__init__(
-            apprentice.model,
+            adapter.model,
             reward_funcs=_logged_reward,
-            processing_class=apprentice.tokenizer,
-            train_dataset=Dataset.from_dict({"prompt": list(map(str, timetable.rows))}),
+            processing_class=adapter.tokenizer,
+            train_dataset=Dataset.from_dict({"prompt": list(map(str, schedule.rows))}),
             rollout_func=self._replay,
             args=GRPOConfig(
-                **apprentice.arguments(longest),
-                **timetable.arguments(rows_each=size),
+                **adapter.arguments(longest),
+                **schedule.arguments(rows_each=size),
                 shuffle_dataset=False,
                 num_generations=size,
-                steps_per_generation=1,  # Or TRL would deal a group's answers to several passes.
+                steps_per_generation=1,  # Or TRL would spread a group's answers over passes.
                 learning_rate=settings.learning_rate,
                 lr_scheduler_type="constant",
                 loss_type="dapo",
                 beta=settings.kl,
                 epsilon=settings.clip or 0.2,
                 temperature=1.0,
-                # Rewards have one scale per game, so a near tie must not be blown up to a lesson.
+                # Rewards have one scale per game, and normalising would magnify a near tie.
                 scale_rewards="none",
             ),
         )
 
     def _replay(self, keys: list[str], trainer: GRPOTrainer) -> dict[str, Any]:
         size = self._settings.group_size  # Each key arrives so many times in a row.
-        answers = [a for key in keys[::size] for a in self._answers.get(key, [_BLANK] * size)]
+        answers = [a for key in keys[::size] for a in self._answers.get(key, [_PADDING] * size)]
         allowed = [answer.tokens.allowed for answer in answers]
         self._allowed = allowed if all(allowed) else None
         return {
             "prompt_ids": [list(answer.tokens.prompt) for answer in answers],
             "completion_ids": [list(answer.tokens.reply) for answer in answers],
             "logprobs": None,
-            "env_mask": [[int(a is not _BLANK)] * len(a.tokens.reply) for a in answers],
+            "env_mask": [[int(a is not _PADDING)] * len(a.tokens.reply) for a in answers],
             "logged": [answer.reward for answer in answers],
         }
 
@@ -99,10 +99,10 @@ class LoggedGroupTrainer(GRPOTrainer):
 
     def _generate_and_score_completions(self, inputs: Any) -> Any:
         batch = super()._generate_and_score_completions(inputs)
-        # TRL counts the tokens of one pass, so a group's weight would depend on its company there.
-        step = self._timetable.steps[self.state.global_step]
+        # TRL counts the tokens of one pass, so a group's weight would depend on the others in it.
+        step = self._schedule.steps[self.state.global_step]
         tokens = sum(len(answer.tokens.reply) for n in step for answer in self._answers[str(n)])
-        batch["num_items_in_batch"] = torch.tensor(tokens / self._timetable.passes)
+        batch["num_items_in_batch"] = torch.tensor(tokens / self._schedule.passes)
         # TRL takes the present weights for those that sampled, so it would never clip.
         if self._settings.clip:
             batch["old_per_token_logps"] = batch["ref_per_token_logps"]
@@ -136,8 +136,8 @@ class DistinctGroupTrainer(LoggedGroupTrainer):
     the advantages. `_batch` is held between those two, so that the pass can reweight them.
     """
 
-    def __init__(self, apprentice: Apprentice, groups: Sequence[Group]) -> None:
-        super().__init__(apprentice, [ranking.parted(group) for group in groups])
+    def __init__(self, adapter: TrainableAdapter, groups: Sequence[Group]) -> None:
+        super().__init__(adapter, [ranking.truncated(group) for group in groups])
         self._batch: dict[str, Any] | None = None
 
     def _generate_and_score_completions(self, inputs: Any) -> Any:

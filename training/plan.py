@@ -1,15 +1,20 @@
-"""What a training step is asked to do and what it reports. Needs no torch."""
+"""Training's settings, its jobs and their reports. Needs no torch."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Literal, Self, TypeAlias
+from typing import Annotated, Literal, Self, TypeAlias
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from ..traces.errors import InputError
+from ..traces.folder import RunFolder
 from ..traces.records import Role
 
 Method: TypeAlias = Literal["grpo", "sft"]
+_Folder: TypeAlias = Annotated[Path, Field(exclude_if=lambda path: path == Path())]
+
+PASS_TOKENS = 4096
+"""Different prompts share a pass through the model only up to this many tokens."""
 
 
 class Training(BaseModel):
@@ -57,15 +62,53 @@ class Training(BaseModel):
 
 
 @dataclass(frozen=True, slots=True)
-class Course:
-    """One adapter's training, from the logs in `sources` and the adapter at `start`, to `out`."""
+class TrainingJob:
+    """Train a role's adapter, from its version `start`, on the logs of `rounds`.
+
+    The last of those rounds is the new adapter's version. As a run stores it, in `orders.json`, a
+    job names no folder, so that any machine can take it up once it is `located`.
+    """
 
     role: Role
     method: Method
     base: str
-    sources: tuple[Path, ...]
+    rounds: tuple[int, ...]
+    start: int | None
     settings: Training
-    start: Path | None
+    seed: int
+    thinking: bool = False
+    run: _Folder = Path()
+    destination: _Folder = Path()
+
+    def located(self, run: Path, destination: Path | None = None) -> Self:
+        """The job as it reads the folder `run`, and writes there or in `destination`."""
+        return replace(self, run=run.resolve(), destination=(destination or run).resolve())
+
+    @property
+    def logs(self) -> list[Path]:
+        folder = RunFolder(self.run)
+        log = folder.lessons if self.method == "sft" else folder.groups
+        return [log(self.role, round) for round in self.rounds]
+
+    @property
+    def start_adapter(self) -> Path | None:
+        return None if self.start is None else RunFolder(self.run).adapter(self.role, self.start)
+
+    @property
+    def out(self) -> Path:
+        return RunFolder(self.destination).adapter(self.role, self.rounds[-1])
+
+
+@dataclass(frozen=True, slots=True)
+class Course:
+    """The former shape of a `TrainingJob`, with its paths spelled out."""
+
+    role: Role
+    method: Method
+    base: str
+    logs: tuple[Path, ...]
+    settings: Training
+    start_adapter: Path | None
     out: Path
     seed: int
     thinking: bool = False

@@ -2,7 +2,7 @@
 
 Samples come in proportion to their probability, so a mistake that the model no longer makes drops
 out of GRPO's gradient. Distinct answers include the runners-up however unlikely they are, and
-plain advantages would go on pressing what is already learned, at the expense of what is not.
+plain advantages would keep reinforcing what is already learned, at the expense of what is not.
 """
 
 from dataclasses import replace
@@ -13,8 +13,8 @@ import torch
 from ..traces.records import Answer, Group, Tokens
 
 
-def parted(group: Group) -> Group:
-    """Each answer up to the token that sets it apart from the rest. No rival tests its tail."""
+def truncated(group: Group) -> Group:
+    """Cut each answer after the token that sets it apart, since no other answer tests the rest."""
 
     def cut(answer: Answer) -> Answer:
         tokens = answer.tokens

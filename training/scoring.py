@@ -13,9 +13,7 @@ from ..llm.local.decoding import Ids
 from ..llm.local.tree import TokenTree, uses_long_rope
 from ..traces.records import Group, Tokens
 from . import distributed
-
-PASS_TOKENS = 4096
-"""Different prompts share a pass through the model only up to this many tokens."""
+from .plan import PASS_TOKENS
 
 LOGIT_ROWS = 512
 """Logits exist for this many tokens at a time. A long group's would outweigh an 8B model."""
@@ -56,7 +54,7 @@ def likelihoods(model: Any, groups: Sequence[Group]) -> list[torch.Tensor]:
     """For each group, the log-probability of each whole answer."""
     replies = [[answer.tokens for answer in group.answers] for group in groups]
     with torch.no_grad():
-        return distributed.divided(
+        return distributed.map_sharded(
             lambda each: token_log_probs(model, each)[0].sum(dim=1).cpu(), replies
         )
 

@@ -1,6 +1,6 @@
-"""Trains adapters, here or in a process for each GPU, whose exit gives it back for certain.
+"""Trains adapters, here or in a process for each GPU, whose exit is sure to free that GPU.
 
-As such a process: `python -m cosplay.training.trainer FOLDER PLACE`.
+As such a process: `python -m cosplay.training.trainer FOLDER RANK`.
 """
 
 import asyncio
@@ -16,56 +16,52 @@ from tempfile import TemporaryDirectory
 from ..llm.child import POLL, Child
 from ..traces.errors import InputError, RunStoppedError
 from ..traces.storage import load, save
-from .plan import AdapterReport, Course
-from .splits import sort_lessons, triage
+from .plan import AdapterReport, TrainingJob
+from .splits import split_groups, split_lessons
 
 STEPS = 100
-"""Each course reports so many units of progress."""
+"""Each job reports so many units of progress."""
 
 
-def train_here(courses: Sequence[Course], advance: Callable[[int], None]) -> list[AdapterReport]:
-    return [_train(course, advance) for course in courses]
+def train_here(jobs: Sequence[TrainingJob], advance: Callable[[int], None]) -> list[AdapterReport]:
+    return [_train(job, advance) for job in jobs]
 
 
 async def train_in_children(
-    courses: Sequence[Course], advance: Callable[[int], None], log: Path
+    jobs: Sequence[TrainingJob], advance: Callable[[int], None], log: Path
 ) -> list[AdapterReport]:
     """The processes write to `log`, which is kept only if one fails. That ends the others."""
-    gpus = courses[0].settings.gpus
-    cards = _cards(gpus)
+    gpus = jobs[0].settings.gpus
+    cards = _visible_gpus(gpus)
     with TemporaryDirectory(prefix="cosplay-") as name:
-        desk, told = Path(name), 0
-        save(desk / "courses.json", list(courses), list[Course])
-        (desk / "progress").touch()
+        workspace, reported = Path(name), 0
+        save(workspace / "jobs.json", list(jobs), list[TrainingJob])
+        (workspace / "progress").touch()
         command = [sys.executable, "-P", "-m", __name__, name]
         async with AsyncExitStack() as stack:
             children = []
-            for place in range(len(gpus)):
-                children.append(child := Child([*command, str(place)], cards, log, {}))
+            for rank in range(len(gpus)):
+                children.append(child := Child([*command, str(rank)], cards, log, {}))
                 stack.push_async_callback(child.stop)
             while all(child.running for child in children):
                 await asyncio.sleep(POLL)
-                if done := (desk / "progress").stat().st_size - told:
-                    told += done
+                if done := (workspace / "progress").stat().st_size - reported:
+                    reported += done
                     advance(done)
             cause = children[0].last_words()  # Before the others are ended, and say so.
-        if not (desk / "reports.json").exists():
+        if not (workspace / "reports.json").exists():
             raise RunStoppedError(
                 f"The trainer crashed ({cause}). Its groups are saved. Read {log}, "
                 "and run the command again. If memory ran out, free the GPU, or begin a new run "
                 "with a max_prompt_tokens and max_tokens that pass `cosplay check --train`."
             )
         log.unlink()
-        return load(desk / "reports.json", list[AdapterReport])
+        return load(workspace / "reports.json", list[AdapterReport])
 
 
-def has_work(course: Course) -> bool:
-    return untrained(course).used > 0
-
-
-def untrained(course: Course) -> AdapterReport:
+def untrained(job: TrainingJob) -> AdapterReport:
     """The report as it stands before any training."""
-    return sort_lessons(course)[2] if course.method == "sft" else triage(course)[2]
+    return split_lessons(job)[2] if job.method == "sft" else split_groups(job)[2]
 
 
 def has_gpu() -> bool:
@@ -74,7 +70,7 @@ def has_gpu() -> bool:
     return torch.cuda.is_available()
 
 
-def _cards(gpus: Sequence[int]) -> Sequence[int]:
+def _visible_gpus(gpus: Sequence[int]) -> Sequence[int]:
     """None on a machine that has none, where as many processes share the CPU."""
     import torch
 
@@ -92,7 +88,7 @@ def _cards(gpus: Sequence[int]) -> Sequence[int]:
     )
 
 
-def _train(course: Course, advance: Callable[[int], None]) -> AdapterReport:
+def _train(job: TrainingJob, advance: Callable[[int], None]) -> AdapterReport:
     from . import distributed, grpo, sft
 
     done = 0.0
@@ -102,15 +98,15 @@ def _train(course: Course, advance: Callable[[int], None]) -> AdapterReport:
         before, done = done, min(done + share, 1)
         advance(round(done * STEPS) - round(before * STEPS))
 
-    _forget_peak()
-    report = (sft.train if course.method == "sft" else grpo.train)(course, progress)
+    _reset_peak()
+    report = (sft.train if job.method == "sft" else grpo.train)(job, progress)
     progress(1)
     gc.collect()  # A trainer refers to itself, and so keeps its model.
-    peak = max(distributed.gathered(_peak_bytes() or 0))
+    peak = max(distributed.all_gather(_peak_bytes() or 0))
     return replace(report, peak_bytes=peak or None) if report.used else report
 
 
-def _forget_peak() -> None:
+def _reset_peak() -> None:
     import torch
 
     if torch.cuda.is_available():
@@ -131,21 +127,21 @@ def _peak_bytes() -> int | None:
     return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit
 
 
-def _main(desk: Path, place: int) -> None:
+def _main(workspace: Path, rank: int) -> None:
     from . import distributed
 
-    courses = load(desk / "courses.json", list[Course])
-    distributed.join(desk / "meeting", place, len(courses[0].settings.gpus))
-    with (desk / "progress").open("ab", buffering=0) as progress:
+    jobs = load(workspace / "jobs.json", list[TrainingJob])
+    distributed.join(workspace / "rendezvous", rank, len(jobs[0].settings.gpus))
+    with (workspace / "progress").open("ab", buffering=0) as progress:
 
         def advance(units: int) -> None:
-            if place == 0:
+            if rank == 0:
                 progress.write(b"." * units)
 
-        reports = train_here(courses, advance)
-    if place == 0:
-        save(desk / "reports.json", reports, list[AdapterReport])
-    distributed.gathered(None)  # To end before the reports are saved is to have crashed.
+        reports = train_here(jobs, advance)
+    if rank == 0:
+        save(workspace / "reports.json", reports, list[AdapterReport])
+    distributed.all_gather(None)  # To end before the reports are saved is to have crashed.
 
 
 if __name__ == "__main__":

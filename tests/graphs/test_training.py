@@ -201,6 +201,7 @@ def test_another_machine_trains_from_the_logs_alone(rooms, five, tiny_model, tmp
     weights = shutil.copytree(tiny_model, tmp_path / "weights")
     assert train(there, weights=str(weights)).rounds == {1: list(five.rounds[1].training)}
     assert not train(there).rounds
+    assert str(tmp_path) not in (here / "rounds/001/orders.json").read_text()
 
     shutil.copytree(there, here, dirs_exist_ok=True)
     assert evolve(rooms(train_elsewhere=True), here).rounds == five.rounds

@@ -23,7 +23,7 @@ from cosplay.traces.errors import InputError
 from cosplay.traces.records import Answer, Group, Lesson, Prompt, Tokens
 from cosplay.traces.storage import save
 from cosplay.training import trainer
-from cosplay.training.plan import Course, Training
+from cosplay.training.plan import Training, TrainingJob
 from cosplay.training.scoring import token_log_probs
 
 PLAN = Training(learning_rate=5e-3, sft_learning_rate=5e-3, sft_batch=2, sft_epochs=1, rank=4)
@@ -42,20 +42,22 @@ def group(seed, distinct):
     return Group("action", Prompt("", ""), answers, None, seed == 0, distinct)
 
 
-def course(base, out, kind, start=None, **settings):
-    source = out.with_suffix(".json")
-    if kind == "lessons":  # An odd number, so that the last step has a blank.
-        lessons = [Lesson("action", Prompt("", "x" * n), "up" * n, n == 1) for n in range(1, 5)]
-        save(source, lessons, list[Lesson])
-    else:
-        groups = [group(seed, kind == "distinct") for seed in range(3)]
-        save(source, [replace(g, adapter=start and start.name) for g in groups], list[Group])
+def job(base, run, kind, start=None, **settings):
     method, plan = "sft" if kind == "lessons" else "grpo", PLAN.model_copy(update=settings)
-    return Course("action", method, str(base), (source,), plan, start, out, seed=0)
+    rounds = ((start or 0) + 1,)
+    made = TrainingJob("action", method, str(base), rounds, start, plan, 0).located(run)
+    if kind == "lessons":  # An odd number, so that the last step is padded.
+        lessons = [Lesson("action", Prompt("", "x" * n), "up" * n, n == 1) for n in range(1, 5)]
+        save(made.logs[0], lessons, list[Lesson])
+    else:
+        sampler = start and made.start_adapter.name
+        groups = [replace(group(seed, kind == "distinct"), adapter=sampler) for seed in range(3)]
+        save(made.logs[0], groups, list[Group])
+    return made
 
 
 def trained(*arguments, **settings):
-    [report] = trainer.train_here([one := course(*arguments, **settings)], lambda units: None)
+    [report] = trainer.train_here([one := job(*arguments, **settings)], lambda units: None)
     assert report.published
     weights = load_file(one.out / "adapter_model.safetensors")
     return torch.cat([weights[name].flatten() for name in sorted(weights)])
@@ -131,16 +133,16 @@ def test_bf16_is_never_emulated_on_a_gpu(tiny_model, monkeypatch, generation, bf
 
 
 def test_in_bf16_held_out_groups_are_measured_alike_before_and_after(tiny_model, tmp_path):
-    first = course(tiny_model, tmp_path / "first", "lessons", bf16=True)
-    second = course(tiny_model, tmp_path / "second", "lessons", first.out, bf16=True)
+    first = job(tiny_model, tmp_path, "lessons", bf16=True)
+    second = job(tiny_model, tmp_path, "lessons", start=1, bf16=True)
     earlier, later = trainer.train_here([first, second], lambda units: None)
     assert earlier.after == later.before
 
 
 def test_an_earlier_adapter_is_not_read_onto_the_first_gpu(tiny_model, tmp_path, monkeypatch):
-    trained(tiny_model, tmp_path / "first", "samples")
+    trained(tiny_model, tmp_path, "samples")
     monkeypatch.setattr("peft.peft_model.infer_device", lambda: "cuda")
-    trained(tiny_model, tmp_path / "second", "samples", tmp_path / "first")
+    trained(tiny_model, tmp_path, "samples", start=1)
 
 
 def test_scores_are_made_on_the_models_device(tiny_model):
@@ -159,10 +161,10 @@ def test_one_of_two_rtx_4090s_can_train_on_an_old_driver(tmp_path):
     smi.chmod(0o755)
     script = """
 import accelerate, torch
-from cosplay.training import team
+from cosplay.training import distributed
 assert not accelerate.utils.check_cuda_p2p_ib_support()
 accelerate.PartialState.default_device = torch.device("cuda")
-team.join(None, 0, 1)
+distributed.join(None, 0, 1)
 assert accelerate.PartialState().device.type == "cuda"
 """
     path = {"PATH": f"{tmp_path}{os.pathsep}{os.environ['PATH']}"}
@@ -173,6 +175,6 @@ def test_a_gpu_that_is_not_there_is_refused_and_not_replaced_by_the_cpu(
     tiny_model, tmp_path, monkeypatch
 ):
     monkeypatch.setattr("torch.cuda.device_count", lambda: 1)
-    absent = course(tiny_model, tmp_path / "adapter", "samples", gpus=(1,))
+    absent = job(tiny_model, tmp_path, "samples", gpus=(1,))
     with pytest.raises(InputError, match=r"gpus = \[1\]: this machine's last GPU is 0. Set gpus"):
         asyncio.run(trainer.train_in_children([absent], print, tmp_path / "log"))

@@ -1,7 +1,5 @@
 import asyncio
 from dataclasses import replace
-from pathlib import Path
-from tempfile import mkdtemp
 
 import pytest
 
@@ -17,9 +15,9 @@ from cosplay.llm.model import Request
 from cosplay.traces.records import Answer, Group, Prompt
 from cosplay.traces.storage import save
 from cosplay.training import ranking, trainer
-from cosplay.training.adapter import Apprentice
+from cosplay.training.adapter import TrainableAdapter
 from cosplay.training.grpo import DistinctGroupTrainer, LoggedGroupTrainer
-from cosplay.training.plan import Course, Training
+from cosplay.training.plan import Training, TrainingJob
 
 CHOICES = ("go left", "go right", "hold", "go round again")
 SETTINGS = Training(group_size=4, groups_per_step=2, learning_rate=5e-3, rank=4)
@@ -60,14 +58,21 @@ def paying(group, rewards):
     return replace(group, answers=tuple(answers))
 
 
-def course(base, groups, out, start=None, settings=SETTINGS, role="action"):
-    source = Path(mkdtemp(dir=out.parents[1]), "groups.json")
-    save(source, [replace(g, adapter=start and start.name) for g in groups], list[Group])
-    return Course(role, "grpo", str(base), (source,), settings, start, out, seed=0)
+def job(base, groups, run, start=None, settings=SETTINGS, role="action"):
+    """A job on these groups, which makes the version after `start`."""
+    rounds = ((start or 0) + 1,)
+    made = TrainingJob(role, "grpo", str(base), rounds, start, settings, 0).located(run)
+    sampler = start and made.start_adapter.name
+    save(made.logs[0], [replace(g, adapter=sampler) for g in groups], list[Group])
+    return made
+
+
+def weights(run, version=1):
+    return run / f"adapters/action-{version:03}/adapter_model.safetensors"
 
 
 def train(*arguments, advance=lambda units: None, **more):
-    [report] = trainer.train_here([course(*arguments, **more)], advance)
+    [report] = trainer.train_here([job(*arguments, **more)], advance)
     return report
 
 
@@ -88,11 +93,11 @@ def test_the_gradients_are_those_of_stock_trl(model, tiny_model, tmp_path, const
     assert all((a.tokens.allowed is not None) == constrained for g in groups for a in g.answers)
 
     def gradients(kind):
-        apprentice = Apprentice(course(tiny_model, groups, tmp_path / "adapter"))
-        for name, weight in apprentice.model.named_parameters():
+        adapter = TrainableAdapter(job(tiny_model, groups, tmp_path))
+        for name, weight in adapter.model.named_parameters():
             if "lora_B" in name:  # Not the usual zero start, at which half of the gradients vanish.
                 torch.nn.init.normal_(weight, std=0.1)
-        one = kind(apprentice, groups)
+        one = kind(adapter, groups)
         one.args.max_grad_norm = 0  # Clipping would hide a difference of scale.
         one.add_callback(recorded := Gradients())
         one.train()
@@ -104,15 +109,15 @@ def test_the_gradients_are_those_of_stock_trl(model, tiny_model, tmp_path, const
 
 
 def test_distinct_answers_stop_pulling_once_their_order_is_learned(model, tiny_model, tmp_path):
-    groups, taught = sampled(model, 2), tmp_path / "taught"
-    train(tiny_model, groups * 30, taught)
+    groups = sampled(model, 2)
+    train(tiny_model, groups * 30, tmp_path)
 
     def pull(rewarded):
         paid = [paying(g, [float(a.text == rewarded) for a in g.answers]) for g in groups]
         norms = []
         for kind in (DistinctGroupTrainer, LoggedGroupTrainer):
-            apprentice = Apprentice(course(tiny_model, paid, tmp_path / "next", taught))
-            one = kind(apprentice, list(map(ranking.parted, paid)))
+            adapter = TrainableAdapter(job(tiny_model, paid, tmp_path, start=1))
+            one = kind(adapter, list(map(ranking.truncated, paid)))
             one.args.max_grad_norm = 0
             one.add_callback(recorded := Gradients())
             one.train()
@@ -124,14 +129,14 @@ def test_distinct_answers_stop_pulling_once_their_order_is_learned(model, tiny_m
 
 @pytest.mark.parametrize("rewarded", ["hold", "go right"])
 def test_the_rewarded_answer_becomes_more_likely(model, tiny_model, tmp_path, rewarded):
-    done, out = [], tmp_path / "adapter"
-    report = train(tiny_model, sampled(model, 30, rewarded), out, advance=done.append)
+    done, out = [], weights(tmp_path).parent
+    report = train(tiny_model, sampled(model, 30, rewarded), tmp_path, advance=done.append)
     assert (report.seen, report.used, report.skipped) == (30, 24, {"held out": 6})
     assert report.published
     assert report.after > report.before + 0.2
     assert share(model, out, rewarded) > share(model, None, rewarded) + 0.2
     assert sum(done) == trainer.STEPS
-    assert list(tmp_path.iterdir()) == [out]
+    assert list(out.parent.iterdir()) == [out]
 
 
 def test_long_groups_take_a_pass_each_and_logits_come_in_pieces(
@@ -143,9 +148,7 @@ def test_long_groups_take_a_pass_each_and_logits_come_in_pieces(
         monkeypatch.setattr(f"cosplay.training.{module}.PASS_TOKENS", 1)
     monkeypatch.setattr("cosplay.training.scoring.LOGIT_ROWS", 3)
     train(tiny_model, groups, tmp_path / "pieces")
-    whole, pieces = (
-        load_file(tmp_path / n / "adapter_model.safetensors") for n in ("whole", "pieces")
-    )
+    whole, pieces = (load_file(weights(tmp_path / n)) for n in ("whole", "pieces"))
     assert all(torch.allclose(whole[key], pieces[key], atol=1e-4) for key in whole)
 
 
@@ -162,12 +165,10 @@ def test_clipping_holds_several_epochs_near_the_weights_that_sampled(model, tiny
 
 def test_a_bank_adapter_waits_for_enough_groups_of_its_present_version(model, tiny_model, tmp_path):
     groups, plan = sampled(model, 4), SETTINGS.model_copy(update={"fewest_groups": 5})
-    waiting = course(tiny_model, groups, tmp_path / "adapter", None, plan, "curator")
+    waiting = job(tiny_model, groups, tmp_path, None, plan, "curator")
     assert trainer.untrained(waiting).skipped == {"waiting for more": 4}
-    assert trainer.has_work(doubled := replace(waiting, sources=waiting.sources * 2))
-    assert trainer.untrained(replace(doubled, start=tmp_path / "curator-002")).skipped == {
-        "stale": 8
-    }
+    assert trainer.untrained(doubled := replace(waiting, rounds=(1, 1))).used == 8
+    assert trainer.untrained(replace(doubled, start=2)).skipped == {"stale": 8}
 
 
 def test_groups_that_teach_nothing_are_counted_and_nothing_is_published(
@@ -175,10 +176,10 @@ def test_groups_that_teach_nothing_are_counted_and_nothing_is_published(
 ):
     [group] = sampled(model, 1)
     groups = [paying(group, rewards) for rewards in ([2] * 4, [0] * 4, [1], [])]
-    report = train(tiny_model, groups, tmp_path / "adapter")
+    report = train(tiny_model, groups, tmp_path)
     assert report.skipped == {"tied": 3, "no reply": 1}
     assert (report.seen, report.used, report.published) == (4, 0, False)
-    assert not any(tmp_path.iterdir())
+    assert not any(tmp_path.glob("adapters/*"))
 
 
 @pytest.mark.parametrize(("count", "used", "skipped"), [(1, 1, {}), (3, 2, {"partial batch": 1})])
@@ -186,25 +187,25 @@ def test_small_groups_and_odd_batches_are_accounted_for(
     model, tiny_model, tmp_path, count, used, skipped
 ):
     groups = [paying(group, [1, 0]) for group in sampled(model, count)]
-    report = train(tiny_model, groups, tmp_path / "adapter")
+    report = train(tiny_model, groups, tmp_path)
     assert (report.used, report.skipped, report.published) == (used, skipped, True)
     assert report.before is report.after is None
 
 
 def test_weights_that_blew_up_are_not_published(model, tiny_model, tmp_path):
     reckless = SETTINGS.model_copy(update={"learning_rate": 1e30})
-    report = train(tiny_model, sampled(model, 10), tmp_path / "adapter", settings=reckless)
+    report = train(tiny_model, sampled(model, 10), tmp_path, settings=reckless)
     assert not report.published
-    assert not any(tmp_path.iterdir())
+    assert not any(tmp_path.glob("adapters/*"))
 
 
 def test_training_goes_on_from_an_earlier_adapter_and_leaves_it_alone(model, tiny_model, tmp_path):
-    groups, first, second = sampled(model, 10), tmp_path / "first", tmp_path / "second"
-    earlier = train(tiny_model, groups, first)
-    saved = (first / "adapter_model.safetensors").read_bytes()
-    later = train(tiny_model, groups, second, start=first)
+    groups, first, second = sampled(model, 10), weights(tmp_path), weights(tmp_path, 2)
+    earlier = train(tiny_model, groups, tmp_path)
+    saved = first.read_bytes()
+    later = train(tiny_model, groups, tmp_path, start=1)
     assert later.before == pytest.approx(earlier.after, abs=1e-5)
     assert later.after > later.before > earlier.before
-    assert (first / "adapter_model.safetensors").read_bytes() == saved
-    old, new = (load_file(folder / "adapter_model.safetensors") for folder in (first, second))
+    assert first.read_bytes() == saved
+    old, new = load_file(first), load_file(second)
     assert old.keys() == new.keys()

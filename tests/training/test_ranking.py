@@ -29,7 +29,7 @@ def test_an_answer_ends_where_it_parts_from_its_nearest_rival(constrained):
         Answer("", Tokens((0,), reply, tuple((t, 8) for t in reply) if constrained else None), 0)
         for reply in replies
     ]
-    group = ranking.parted(Group("action", Prompt("", ""), tuple(answers), None, held_out=False))
+    group = ranking.truncated(Group("action", Prompt("", ""), tuple(answers), None, held_out=False))
     tokens = [answer.tokens for answer in group.answers]
     assert [each.reply for each in tokens] == [(1, 2, 3), (1, 2, 4), (5,), (5,)]
     assert tokens[-1].allowed == (((5, 8),) if constrained else None)

@@ -12,18 +12,16 @@ from cosplay.llm.model import Request
 from cosplay.traces.records import Lesson, Prompt
 from cosplay.traces.storage import save
 from cosplay.training import trainer
-from cosplay.training.plan import Course, Training
+from cosplay.training.plan import Training, TrainingJob
 
 PROMPT = Prompt("Play well.", "Your move.")
 
 
 def taught(base, lessons, folder):
-    save(folder / "lessons.json", lessons, list[Lesson])
     plan = Training(sft_learning_rate=1e-2, sft_batch=2, sft_epochs=6)
-    course = Course(
-        "action", "sft", str(base), (folder / "lessons.json",), plan, None, folder / "out", 0
-    )
-    [report] = trainer.train_here([course], lambda units: None)
+    job = TrainingJob("action", "sft", str(base), (1,), None, plan, 0).located(folder)
+    save(job.logs[0], lessons, list[Lesson])
+    [report] = trainer.train_here([job], lambda units: None)
     return report
 
 
@@ -31,9 +29,8 @@ def test_the_student_comes_to_answer_as_its_teacher_did(tiny_qwen, tmp_path):
     lessons = [Lesson("action", Prompt("", f"Turn {n}"), "ANSWER: 3", n > 7) for n in range(10)]
     report = taught(tiny_qwen, lessons, tmp_path)
     assert (report.used, report.skipped, report.published) == (8, {"held out": 2}, True)
-    request = Request(
-        Prompt("", "Turn 9"), 0, temperature=0, adapter=tmp_path / "out", max_tokens=9
-    )
+    adapter = tmp_path / "adapters/action-001"
+    request = Request(Prompt("", "Turn 9"), 0, temperature=0, adapter=adapter, max_tokens=9)
     assert asyncio.run(load_embedded(str(tiny_qwen)).complete(request))[0].text == "ANSWER: 3"
 
 

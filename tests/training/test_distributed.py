@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import os
 import subprocess
 import sys
 import time
@@ -20,13 +21,13 @@ from hypothesis import strategies as st
 from runs import Listener
 from safetensors.torch import load_file
 
-from cosplay.graphs.training import train_courses
+from cosplay.graphs.training import train_adapters
 from cosplay.traces import CosplayError, InputError
 from cosplay.traces.records import Answer, Group, Lesson, Prompt, Tokens
 from cosplay.traces.storage import save
 from cosplay.training import trainer
-from cosplay.training.batches import Timetable
-from cosplay.training.plan import Course, Training
+from cosplay.training.batches import BatchSchedule
+from cosplay.training.plan import Training, TrainingJob
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="Several processes need Linux.")
 
@@ -50,8 +51,8 @@ from cosplay.traces.storage import load
 from cosplay.training import plan, trainer
 
 folder = pathlib.Path(sys.argv[1])
-courses = load(folder / "courses.json", list[plan.Course])
-asyncio.run(trainer.train_in_children(courses, print, folder / "log"))
+jobs = load(folder / "jobs.json", list[plan.TrainingJob])
+asyncio.run(trainer.train_in_children(jobs, print, folder / "log"))
 """
 MARKS = range(200, 256)
 """Tokens that no lesson has. One of them opens each group's prompt."""
@@ -69,55 +70,57 @@ def group(number, prompt=9, prompts=1, adapter=None, held_out=False):
     return Group("action", Prompt("", ""), tuple(answers), adapter, held_out)
 
 
-def courses(base, folder, gpus):
+def jobs(base, folder, gpus):
     """SFT with a last step of one lesson, then GRPO on even, odd and lone steps."""
 
-    def course(name, method, records, start=None, **settings):
-        save(source := folder / f"{name}.json", records, list[type(records[0])])
+    def job(role, method, records, start=None, **settings):
         plan = Training(
             gpus=gpus, fewest_groups=1, rank=2, group_size=3, learning_rate=1e-3, **settings
         )
-        return Course(name, method, str(base), (source,), plan, start, folder / name, seed=1)
+        rounds = ((start or 0) + 1,)
+        made = TrainingJob(role, method, str(base), rounds, start, plan, seed=1).located(folder)
+        save(made.logs[0], records, list[type(records[0])])
+        return made
 
     lessons = [Lesson("taught", Prompt("", f"Turn {n}"), "up" * n, n > 4) for n in range(8)]
-    even = [group(n, adapter="taught", held_out=n > 7) for n in range(11)]
+    even = [group(n, adapter="taught-001", held_out=n > 7) for n in range(11)]
     # The first of these takes two passes through the model, while the other process makes one.
     odd = [group(11, prompt=1400, prompts=3), group(12), group(13)]
     return [
-        course("taught", "sft", lessons, sft_batch=4, sft_epochs=2, sft_learning_rate=1e-3),
-        course("even", "grpo", even, folder / "taught", groups_per_step=4, kl=0.1, epochs=2),
-        course("odd", "grpo", odd, groups_per_step=3, epochs=2, gradient_checkpointing=True),
-        course("lone", "grpo", [group(14)], groups_per_step=2),
+        job("taught", "sft", lessons, sft_batch=4, sft_epochs=2, sft_learning_rate=1e-3),
+        job("taught", "grpo", even, start=1, groups_per_step=4, kl=0.1, epochs=2),
+        job("odd", "grpo", odd, groups_per_step=3, epochs=2, gradient_checkpointing=True),
+        job("lone", "grpo", [group(14)], groups_per_step=2),
     ]
 
 
 def spied_on(patch, folder):
     (folder / "sitecustomize.py").write_text(SPY)
-    patch.setenv("PYTHONPATH", str(folder))
+    patch.setenv("PYTHONPATH", str(folder), prepend=os.pathsep)
     patch.setenv("CUDA_VISIBLE_DEVICES", "")
 
 
 def trainers(folder):
-    """The live processes whose desk is in the folder, and their tethers."""
+    """The live processes whose workspace is in the folder, and their watchdogs."""
     commands = (" ".join(p.info["cmdline"] or ()) for p in psutil.process_iter(["cmdline"]))
     return sum(f"{trainer.__name__} {folder}" in command for command in commands)
 
 
 @pytest.fixture(scope="module")
 def pair(tiny_model, tmp_path_factory):
-    """The courses, their reports, the progress, and each process's notes."""
+    """The jobs, their reports, the progress, and each process's notes."""
     folder, done = tmp_path_factory.mktemp("pair"), []
-    due = courses(tiny_model, folder, (0, 1))
+    due = jobs(tiny_model, folder, (0, 1))
     with pytest.MonkeyPatch.context() as patch:
         spied_on(patch, folder)
         reports = asyncio.run(trainer.train_in_children(due, done.append, folder / "log"))
-    notes = [list(map(json.loads, (folder / place).read_text().splitlines())) for place in "01"]
+    notes = [list(map(json.loads, (folder / rank).read_text().splitlines())) for rank in "01"]
     return due, reports, sum(done), notes
 
 
 def test_two_processes_give_the_adapters_and_reports_of_one(pair, tiny_model, tmp_path):
     due, reports, done, _ = pair
-    alone = courses(tiny_model, tmp_path, (0,))
+    alone = jobs(tiny_model, tmp_path, (0,))
     for report, expected in zip(reports, trainer.train_here(alone, lambda _: None), strict=True):
         measures = {"before": expected.before, "after": expected.after}
         assert report.published
@@ -148,9 +151,9 @@ def test_the_death_of_one_process_is_named_and_ends_the_other(tiny_model, tmp_pa
     spied_on(monkeypatch, tmp_path)
     monkeypatch.setenv("DOOMED", "1")
     monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
-    odd, listener = courses(tiny_model, tmp_path, (0, 1))[2], Listener()
+    odd, listener = jobs(tiny_model, tmp_path, (0, 1))[2], Listener()
     with pytest.raises(CosplayError, match=r"trainer crashed \(It was ended by SIGKILL\).*log"):
-        asyncio.run(train_courses([odd], "Round 1", listener, tmp_path / "log"))
+        asyncio.run(train_adapters([odd], "Round 1", listener, tmp_path / "log"))
     assert not odd.out.exists()
     assert not trainers(tmp_path)
     assert "groups_per_step = 3 leaves some of the 2 training GPUs idle" in listener.warnings[0]
@@ -159,7 +162,7 @@ def test_the_death_of_one_process_is_named_and_ends_the_other(tiny_model, tmp_pa
 def test_no_process_outlives_a_parent_that_is_killed(tiny_model, tmp_path, monkeypatch):
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
     monkeypatch.setenv("TMPDIR", str(tmp_path))
-    save(tmp_path / "courses.json", due := courses(tiny_model, tmp_path, (0, 1)), list[Course])
+    save(tmp_path / "jobs.json", due := jobs(tiny_model, tmp_path, (0, 1)), list[TrainingJob])
     with subprocess.Popen([sys.executable, "-c", PARENT, tmp_path]) as parent:
         while trainers(tmp_path) < 4:
             assert parent.poll() is None
@@ -171,7 +174,7 @@ def test_no_process_outlives_a_parent_that_is_killed(tiny_model, tmp_path, monke
 
 
 def test_more_processes_than_the_machine_has_room_for_are_refused(tiny_model, tmp_path):
-    due = courses(tiny_model, tmp_path, range(10_000))
+    due = jobs(tiny_model, tmp_path, range(10_000))
     with pytest.raises(InputError, match=r"this machine.*Set gpus under \[training\]"):
         asyncio.run(trainer.train_in_children(due, print, tmp_path / "log"))
 
@@ -185,7 +188,7 @@ def test_gpus_are_named_once_each(gpus):
 @given(st.integers(1, 40), st.integers(1, 12), st.integers(0, 12), st.integers(1, 8))
 def test_the_steps_do_not_depend_on_who_takes_them(count, batch, fit, processes):
     shared, alone = (
-        Timetable.of(count, batch, room, 2, size, seed=0)
+        BatchSchedule.of(count, batch, room, 2, size, seed=0)
         for room, size in ((fit, processes), (batch, 1))
     )
     assert shared.steps == alone.steps
