@@ -22,7 +22,7 @@ test-core:
 test-downloads: .venv/test-ready
 	$(BIN)/pytest -m download
 
-test-servers: .venv/test-ready .venv/vllm/named .venv/ollama/bin/ollama
+test-servers: .venv/test-ready .venv/vllm/named .venv/ollama/bin/ollama .venv/langgraph/ready
 	$(PIP) --editable '.[ray]'
 	$(BIN)/pytest -m server
 
@@ -59,6 +59,13 @@ $(BIN)/python:
 .venv/vllm/named: .venv/vllm/ready
 	cd .venv/vllm/lib/python*/site-packages && mkdir -p vllm-0.32.0+cpu.dist-info && \
 		printf 'Metadata-Version: 2.4\nName: vllm\nVersion: 0.32.0+cpu\n' > vllm-0.32.0+cpu.dist-info/METADATA
+	touch $@
+
+# LangGraph's server holds back protobuf and gRPC, so it has an environment of its own.
+.venv/langgraph/ready: pyproject.toml constraints.txt | $(BIN)/python
+	$(PYTHON) -m venv .venv/langgraph
+	.venv/langgraph/bin/pip install --quiet --constraint constraints.txt --editable . \
+		'langgraph-cli[inmem]==0.4.40' langgraph-api==0.16.7
 	touch $@
 
 .venv/ollama/bin/ollama: | $(BIN)/python

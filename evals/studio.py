@@ -1,55 +1,119 @@
-"""The graphs that langgraph.json lists. They take settings as JSON, so a server can run them."""
+"""The graphs that langgraph.json lists. They run `evolve` and `evaluate` for a JSON request.
 
+Each job gets a process of its own, so it never holds up the server and can always be cancelled.
+A thread would not do, since `langgraph dev` refuses blocking calls on any thread's event loop.
+"""
+
+import asyncio
+import os
+from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any
+from functools import partial
+from pathlib import Path
+from typing import Annotated, Any
 
-from langgraph.graph import START, StateGraph
+import loky
+from langgraph.channels import EphemeralValue
+from langgraph.graph import END, START, StateGraph
+from langgraph.pregel import Pregel
+from langgraph.types import interrupt
 from pydantic import TypeAdapter
 
 from ..graphs.coevolution import coevolution_graph
 from ..graphs.optional_nodes import approve_changes
 from ..graphs.rewiring import with_node
 from ..graphs.round_state import RoundsGraph
-from ..runtime.config.settings import EvolveConfig
-from ..runtime.opening import open_run
-from ..runtime.reports import RoundReport, Run
+from ..runtime.config.settings import EvolveConfig, Settings
+from ..runtime.play.executor import _prepare_worker
+from ..traces.errors import RunStoppedError
+from ..traces.folder import RunFolder
+from . import evaluation, evolution
 from .config import EvalConfig
-from .evaluation import Evaluation, aevaluate
-from .studio_requests import requested_config, run_folder
+from .studio_requests import read_request, request_schema
 
 
 @dataclass(frozen=True)
 class Job:
-    """A request, in which `out` is the name of a run, and its result."""
+    """A request and its results. A `question` and its `answer` each last for one step."""
 
     settings: dict[str, Any] = field(default_factory=dict)
     out: str = ""
     result: Any = None
+    evolution: Any = None
+    question: Annotated[Any, EphemeralValue] = None
+    answer: Annotated[Any, EphemeralValue] = None
 
 
-def _evolving(graph: RoundsGraph) -> StateGraph[Job]:
-    rounds = graph.compile()
-
-    async def coevolution(state: Job) -> dict[str, Any]:
-        config, out = requested_config(EvolveConfig, state.settings), run_folder("out", state.out)
-        async with open_run(config, out) as arena:
-            await rounds.ainvoke({}, {"recursion_limit": 10**6}, context=arena)
-        reports = TypeAdapter(list[RoundReport]).dump_python(Run(out).rounds, mode="json")
-        return {"result": reports}
-
-    return StateGraph(Job).add_node(coevolution).add_edge(START, "coevolution")
+class _UnansweredError(Exception):
+    """Ends a job at an interrupt. The run's own checkpoint holds its place."""
 
 
-async def _evaluation(state: Job) -> dict[str, Any]:
-    config, out = requested_config(EvalConfig, state.settings), run_folder("out", state.out)
-    evaluation = await aevaluate(config, out=out)
-    return {"result": TypeAdapter(Evaluation).dump_python(evaluation, mode="json")}
+def _rounds(approving: bool) -> RoundsGraph:
+    graph = coevolution_graph()
+    return with_node(graph, approve_changes, after="skill_bank_agent") if approving else graph
 
 
-evolve = _evolving(coevolution_graph()).compile()
-evolve_with_approval = _evolving(
-    with_node(coevolution_graph(), approve_changes, after="skill_bank_agent")
-).compile()
-evaluate = (
-    StateGraph(Job).add_node("evaluation", _evaluation).add_edge(START, "evaluation").compile()
-)
+def _evolve(approving: bool, config: EvolveConfig, out: Path, answer: Any) -> dict[str, Any]:
+    unused = [answer] if answer else []
+
+    def reply(question: object) -> object:
+        # Another request may have taken the run further, to a question that this does not answer.
+        if unused and answer["question"] == question:
+            return unused.pop()["value"]
+        raise _UnansweredError(question)
+
+    try:
+        evolved = evolution.evolve(config, out, graph=_rounds(approving), on_interrupt=reply)
+    except _UnansweredError as waiting:
+        return {"question": waiting.args[0], "result": None, "evolution": None}
+    if approving and not evolved.stopped_early:  # So that either graph can add rounds later.
+        RunFolder(out).checkpoint.unlink(missing_ok=True)
+    whole = _as_json(evolved)
+    return {"result": whole["rounds"], "evolution": whole}
+
+
+def _evaluate(config: EvalConfig, out: Path, answer: None) -> dict[str, Any]:
+    return {"result": _as_json(evaluation.evaluate(config, out=out))}
+
+
+def _as_json(record: object) -> Any:
+    return TypeAdapter(type(record)).dump_python(record, mode="json")
+
+
+def _graph(name: str, kind: type[Settings], work: Callable[..., Any]) -> StateGraph[Job, None, Any]:
+    async def in_own_process(job: Job) -> Any:
+        config, out = await asyncio.to_thread(read_request, kind, job.settings, job.out)
+        pool = await asyncio.to_thread(
+            loky.ProcessPoolExecutor, 1, initializer=_prepare_worker, initargs=(os.getpid(),)
+        )
+        try:
+            running = await asyncio.to_thread(pool.submit, work, config, out, job.answer)
+            return await asyncio.shield(asyncio.wrap_future(running))
+        except RunStoppedError as error:  # The server shows the message only of built-in errors.
+            raise RuntimeError(str(error)) from error
+        finally:
+            await asyncio.to_thread(pool.shutdown, kill_workers=True)
+
+    graph = StateGraph(Job, input_schema=request_schema(kind))
+    return graph.add_node(name, in_own_process).add_edge(START, name)
+
+
+def _ask(job: Job) -> dict[str, Any]:
+    return {"answer": {"question": job.question, "value": interrupt(job.question)}}
+
+
+def _evolving(approving: bool) -> Pregel[Any, Any, Any, Any]:
+    graph = _graph("coevolution", EvolveConfig, partial(_evolve, approving))
+    if approving:
+        graph.add_node("ask", _ask).add_edge("ask", "coevolution")
+        graph.add_conditional_edges(
+            "coevolution", lambda job: job.question is not None, {True: "ask", False: END}
+        )
+    served, shown = graph.compile(), _rounds(approving)
+    shown.context_schema = None  # Live objects have no JSON schema, which the server would ask for.
+    served.nodes["coevolution"].subgraphs = [shown.compile()]
+    return served
+
+
+evolve, evolve_with_approval = _evolving(approving=False), _evolving(approving=True)
+evaluate = _graph("evaluation", EvalConfig, _evaluate).compile()

@@ -5,11 +5,11 @@ A request gives only the settings that are listed here, so a new setting is refu
 """
 
 import os
-import re
 import tomllib
-from collections.abc import Collection, Mapping
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Annotated, Any, Literal, TypeVar
+
+from pydantic import BaseModel, Field, SkipValidation, ValidationError, create_model
 
 from ..envs.registry import game_names
 from ..llm.names import NO_MODEL
@@ -28,46 +28,56 @@ _ANY_VALUE = (
     *("facts", "guard", "style", "seed", "temperature", "rollout_temperature", "arm", "bank_per"),
     *("rounds", "episodes", "validation_episodes", "test_episodes", "practice"),
 )
-_RUN_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_-]{0,63}")
+_RUN_NAME = Annotated[str, Field(pattern="^[A-Za-z0-9][A-Za-z0-9_-]{0,63}$")]
+_RESTRICTED: dict[str, Any] = {
+    "game": str,
+    "agent": Literal[COSPLAY, *DEFAULTS, *PLAIN],
+    "model": Literal[NO_MODEL],
+    "opponent": Literal[*BASELINES, "self"],
+    "options": dict[str, bool | float],  # A game may take any text for a path.
+    "from_run": _RUN_NAME,
+}
 _IN_THE_FILE = f"in the server's TOML file, which {CONFIG_VARIABLE} names."
 
 S = TypeVar("S", bound=Settings)
 
 
-def requested_config(kind: type[S], settings: object) -> S:
-    """The server's settings with the request's laid over them. Refuses any that it may not give."""
-    if not isinstance(settings, Mapping):
-        raise InputError('The request\'s settings are no object. Write them as {"rounds": 2}.')
-    server, asked = _server_settings(kind), dict(settings)
-    allowed_values = {
-        "game": [server["game"]] if "game" in server else game_names(),
-        "agent": [COSPLAY, *DEFAULTS, *PLAIN],
-        "model": [NO_MODEL],
-        "opponent": [*BASELINES, "self"],
+def request_schema(kind: type[Settings]) -> type[BaseModel]:
+    """What a request may give. It shows no defaults, which a form would send over the server's."""
+    unset = Field(default_factory=dict)
+    allowed: dict[str, Any] = {
+        key: (_RESTRICTED.get(key) or Annotated[field.rebuild_annotation(), SkipValidation], unset)
+        for key, field in kind.model_fields.items()
+        if key in (*_ANY_VALUE, *_RESTRICTED)
     }
-    for key, value in settings.items():
-        if key in allowed_values:
-            _require_among(key, value, allowed_values[key])
-        elif key == "options":
-            _check_options(value, server.get("options", {}))
-        elif key == "from_run":
-            asked[key] = run_folder(key, value)
-        elif key not in _ANY_VALUE:
-            allowed = ", ".join(sorted([*_ANY_VALUE, *allowed_values, "options", "from_run"]))
-            raise InputError(
-                f"A request may give only {allowed}. Leave out {key!r}, and set it {_IN_THE_FILE}"
-            )
-    return kind.read(merged(server, asked))
+    settings = create_model("Settings", __config__={"extra": "forbid"}, **allowed)
+    return create_model("Request", settings=(settings, unset), out=_RUN_NAME)
 
 
-def run_folder(key: str, name: object) -> Path:
-    """The folder of the run with this name, among the server's runs."""
-    if not isinstance(name, str) or not _RUN_NAME.fullmatch(name):
+def read_request(kind: type[S], settings: Any, out: str) -> tuple[S, Path]:
+    """The server's settings with the request's laid over them, and the folder of the run."""
+    try:
+        request_schema(kind).model_validate({"settings": settings, "out": out}, strict=True)
+    except ValidationError as error:
+        problem = error.errors()[0]  # Its value is not repeated, since a URL may hold a key.
         raise InputError(
-            f"In a request, {key} is the name of a run in the folder that {RUNS_VARIABLE} names. "
-            'Give up to 64 letters, digits, - and _, such as "first-try".'
-        )
-    return Path(os.environ.get(RUNS_VARIABLE) or DEFAULT_RUNS, name).expanduser()
+            f"The request does not fit the input schema at {'.'.join(map(str, problem['loc']))}: "
+            f"{problem['msg']}. Name a run with up to 64 letters, digits, - and _, and set "
+            f"whatever the schema does not allow {_IN_THE_FILE}"
+        ) from None
+    server = _server_settings(kind)
+    games = [server["game"]] if "game" in server else game_names()
+    if "game" in settings and settings["game"] not in games:
+        raise InputError(f"A request may play {', '.join(games)}. Set another game {_IN_THE_FILE}")
+    for key in settings.get("options", {}):
+        if not isinstance(server.get("options", {}).get(key), int | float):
+            raise InputError(
+                "A request may change only an option that the server sets to a number or a "
+                f"boolean. Set {key!r} under [options] {_IN_THE_FILE}"
+            )
+    runs = Path(os.environ.get(RUNS_VARIABLE) or DEFAULT_RUNS).expanduser()
+    located = {"from_run": runs / settings["from_run"]} if "from_run" in settings else {}
+    return kind.read(merged(server, {**settings, **located})), runs / out
 
 
 def _server_settings(kind: type[Settings]) -> dict[str, Any]:
@@ -84,23 +94,3 @@ def _server_settings(kind: type[Settings]) -> dict[str, Any]:
         ) from None
     others = {*EvolveConfig.model_fields, *EvalConfig.model_fields} - kind.model_fields.keys()
     return budget | {key: value for key, value in table.items() if key not in others}
-
-
-def _require_among(key: str, value: object, allowed: Collection[str]) -> None:
-    # The value is not repeated, since a URL may hold a key.
-    if value not in allowed:
-        raise InputError(
-            f"In a request, {key} is one of: {', '.join(allowed)}. Set any other {_IN_THE_FILE}"
-        )
-
-
-def _check_options(asked: object, server: Mapping[str, Any]) -> None:
-    """A game may take any text for a path, so only numbers and booleans can change."""
-    if not isinstance(asked, Mapping):
-        raise InputError('The request\'s options are no object. Write them as {"size": 4}.')
-    for key, value in asked.items():
-        if not (isinstance(value, int | float) and isinstance(server.get(key), int | float)):
-            raise InputError(
-                "A request may change only an option that the server sets to a number or a "
-                f"boolean, and only to another. Set {key!r} under [options] {_IN_THE_FILE}"
-            )

@@ -10,12 +10,11 @@ from doors import GAME
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.types import Command
 from mock_endpoint import MockEndpoint
-from pydantic import TypeAdapter
 from runs import first_option
 
 from cosplay.evals import EvalConfig, EvolveConfig
 from cosplay.graphs import Run
-from cosplay.traces import BudgetSpentError, InputError
+from cosplay.traces import InputError
 
 LISTED = json.loads((Path(__file__).parents[2] / "langgraph.json").read_text())["graphs"]
 GRAPHS = {n: getattr(import_module(p.split(":")[0]), p.split(":")[1]) for n, p in LISTED.items()}
@@ -25,6 +24,7 @@ embedder = "lexical"
 concurrency = 1
 rounds = 1
 validation_episodes = 4
+test_episodes = 2
 mining = {{ effort = 0.1, changes = 1, gate_episodes = 8 }}
 options = {{ broken = 0, log = "" }}
 """
@@ -52,11 +52,21 @@ def test_the_graphs_run_on_json_alone(configure, monkeypatch):
     thread = {"configurable": {"thread_id": "1"}}
     paused = asyncio.run(asking.ainvoke({"settings": {"episodes": 5}, "out": "run"}, thread))
     assert paused["__interrupt__"][0].value["round"] == 1
-    assert asyncio.run(asking.ainvoke(Command(resume=True), thread))["result"][1]["bank"] == 1
+    done = asyncio.run(asking.ainvoke(Command(resume=True), thread))
+    assert done["result"][1]["bank"] == 1
+    assert done["evolution"]["results"][-1]["mean"] > 30
     assert len(request("evolve", rounds=2)) == len(Run("served/run").rounds) == 3
     scores = request("evaluate", "scores", agent="follower", from_run="run", episodes=8)
     assert json.loads(json.dumps(scores))["results"][0]["mean"] > 30
-    assert "out" in TypeAdapter(asking.builder.state_schema).json_schema()["properties"]
+
+
+@pytest.mark.parametrize("graph", GRAPHS.values())
+def test_every_graph_has_the_schemas_that_a_server_asks_for(graph):
+    settings = graph.get_input_jsonschema()["$defs"]["Settings"]
+    assert settings["properties"]["episodes"]
+    assert "base_url" not in settings["properties"]
+    assert "default" not in json.dumps(settings)
+    assert not any(inner.get_context_jsonschema() for _, inner in graph.get_subgraphs())
 
 
 def test_the_model_its_key_and_the_budget_are_the_servers(configure, monkeypatch):
@@ -69,7 +79,7 @@ def test_the_model_its_key_and_the_budget_are_the_servers(configure, monkeypatch
         assert all("sesame-sesame" in key for key in server.keys)
         assert Path("runs/server/run/results.json").exists()
         configure(model + "budget_tokens = 100")
-        with pytest.raises(BudgetSpentError):
+        with pytest.raises(RuntimeError, match="budget"):
             request("evaluate", "long", episodes=50)
 
 
@@ -98,7 +108,7 @@ def test_no_request_names_a_file_a_model_or_an_address(configure):
             *({"model": name} for name in ("hf:folder", "vllm:folder", "m")),
             *({"opponent": o} for o in (f"m@{server.url}", {"model": "m", "base_url": server.url})),
             *({"options": options} for options in ({"log": "ran"}, {"log": 1}, {"rom": "x"})),
-            {"options": {"broken": "ran"}},
+            *({"options": {"broken": value}} for value in ("ran", "1", [1], None)),
             {"budget_tokens": "none"},
         ]
         for text in ("", QUICK):
