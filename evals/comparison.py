@@ -123,9 +123,7 @@ def _shown(value: object) -> object:
 
 def _side(folders: Folder | Sequence[Folder]) -> dict[Path, dict[str, Result]]:
     """By folder and game, the agent's own result."""
-    paths = [
-        Path(each) for each in ([folders] if isinstance(folders, str | os.PathLike) else folders)
-    ]
+    paths = [Path(folders)] if isinstance(folders, str | os.PathLike) else [*map(Path, folders)]
     if not paths or len({path.resolve() for path in paths}) < len(paths):
         raise InputError("Give each side one or more folders, and none of them twice.")
     return {path: _results(path) for path in paths}

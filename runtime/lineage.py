@@ -71,11 +71,18 @@ def skill_history(bank: Bank, name: str, run: Run | None = None) -> SkillHistory
         raise InputError(f"The bank is empty, so it has no {name!r}. Name another bank or version.")
     if name not in names:
         raise unknown("skill", name, names)
-    skill, cited = bank[name], bank[name].evidence.segments
+    skill = bank[name]
     if run is None:
-        return SkillHistory(skill, tuple(map(Excerpt, cited)), ())
-    excerpts = tuple(_excerpt(run, citation) for citation in cited)
-    return SkillHistory(skill, excerpts, tuple(_lineage(skill, _revisions(run, bank.version))))
+        return SkillHistory(skill, tuple(map(Excerpt, skill.evidence.segments)), ())
+    return next(skill_histories([skill], run, bank.version))
+
+
+def skill_histories(skills: Sequence[Skill], run: Run, version: int) -> Iterator[SkillHistory]:
+    """The histories of skills of one bank version, from one reading of the run's rounds."""
+    revisions = _revisions(run, version)
+    for skill in skills:
+        excerpts = tuple(_excerpt(run, citation) for citation in skill.evidence.segments)
+        yield SkillHistory(skill, excerpts, tuple(_lineage(skill, revisions)))
 
 
 def diff(run: Run, old: int, new: int) -> BankDiff:

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from typing import Self
 
 from ..envs.shapes import Label, Line, Point, Shape
-from ..traces.text import decimals
 
 _ROOM_FOR_A_ROUND, _ROOM_FOR_A_LEVEL, _INSET = 30, 48, 16
 
@@ -58,7 +57,3 @@ class Axes:
         stride = math.ceil(len(self.rounds) * _ROOM_FOR_A_ROUND / (self.right - self.left))
         for number in self.rounds[::stride]:
             yield Label(self.x(number), self.bottom + 15, str(number), 11, "muted")
-
-
-def figure(value: float, low: float | None = None, high: float | None = None) -> str:
-    return f"{value:,.{decimals(value, low, high)}f}"

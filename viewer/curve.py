@@ -7,7 +7,8 @@ from textwrap import shorten
 from ..envs.shapes import Box, Disc, Label, Line, Picture, Polygon, Shape
 from ..runtime.reports import RoundReport
 from ..traces.statistics import Estimate
-from .axes import Axes, figure
+from ..traces.text import interval, number
+from .axes import Axes
 from .summary import Summary
 
 WIDE, NARROW = (1040, 380), (360, 340)
@@ -99,7 +100,7 @@ def _tests(axes: Axes, marks: Sequence[_Mark], wide: bool) -> Iterator[Shape]:
         tip = _tip(mark.name, mark.mean, low, high, mark.source)
         yield Disc(x, y, 3.5, mark.colour, tip=tip)
         yield Label(left, height - 7, mark.name, 12, mark.colour, "start", bold=True)
-        detail = figure(mark.mean) + (f", {mark.source}" if wide else "")
+        detail = number(mark.mean) + (f", {mark.source}" if wide else "")
         yield Label(left, height + 7, detail, 11, "muted", "start")
 
 
@@ -123,9 +124,4 @@ def _heading(summary: Summary) -> Iterator[Shape]:
 
 
 def _tip(name: str, mean: float, low: float | None, high: float | None, source: str) -> str:
-    interval = (
-        "no interval"
-        if low is None or high is None
-        else f"{figure(low, low, high)} to {figure(high, low, high)}"
-    )
-    return f"{name}: {figure(mean, low, high)} ({interval}, {source})"
+    return f"{name}: {number(mean, low, high)} ({interval(low, high)}, {source})"

@@ -82,16 +82,13 @@ class _Screen:
                 length = (min(segment.stop, point + 1) - segment.start) * pitch + 0.5
                 colour = self._colours[segment.skill]
                 yield Box(_MARGIN + segment.start * pitch, height - 42, length, 8, colour)
+        note, colour = "", DIM
         if point < moves:
-            colour = self._colours[active] if active else DIM
-            yield Label(
-                _MARGIN, height - 18, _cut(active or "no skill", room / 7), 13, colour, "start"
-            )
+            note, colour = active or "no skill", self._colours[active] if active else DIM
         elif any(step.choice.calls for step in episode.steps):  # The score may be the guard's.
             share = sum(step.choice.by == "model" for step in episode.steps) / moves
-            yield Label(
-                _MARGIN, height - 18, f"The model made {share:.0%} of moves", 13, DIM, "start"
-            )
+            note = f"The model made {share:.0%} of moves"
+        yield Label(_MARGIN, height - 18, _cut(note, room / 7), 13, colour, "start")
 
 
 def _text_board(text: str) -> Picture:

@@ -57,10 +57,8 @@ class Site:
         match name.split("/"):
             case ["runs.json"]:
                 runs = list(map(_overview, self.folders))
-                shown = self.named or default_episodes([run.summary for run in runs])
-                return _json(
-                    {"runs": runs, "opening": list(map(str, shown)), "named": bool(self.named)}
-                )
+                shown = list(map(str, self.named or default_episodes([r.summary for r in runs])))
+                return _json({"runs": runs, "opening": shown, "named": bool(self.named)})
             case ["bank", run, version, "bank.json"] if _is_number(version):
                 return _json(bank_page(self._folder(run), int(version)))
             case ["uses", run, batch, "uses.json"]:
@@ -109,8 +107,7 @@ class Site:
         return self.folders[int(run)]
 
     def _located(self, run: str, batch: str, seed: str) -> Address:
-        folder = self._folder(run)
-        return _address(folder, int(run), f"{batch}/{seed}")
+        return _address(self._folder(run), int(run), f"{batch}/{seed}")
 
     def _curve(self, run: str) -> Picture:
         folder = self._folder(run)

@@ -1,14 +1,13 @@
 """One version of a run's bank: each skill with its history and use, and the rulings on changes."""
 
 from dataclasses import dataclass
-from functools import cached_property
 
-from ..runtime.lineage import SkillHistory, bank_at, skill_history
+from ..runtime.lineage import SkillHistory, bank_at, skill_histories
 from ..runtime.reports import BankReport, RoundReport, Run
 from ..skillbank.edits import CUTS
 from ..skillbank.search.gate import Ruling, Written
 from ..traces.folder import validation_batch
-from .axes import figure
+from ..traces.text import number
 from .folder import Folder
 from .uses import Uses, count_uses
 
@@ -47,27 +46,20 @@ class BankPage:
     dropped: int
 
 
-class _Snapshot(Run):
-    """A run whose rounds are read once, however many skills ask for their lineage."""
-
-    @cached_property
-    def rounds(self) -> list[RoundReport]:
-        return super().rounds
-
-
 def bank_page(folder: Folder, version: int) -> BankPage:
     for pattern in ("run.json", "banks/*.json", "rounds/*/*.json"):  # `Run` would follow a link.
         for path in folder.path.glob(pattern):
             folder.checked(path)
-    run = _Snapshot(folder.path)
-    bank, reports = bank_at(run, version), run.rounds[: version + 1]
+    run = Run(folder.path)
+    bank, rounds = bank_at(run, version), run.rounds
+    reports = rounds[: version + 1]
     searches = (folder.layout.report(report.round, "bank") for report in reports)
     # Without a validation, a bank is first played in the next round, or else in the final test.
     batches = [validation_batch(version), f"{version + 1:03}-play"]
-    batches += ["test-after"] * (version == len(run.rounds) - 1)
+    batches += ["test-after"] * (version == len(rounds) - 1)
     played = next(filter(folder.seeds().__contains__, batches), batches[0])
     return BankPage(
-        [skill_history(bank, skill.name, run) for skill in bank.skills],
+        list(skill_histories(bank.skills, run, bank.version)),
         {skill.name: skill.standing for skill in bank.skills},
         None if folder.manifest.command == "mine" else count_uses(folder, played),
         [_explained(report, ruling) for report in reports for ruling in report.trials],
@@ -98,7 +90,7 @@ def _shared_reason(ruling: Ruling) -> str:
 
 
 def _paired_reason(ruling: Ruling) -> str:
-    gain, margin, cut = ruling.gain, figure(ruling.margin), ruling.kind in CUTS
+    gain, margin, cut = ruling.gain, number(ruling.margin), ruling.kind in CUTS
     if ruling.verdict == "accepted":
         return f"It is simpler, and costs at most {margin}." if cut else "It raised the score."
     if ruling.verdict == "undecided":

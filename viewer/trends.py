@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
-from ..envs.shapes import Box, Disc, Label, Line, Picture, Shape
+from ..envs.shapes import Box, Disc, Label, Line, Picture
 from ..training.plan import AdapterReport
 from .axes import Axes
 from .summary import Summary
@@ -32,10 +32,7 @@ def trends(summary: Summary) -> Iterator[Trend]:
             adapters.setdefault((adapter.role, adapter.method), {})[report.round] = adapter
     for (role, method), reports in adapters.items():
         measure, unit = _MEASURES[method]
-        used, seen = (
-            sum(counts)
-            for counts in zip(*((r.used, r.seen) for r in reports.values()), strict=True)
-        )
+        used, seen = sum(r.used for r in reports.values()), sum(r.seen for r in reports.values())
         picture = _training(rounds[1:], reports)
         note = f"Held-out {measure}. " * bool(picture) + f"Trained on {used} of {seen} {unit}."
         yield Trend(f"{role} adapter, {method.upper()}", note, picture)
@@ -44,10 +41,7 @@ def trends(summary: Summary) -> Iterator[Trend]:
 def _sizes(rounds: range, sizes: Mapping[int, int]) -> Picture:
     axes = Axes.around(_EDGES, rounds, [0, *sizes.values()], finest=1)
     half = min(12, 0.35 * (axes.right - axes.left) / len(rounds))
-    shapes: list[Shape] = [
-        *axes.shapes(),
-        Label(_WIDTH / 2 + 20, _HEIGHT - 8, "Round", 11, "muted"),
-    ]
+    shapes = [*axes.shapes(), Label(_WIDTH / 2 + 20, _HEIGHT - 8, "Round", 11, "muted")]
     for number, size in sizes.items():
         x, y = axes.at(number, size)
         shapes.append(Box(x - half, y, 2 * half, axes.bottom - y, "accent", min(3, half)))
@@ -60,12 +54,9 @@ def _training(rounds: range, reports: Mapping[int, AdapterReport]) -> Picture | 
     if not values:
         return None
     axes, y = Axes.around(_EDGES, rounds, values), _HEIGHT - 8
-    shapes: list[Shape] = [*axes.shapes(), Label(axes.left, y, "Round", 11, "muted", "start")]
-    shapes += [
-        Disc(200, y, 3.5, "card", "muted", 1.5),
-        Label(209, y, "before", 11, "muted", "start"),
-    ]
-    shapes += [Disc(268, y, 4, "accent"), Label(277, y, "after", 11, "muted", "start")]
+    shapes = [*axes.shapes(), Disc(200, y, 3.5, "card", "muted", 1.5), Disc(268, y, 4, "accent")]
+    captions = {"Round": axes.left, "before": 209, "after": 277}
+    shapes += [Label(x, y, text, 11, "muted", "start") for text, x in captions.items()]
     for number, report in reports.items():
         before, after = report.before, report.after
         if before is not None and after is not None:

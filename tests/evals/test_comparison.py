@@ -1,5 +1,6 @@
 import json
 import shutil
+from functools import cache
 
 import numpy as np
 import pytest
@@ -33,7 +34,9 @@ def false_alarms(draw, wins=False):
 @pytest.mark.parametrize("kind", SCORES)
 def test_intervals_cover_the_truth_about_95_times_in_100(kind, episodes):
     (draw, truth), rng = SCORES[kind], np.random.default_rng(0)
-    found = [estimate_score(draw(rng, episodes).tolist(), kind == "wins") for _ in range(SIMULATED)]
+    estimate = cache(estimate_score)  # Samples of wins recur, once they are sorted.
+    samples = (tuple(sorted(draw(rng, episodes).tolist())) for _ in range(SIMULATED))
+    found = [estimate(sample, kind == "wins") for sample in samples]
     covered = sum(each.low <= truth <= each.high for each in found) / SIMULATED
     print(f"coverage, {kind}, n={episodes}: {covered:.1%}")
     assert 0.92 < covered < 0.97
@@ -130,6 +133,13 @@ def test_what_cannot_be_compared_is_refused_with_the_reason(folders, second, say
 def test_the_folders_of_a_side_must_be_of_one_agent(folders):
     with pytest.raises(InputError, match="runs may differ only in seed"):
         compare(sorted(folders.glob("learned-*")), [folders / "first", folders / "nearby"])
+
+
+def test_a_run_without_a_game_is_refused(folders, tmp_path):
+    manifest = shutil.copytree(folders / "random", tmp_path / "task") / "run.json"
+    manifest.write_text(manifest.read_text().replace('"eval"', '"learn"'))
+    with pytest.raises(InputError, match="no scores in a game"):
+        compare(folders / "random", manifest.parent)
 
 
 def test_an_edited_game_is_another_game(tmp_path):

@@ -70,13 +70,17 @@ def test_one_round_trains_all_five_adapters(five):
     assert len(set(digests(five.run).values())) == 5
 
 
-def test_a_banks_groups_pile_up_until_there_are_enough(rooms, five, tmp_path):
+def test_a_trainer_follows_a_live_run_whose_groups_pile_up_until_enough(rooms, five, tmp_path):
+    class StartsTrainer(Listener):
+        def started(self, run):
+            self.trainer = thread.submit(train, run, follow=True)
+
     [once] = [a for a in five.rounds[1].training if a.role == "segment"]
-    patient = rooms(rounds=2, training={"fewest_groups": once.used + 2})
-    first, second = (
-        next(a for a in report.training if a.role == "segment")
-        for report in evolve(patient, tmp_path).rounds[1:]
-    )
+    patient = rooms(rounds=2, train_elsewhere=True, training={"fewest_groups": once.used + 2})
+    with ThreadPoolExecutor(1) as thread:
+        rounds = evolve(patient, tmp_path, progress=(listener := StartsTrainer())).rounds[1:]
+    assert listener.trainer.result().rounds == {r.round: list(r.training) for r in rounds}
+    first, second = (next(a for a in r.training if a.role == "segment") for r in rounds)
     assert (first.used, first.published, second.published) == (0, False, True)
     assert first.skipped["waiting for more"] >= once.used
     assert second.seen == first.seen + len(logged(tmp_path, "segment", 2))
@@ -206,20 +210,6 @@ def test_another_machine_trains_from_the_logs_alone(rooms, five, tiny_model, tmp
     shutil.copytree(there, here, dirs_exist_ok=True)
     assert evolve(rooms(train_elsewhere=True), here).rounds == five.rounds
     assert digests(here) == digests(five.run)
-
-
-def test_a_trainer_follows_a_live_run(config, tmp_path):
-    class Herald(Listener):
-        def started(self, run):
-            self.trainer = thread.submit(train, run, follow=True)
-
-    with ThreadPoolExecutor(1) as thread:
-        evolution = evolve(
-            config(rounds=2, train_elsewhere=True), tmp_path, progress=(herald := Herald())
-        )
-    assert herald.trainer.result().rounds == {
-        r.round: list(r.training) for r in evolution.rounds[1:]
-    }
 
 
 def test_a_finished_run_is_trained_again_and_left_alone(five, tmp_path):

@@ -6,6 +6,8 @@ import pytest
 from doors import quick
 
 from cosplay.evals import EvolveConfig, evolve
+from cosplay.runtime.reports import RoundReport
+from cosplay.runtime.tracking import metrics
 
 
 @pytest.fixture
@@ -28,6 +30,11 @@ def tracked(folder, rounds=1):
 
 def logged(folder):
     return b"".join(log.read_bytes() for log in folder.glob("wandb/offline-run-*/*.wandb"))
+
+
+def test_a_round_without_validation_logs_no_score():
+    report = RoundReport(1, None, {}, None, kept=True, bank=1)
+    assert metrics(report, 2, []) == {"bank/skills": 2, "bank/accepted": 0}
 
 
 def test_a_run_that_the_caller_has_open_is_left_alone(wandb, tmp_path, monkeypatch):
