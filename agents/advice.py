@@ -21,11 +21,6 @@ async def other_advice(
     return [skill for skill in skills if skill in shown]
 
 
-def advice_by_priority(bank: Bank, active: Skill, view: View, sampler: Sampler) -> list[Skill]:
-    """`other_advice` for a caller that has no store."""
-    return _fitting(_candidates(bank, active, view), sampler)
-
-
 def _candidates(bank: Bank, active: Skill | None, view: View) -> list[Skill]:
     """Mined skills exclude each other, so only the first speaks, and only beside prose."""
     if active is None:

@@ -10,13 +10,15 @@ from langchain_core.tools import BaseTool, tool
 from langgraph.prebuilt import InjectedState
 
 from ..skillbank.conditions import Comparison, MoveCondition
-from ..skillbank.edits import advice
 from ..skillbank.files import read_bank
 from ..skillbank.lint import mistakes
+from ..skillbank.naming import advice
 from ..skillbank.skill import Bank, PlanStep, Skill
 from ..traces.errors import InputError
-from ..traces.records import Facts, Move, View, spelled
-from .transcripts import ADVICE, ANSWER, FactsOf, facts_in, succeeded
+from ..traces.records import TEXT, Facts, Move, View, spelled
+from .transcripts import ADVICE, ANSWER, FactsOf, facts_in, succeeded, view_of
+
+MOST_CHARACTERS = 2_400
 
 
 class Coach:
@@ -27,7 +29,7 @@ class Coach:
         self._facts, self._calls = facts, _calls_named(self.bank)
         self._needed = {
             test.fact for skill in self.bank.skills for test in (*skill.requires, *skill.abort)
-        }
+        } - {TEXT}
         if facts is None:
             self._check(usual := facts_in([], None))
             if missing := self._needed - usual.keys():
@@ -36,20 +38,26 @@ class Coach:
                 )
 
     def advice(self, messages: Sequence[Any]) -> str:
-        """What the first skill that applies says to do next, or an empty string."""
+        """What the skills that apply say to do next, or an empty string.
+
+        Tips add up, in priority order and within a budget. Mined skills are exclusive rules, so
+        only the first of them speaks.
+        """
         messages = convert_to_messages(messages)
-        self._check(facts := facts_in(messages, self._facts))
+        view = view_of(messages, self._facts)
+        self._check(facts := view.facts)
         if missing := self._needed - facts.keys():
             warnings.warn(
                 f"facts(messages) gave no {min(missing)!r}, so the skills that need it do not "
                 "apply. Return each fact that was mined every time, if only as 'unknown'.",
                 stacklevel=2,
             )
-        skill = next(self.bank.applicable(facts), None)
-        if skill is None or _is_done(skill, messages):
-            return ""
-        steps = map(_in_words, skill.plan)
-        return f"Advice from earlier tasks: {' Then: '.join(steps)}"
+        skills = list(self.bank.applicable(view.known))
+        overruled = [skill for skill in skills if skill.mined][1:]
+        due = (s for s in skills if s not in overruled and not _is_done(s, messages))
+        tips = [" Then: ".join(map(_in_words, skill.plan)) for skill in due]
+        fitting = [tip for n, tip in enumerate(tips) if len("".join(tips[:n])) < MOST_CHARACTERS]
+        return "Advice from earlier tasks: " + "\n".join(fitting) if fitting else ""
 
     def node(self, state: Any) -> dict[str, list[BaseMessage]]:
         """Run before the model. It puts the advice last in `messages`, and takes out the old."""
@@ -70,7 +78,7 @@ class Coach:
         return recall
 
     def _check(self, facts: Facts) -> None:
-        """Refuse a certain slip. A fact's type may differ from task to task, so that only warns."""
+        """Refuse a certain mistake. A fact's type may differ by task, so that only warns."""
         for mistake in mistakes(self.bank, [View("", facts, self._calls)]):
             if mistake.certain and mistake.kind != "type":
                 raise InputError(mistake.message)

@@ -12,9 +12,9 @@ from random import Random
 from typing import Literal
 
 from ..llm.model import ModelError
-from ..skillbank.edits import Edit
+from ..skillbank.edits import Candidate
 from ..skillbank.evidence.contracts import Instances
-from ..skillbank.evidence.segments import Stretch
+from ..skillbank.evidence.segments import Decoded
 from ..skillbank.skill import Skill
 from ..traces.records import Call
 from ..traces.seeds import derive
@@ -29,24 +29,24 @@ DOUBTS_ASKED = 3
 @dataclass(slots=True)
 class Curator:
     sampler: Sampler | None
-    brief: BankContext
+    context: BankContext
     seed: int
     calls: list[Call] = field(default_factory=list)
     warn: Callable[[str], None] = lambda message: None
 
-    async def label(self, stretches: Sequence[Stretch]) -> list[Stretch]:
-        """Settle the commonest doubts between labels, each for all the stretches that share it."""
+    async def label(self, segments: Sequence[Decoded]) -> list[Decoded]:
+        """Settle the commonest doubts between labels, each for all the segments that share it."""
         doubts = [
-            (s, frozenset({s.skill, *s.rivals[: SHORTLIST - 1]})) for s in stretches if s.rivals
+            (s, frozenset({s.skill, *s.rivals[: SHORTLIST - 1]})) for s in segments if s.rivals
         ]
         labelled = []
         for doubt, _ in Counter(doubt for _, doubt in doubts).most_common(DOUBTS_ASKED):
-            alike = [stretch for stretch, own in doubts if own == doubt]
-            example = max(alike, key=lambda stretch: len(stretch.steps))
+            alike = [segment for segment, own in doubts if own == doubt]
+            example = max(alike, key=lambda segment: len(segment.steps))
             labels = sorted(doubt, key=lambda name: name or "~")
-            option = await self._ask(bank_prompts.segment(self.brief, example, labels))
+            option = await self._ask(bank_prompts.labelling(self.context, example, labels))
             if option is not None:
-                labelled += [replace(stretch, skill=labels[option]) for stretch in alike]
+                labelled += [replace(segment, skill=labels[option]) for segment in alike]
         return labelled
 
     async def contract(self, instances: Instances) -> Skill:
@@ -55,13 +55,13 @@ class Curator:
         contracts = instances.candidates() or [skill.ensures]
         option = None
         if len(contracts) > 1:
-            option = await self._ask(bank_prompts.contract(self.brief, skill, contracts))
+            option = await self._ask(bank_prompts.contract(self.context, skill, contracts))
         return instances.verified(contracts[option or 0])
 
-    async def judge(self, finalists: Sequence[Edit]) -> Edit | Literal["defer", "veto"]:
+    async def judge(self, finalists: Sequence[Candidate]) -> Candidate | Literal["defer", "veto"]:
         """Approve one of the finalists, which come best first, for the gate."""
         shown = Random(self.seed).sample(finalists, len(finalists))
-        question = bank_prompts.curation(self.brief, shown)
+        question = bank_prompts.curation(self.context, shown)
         option = await self._ask(question) if len(question.options) > 1 else None
         if option is None:
             return finalists[0]

@@ -107,7 +107,7 @@ def _brief(situation: Situation, task: str = "") -> Prompt:
     facts = view.facts | {name: view.remembered[name] for name in wanted if name in view.remembered}
     state = in_words(facts).replace("_", " ") or view.text
     others = [wording.advice_line(skill, "brief") for skill in situation.advice]
-    advice = "\n".join(filter(None, [step and wording.briefly(step), *others]))
+    advice = "\n".join(filter(None, [wording.briefly(step) if step else "", *others]))
     room = wording.room(situation.budget, advice, task)
     # The skill comes first: it changes least, so its tokens are shared between calls.
     lines = [advice, wording.clipped(state, room), task]

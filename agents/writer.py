@@ -1,108 +1,128 @@
-"""A capable model writes skills of its own. What it writes is parsed and checked, never run."""
+"""The writer: a capable model reads the agent's losses, writes changes, and revises them.
 
-import json
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import replace
-from typing import Any
+What is free to find out goes back to it at once. Nothing that it writes is dropped in silence: a
+skill becomes a candidate, or is returned with the reason.
+"""
 
-from pydantic import ValidationError
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from statistics import fmean
+from typing import ClassVar
 
-from ..skillbank.edits import SPAN, slug
-from ..skillbank.evidence.vocabulary import columns
-from ..skillbank.lint import mistakes
-from ..skillbank.skill import Bank, Skill
-from ..traces.errors import InputError
-from ..traces.records import Call, Episode, View
+from ..llm.model import ModelError
+from ..skillbank.edits import Candidate
+from ..skillbank.search.archive import Written
+from ..skillbank.search.interfaces import Evidence, Follower, Phase, Proposal, Proposer, flat
+from ..skillbank.search.policy import FEWEST_SEEDS
+from ..skillbank.skill import Skill
+from ..traces.errors import BudgetSpentError
+from ..traces.records import Call, Episode
 from ..traces.seeds import derive
-from ..traces.storage import explain
-from . import bank_prompts
-from .bank_prompts import MOST_WRITTEN, BankContext
+from ..traces.statistics import estimate, paired
+from . import wording, writer_prompts
+from .drafts import read_changes
 from .sampler import Sampler
 
-MAX_REPLY = 50_000
-_LISTS = ("requires", "plan", "move", "ensures", "abort")
+MOST_CALLS = 3
+REPLY_SHARE = 0.25
+"""Of the prompt, which is kept for showing the writer its own reply and the checks."""
 
 
-async def write_skills(
-    sampler: Sampler,
-    brief: BankContext,
-    episodes: Sequence[Episode],
-    failed: Sequence[str],
-    seed: int,
-) -> tuple[list[Skill], list[Call]]:
-    """The usable skills in the model's reply. If there are none, it is told why and asked again."""
-    views = [step.view for episode in episodes for step in episode.steps]
-    glossary = {
-        "State facts": columns(view.facts for view in views),
-        "Move facts": columns(move.facts for view in views for move in view.moves),
-    }
-    calls, complaint = [], ""
-    for attempt in range(2):
-        prompt = bank_prompts.writing(brief, episodes, glossary, failed, complaint)
-        text, call = await sampler.compose("contract", prompt, derive(seed, attempt))
-        skills, complaint = read_skills(text, views)
-        calls.append(replace(call, readable=not complaint))
-        if not complaint:
-            break
-    return skills, calls
+@dataclass(frozen=True, slots=True)
+class Writer(Proposer):
+    """Writes for the task of this `name` and these `rules`.
+
+    Unless a model plays, only conditions count. `by` names the facts that tell kinds of case apart.
+    """
+
+    sampler: Sampler
+    name: str
+    rules: str
+    warn: Callable[[str], None]
+    model_plays: bool = True
+    follower: Follower | None = None
+    by: Sequence[str] = ()
+    phase: ClassVar[Phase] = "written"
+
+    async def propose(self, evidence: Evidence) -> Proposal:
+        """One call to write, and one to revise. A third is made only if the revision has errors."""
+        episodes = flat(evidence.played) or evidence.episodes
+        prompts = writer_prompts
+        player = prompts.PLAYED_BY_A_MODEL if self.model_plays else prompts.PLAYED_BY_THE_FOLLOWER
+        system = prompts.system(self.name, self.rules, player)
+        room = wording.room(self.sampler.max_prompt_tokens, system)
+        kept = int(room * REPLY_SHARE)
+        findings = prompts.findings(evidence.bank, evidence.archive, episodes, self.by, room - kept)
+        prompt, calls = prompts.first(system, findings), list[Call]()
+        candidates, returned = list[Candidate](), list[Written]()
+        while episodes and len(calls) < MOST_CALLS:
+            seed = derive(evidence.seed, evidence.round, "writer", len(calls))
+            try:
+                text, call = await self.sampler.compose("contract", prompt, seed)
+            except (ModelError, BudgetSpentError) as error:
+                self.warn(f"A call to the writer failed, so the round goes on without it. {error}")
+                break
+            read, errors = self._read(text, evidence)
+            is_empty, keeps = text.rstrip("`\n ").endswith("[]"), bool(calls) and "KEEP" in text
+            calls.append(replace(call, readable=bool(read) or is_empty or keeps))
+            if read or errors or is_empty:
+                returned += _withdrawn(candidates, read)
+                candidates, returned = read, returned + errors
+            if is_empty or (len(calls) > 1 and not errors):
+                break
+            checks = [f"- {error.name} cannot be used: {error.detail}" for error in errors]
+            checks += await self._checks(read, evidence, episodes)
+            checks = checks or ["- The reply held no JSON object with a name and a plan."]
+            prompt = prompts.second(system, findings, wording.clipped(text, kept * 2 // 3), checks)
+        names = {name for candidate in candidates for name in candidate.names}
+        last_word = {back.name: back for back in returned if back.name not in names}
+        return Proposal(candidates, list(last_word.values()), calls)
+
+    def _read(self, text: str, evidence: Evidence) -> tuple[list[Candidate], list[Written]]:
+        episodes = [*evidence.episodes, *flat(evidence.played)]
+        views = [step.view for episode in episodes for step in episode.steps]
+        read, errors = read_changes(text, evidence.bank, views)
+        for candidate in [] if self.model_plays else list(read):
+            if not candidate.shrinks and not candidate.has_conditions:
+                reason = "The program that plays reads no words. Give its steps `move` conditions."
+                errors += [Written(name, "returned", reason) for name in candidate.names]
+                read.remove(candidate)
+        return read, errors
+
+    async def _checks(
+        self, candidates: Sequence[Candidate], evidence: Evidence, episodes: Sequence[Episode]
+    ) -> list[str]:
+        """How often each trigger fires in the agent's episodes, and what the follower scores."""
+        checks = [
+            f"- {edit.skill.name} ({edit.kind}): {_firing(edit.skill, episodes)}"
+            for candidate in candidates
+            for edit in candidate.edits
+        ]
+        if self.follower and (playable := [each for each in candidates if each.has_conditions]):
+            banks = [evidence.bank, *(candidate.bank for candidate in playable)]
+            old, *new = await self.follower.scores(banks, evidence.seeds("screen")[:FEWEST_SEEDS])
+            score = fmean(old.scores.values() or [0])
+            for candidate, scores in zip(playable, new, strict=True):
+                gaps = paired(old.scores, scores.scores)
+                gain = estimate(gaps or [0])
+                spread = f" ± {gain.high - gain.mean:.3g}" if gain.high else ""
+                checks.append(
+                    f"- {', '.join(candidate.names)}: following the conditions alone gains "
+                    f"{gain.mean:+.3g}{spread} on a score of {score:.3g}, "
+                    f"in {len(gaps)} games that finished."
+                )
+        return checks
 
 
-def read_skills(text: str, views: Sequence[View]) -> tuple[list[Skill], str]:
-    """The skills that make sense in these views or, if there are none, the first reason why."""
-    skills, complaints = [], []
-    for written in _objects(text[:MAX_REPLY]):
-        try:
-            skills.append(_grounded(Skill.model_validate(_tidied(written)), views))
-        except ValidationError as error:
-            complaints.append(explain(error))
-        except InputError as error:
-            complaints.append(str(error))
-    if skills or text.strip().strip("`json\n") == "[]":
-        return skills[-MOST_WRITTEN:], ""
-    return [], next(iter(complaints), "It held no JSON object with a name and a plan.")
+def _withdrawn(earlier: Sequence[Candidate], later: Sequence[Candidate]) -> list[Written]:
+    kept = {name for candidate in later for name in candidate.names}
+    left_out = (name for candidate in earlier for name in candidate.names if name not in kept)
+    return [Written(name, "returned", "Your revision left it out.") for name in left_out]
 
 
-def _objects(text: str) -> Iterator[dict[str, Any]]:
-    """Each JSON object that looks like a skill, whatever prose, fences or lists surround it."""
-    decoder, start = json.JSONDecoder(), text.find("{")
-    while start >= 0:
-        try:
-            found, end = decoder.raw_decode(text, start)
-        except (ValueError, RecursionError):
-            found = {}
-        if "name" in found and "plan" in found:
-            yield found
-        else:
-            end = start + 1
-        start = text.find("{", end)
-
-
-def _tidied(written: Mapping[str, Any]) -> dict[str, Any]:
-    """Forgives the usual slips. Evidence and lineage are not the model's to write."""
-    fields = _given(written, "summary", "requires", "plan", "ensures", "abort")
-    steps = (step if isinstance(step, dict) else {"say": step} for step in fields.get("plan", ()))
-    plan = [_given(step, "say", "move", "repeat") for step in steps]
-    if len(plan) == 1:
-        plan = [{"repeat": SPAN} | plan[0]]
-    return {"name": slug(str(written["name"])), "summary": ""} | fields | {"plan": plan}
-
-
-def _given(written: Mapping[str, Any], *keys: str) -> dict[str, Any]:
-    """The keys that have a value, with a lone item made the list that it should have been."""
-    return {
-        key: [value] if key in _LISTS and not isinstance(value, list) else value
-        for key in keys
-        if (value := written.get(key)) is not None
-    }
-
-
-def _grounded(skill: Skill, views: Sequence[View]) -> Skill:
-    if not any(step.say or step.move for step in skill.plan):
-        raise InputError(f"The plan of {skill.name} has neither `say` nor `move`.")
-    # The model saw only these episodes, so a fact that is not in them is made up.
-    for mistake in mistakes(Bank(skills=(skill,)), views):
-        if mistake.kind != "unseen value":
-            raise InputError(mistake.message)
-    if not any(skill.applies(view.known) for view in views):
-        raise InputError(f"{skill.name} would have applied in none of the episodes.")
-    return skill
+def _firing(skill: Skill, episodes: Sequence[Episode]) -> str:
+    fires = [[skill.applies(step.view.known) for step in e.steps] for e in episodes]
+    scores = [e.score or 0 for e, fired in zip(episodes, fires, strict=True) if any(fired)]
+    mean = f", whose mean score was {fmean(scores):.3g}" if scores else ""
+    moves = f"{sum(map(sum, fires))} of {sum(map(len, fires))} moves"
+    return f"it applies at {moves}, in {len(scores)} of {len(episodes)} episodes{mean}."

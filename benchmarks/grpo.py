@@ -11,7 +11,6 @@ import asyncio
 import os
 import sys
 from itertools import count, islice
-from pathlib import Path
 from random import Random
 
 import numpy as np
@@ -23,11 +22,11 @@ from trl.trainer.grpo_trainer import GRPOTrainer
 from cosplay.agents.sampler import Sampler
 from cosplay.llm.local.embedded import Embedded
 from cosplay.runtime.config.presets import PRESETS
-from cosplay.training.adapter import Apprentice
+from cosplay.training.adapter import TrainableAdapter
 from cosplay.training.data.decision_points import logged
 from cosplay.training.data.groups import Scoring, action_group, reward_scale
 from cosplay.training.grpo import LoggedGroupTrainer
-from cosplay.training.plan import Course, Training
+from cosplay.training.plan import Training, TrainingJob
 
 PLAN = Training(**PRESETS["small"]["training"])
 
@@ -59,11 +58,11 @@ def groups():
 
 def step(kind, batch):
     """The user and system seconds that one optimizer step takes, and its gradient."""
-    apprentice = Apprentice(Course("action", "grpo", MODEL, (), PLAN, None, Path(), seed=0))
-    for name, weight in apprentice.model.named_parameters():
+    adapter = TrainableAdapter(TrainingJob("action", "grpo", MODEL, (1,), None, PLAN, seed=0))
+    for name, weight in adapter.model.named_parameters():
         if "lora_B" in name:  # Not the usual zero start, at which half of the gradients vanish.
             torch.nn.init.normal_(weight, std=0.01)
-    trainer = kind(apprentice, batch)
+    trainer = kind(adapter, batch)
     trainer.args.max_grad_norm = 0  # Clipping would hide a difference of scale.
     trainer.remove_callback(PrinterCallback)
     trainer.add_callback(recorded := Gradients())

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from ..graphs.offline_mining import Mined, mine
+from ..graphs import Mined, mine
 from ..runtime import lineage
 from ..runtime.reports import Run
 from ..skillbank.agent_skills import export_agent_skills

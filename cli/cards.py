@@ -7,9 +7,9 @@ from rich.console import Group, RenderableType
 from rich.panel import Panel
 from rich.table import Table
 
-from ..graphs.offline_mining import Mined
+from ..graphs import Mined
 from ..runtime.lineage import BankDiff, Excerpt, Revision, SkillHistory
-from ..skillbank import Bank, Skill, edits
+from ..skillbank import Bank, Skill, naming
 from ..traces.text import number
 from .display import render, text, with_interval
 
@@ -80,7 +80,7 @@ def _rows(skill: Skill) -> list[_Row]:
     rows = [("summary", skill.summary), ("requires", _listed(skill.requires) or "nothing")]
     for step in skill.plan:
         # Mined prose only spells out the conditions.
-        say = "" if step.move and step.say == edits.advice(step.move) else step.say
+        say = "" if step.move and step.say == naming.advice(step.move) else step.say
         advice = "\n".join(filter(None, [say, _listed(step.move)])) or "any move"
         rows.append(("plan", advice + (f" (for {step.repeat} moves)" if step.repeat > 1 else "")))
     rows += [("ensures", _listed(skill.ensures)), ("abort", _listed(skill.abort))]

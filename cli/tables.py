@@ -8,9 +8,9 @@ from rich.text import Text
 from ..envs.catalogue import Catalogue
 from ..evals import Ablation, Comparison, Evaluation, Evolution, Result, Trained
 from ..evals.checking import Checkup
-from ..evals.results import Difference
 from ..llm.api.probes import Finding
 from ..runtime.reports import RoundReport
+from ..runtime.results import Difference
 from ..traces.text import interval, number
 from ..training.plan import AdapterReport
 from .cards import bank_cards

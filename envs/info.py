@@ -10,7 +10,7 @@ import numpy as np
 from ..traces.errors import InputError
 from ..traces.records import Facts, Move, View
 
-MAX_MOVES, MAX_TEXT = 2_000, 200_000
+MAX_MOVES, MAX_TEXT, MAX_EXCERPT = 2_000, 200_000, 4_000
 _FLOAT_BITS = 1023
 
 
@@ -108,3 +108,9 @@ def _read_move(move: Any, index: int) -> Move:
 
 def _field(move: int | None) -> str:
     return 'info["facts"]' if move is None else f'info["moves"][{move}]["facts"]'
+
+
+def excerpt(words: object) -> str:
+    """Closing words or feedback as text that can be stored, without the middle of a long one."""
+    text, half = str(words).encode(errors="replace").decode(), MAX_EXCERPT // 2
+    return text if len(text) <= MAX_EXCERPT else f"{text[:half]}[...]{text[-half:]}"

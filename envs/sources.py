@@ -137,7 +137,7 @@ def _places(name: str, home: Path) -> tuple[Path, ...]:
     if spec is None:  # An editable install may have a finder of its own.
         with suppress(ValueError):  # A module that was made in memory has no spec.
             spec = find_spec(name)
-    places = (spec.submodule_search_locations or [spec.origin]) if spec else ()
+    places = (spec.submodule_search_locations or [spec.origin or ""]) if spec else ()
     return tuple(Path(place) for place in places if place)
 
 

@@ -13,10 +13,11 @@ from gymnasium.utils import EzPickle
 from ..traces.errors import CosplayError, described
 from ..traces.records import Action, Episode, Facts, GameSpec, Turn, View
 from ..traces.secrets import redacted
-from .info import GameError, is_finite, read_facts, read_view
+from .info import GameError, excerpt, is_finite, read_facts, read_view
 from .registry import make, short_name
 
 MAX_TURNS = 20_000
+MOST_FEEDBACK = 12
 
 _PER_SEAT = ("rewards", "terminations", "truncations", "infos")
 
@@ -39,6 +40,7 @@ class Traits:
     shows_all: bool
     version: str
     win_or_lose: bool
+    episode_cost: float = 0.0
 
 
 class Table:
@@ -55,6 +57,8 @@ class Table:
         self.turns: list[Turn] = []
         self.earned = dict.fromkeys(self.seats, 0.0)
         self.final_facts: dict[str, Facts] = {}
+        self.final_text: dict[str, str] = {}
+        self.feedback: dict[str, list[str]] = {seat: [] for seat in self.seats}
         self._scores: dict[str, float] = {}
         self._pays = False
         self._futures: dict[int, int] = {}  # By turn, so that a replay can reseed likewise.
@@ -65,6 +69,8 @@ class Table:
     @cached_property
     def traits(self) -> Traits:
         metadata = getattr(self._env, "metadata", {})
+        if not is_finite(cost := metadata.get("episode_cost", 0)) or cost < 0:
+            raise self._fault(f'metadata["episode_cost"] is {cost!r}. Make it a price, as in 0.02.')
         return Traits(
             name=str(metadata.get("name", short_name(self.spec.name))),
             rules=str(metadata.get("rules", "")),
@@ -76,6 +82,7 @@ class Table:
             shows_all=bool(metadata.get("shows_all")),
             version=str(metadata.get("version", 1)),
             win_or_lose=self._win_or_lose,
+            episode_cost=float(cost),
         )
 
     def play(self, turn: Turn) -> None:
@@ -176,6 +183,7 @@ class Table:
                 if not (env.terminations[self.seat] or env.truncations[self.seat]):
                     self.over = False
                     self.view = read_view(env.infos.get(self.seat))
+                    self._read_feedback(self.seat, env.infos[self.seat])
                     if self.view.speech and not hasattr(env, "speak"):
                         raise GameError('info["speech"] is set. Add a `speak(words)` method.')
                     return
@@ -188,12 +196,19 @@ class Table:
     def _read_last_info(self, seat: str) -> None:
         info = self._env.infos.get(seat) or {}
         self.final_facts[seat] = read_facts(info.get("facts", {}))
+        self.final_text[seat] = excerpt(info.get("text") or "")
+        self._read_feedback(seat, info)
         if "score" in info:
             if not is_finite(info["score"]):
                 raise GameError(f'info["score"] is {info["score"]!r}. Make it a finite number.')
             self._scores[seat] = float(info["score"])
             if not self._pays:  # Learning goes by rewards, so the score serves as the only one.
                 self.earned[seat] = self._scores[seat]
+
+    def _read_feedback(self, seat: str, info: Mapping[str, Any]) -> None:
+        kept = self.feedback[seat]
+        if (words := info.get("feedback")) and (text := excerpt(words)) not in kept:
+            kept[MOST_FEEDBACK - 1 :] = [text]
 
     def _check_scores(self) -> None:
         for seat in self.seats if self._win_or_lose else ():

@@ -1,6 +1,7 @@
 """The whole jobs, such as evolving and evaluating, and their results."""
 
 from ..runtime.config.settings import EvolveConfig
+from ..runtime.results import Result
 from .ablation import Ablation, ablate
 from .checking import Checkup, check
 from .comparison import Comparison, compare
@@ -8,7 +9,6 @@ from .config import EvalConfig
 from .evaluation import Evaluation, aevaluate, evaluate
 from .evolution import Evolution, aevolve, evolve
 from .forecasting import Forecast, forecast
-from .results import Result
 from .suites import Suite, suite
 from .training import Trained, train
 

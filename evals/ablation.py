@@ -14,6 +14,7 @@ from ..runtime.play.arena import Arena
 from ..runtime.play.jobs import Player
 from ..runtime.progress import Progress
 from ..runtime.reports import Run
+from ..runtime.results import Difference, Result
 from ..runtime.sync import run_sync
 from ..skillbank.skill import Bank
 from ..traces.errors import InputError
@@ -23,7 +24,6 @@ from .arenas import opened
 from .config import EvalConfig, completed
 from .gaps import difference
 from .measuring import MODEL_EPISODES, controls, free_episodes, measure
-from .results import Difference, Result
 from .sheets import write_sheets
 
 

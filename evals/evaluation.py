@@ -12,6 +12,7 @@ from ..runtime.play.executor import each
 from ..runtime.play.jobs import Player
 from ..runtime.progress import Progress
 from ..runtime.reports import Run
+from ..runtime.results import Result
 from ..runtime.sync import run_sync
 from ..skillbank.skill import Bank
 from ..traces.errors import InputError
@@ -21,7 +22,6 @@ from ..traces.storage import save
 from .arenas import opened
 from .config import EvalConfig, completed
 from .measuring import MODEL_EPISODES, controls, free_episodes, measure, practised
-from .results import Result
 from .sheets import write_sheets
 from .suites import Suite
 

@@ -15,6 +15,7 @@ from ..runtime.play.diagnostics import EpisodesFailedError
 from ..runtime.play.jobs import Player
 from ..runtime.progress import Progress
 from ..runtime.reports import RoundReport, Run
+from ..runtime.results import Difference, Result
 from ..runtime.sync import run_sync
 from ..skillbank.skill import Bank
 from ..traces.errors import BudgetSpentError
@@ -22,17 +23,18 @@ from ..traces.records import Usage
 from ..traces.storage import load, save
 from .gaps import difference
 from .measuring import controls, free_episodes, measure
-from .results import Difference, Result
 from .sheets import write_sheets
 
 BEFORE, AFTER = "agent before", "agent after"
 UNTRAINED, TRAINED = "untrained, guard off", "trained, guard off"
 BANKLESS = "trained, no bank"
+FOLLOWER_BEFORE = "follower before"
 FEWEST_TESTED = 2
 
 _CONTRASTS = (
     ("random", "follower"),
     ("greedy", "follower"),
+    (FOLLOWER_BEFORE, "follower"),
     (BEFORE, AFTER),
     (BEFORE, TRAINED),
     (UNTRAINED, TRAINED),
@@ -107,10 +109,12 @@ async def _learn(
 ) -> list[str]:
     """Play the rounds, keeping enough of the budget for the test. Returns any reason to stop."""
     settings = arena.settings
-    rows = (2 + 3 * bool(settings.bases)) * arena.player(Bank(), {}).uses_model
-    rows += (len(controls(arena)) + 1) * arena.rivals.uses_model
+    agent = arena.player(Bank(), {})
+    rows = (2 + 3 * bool(settings.bases)) * agent.uses_model
+    rows += (len(controls(arena)) + 1) * arena.is_paid(Player("follower"))
+    fewest = (rows - 3 * bool(settings.bases) * agent.uses_model) * FEWEST_TESTED
     try:
-        with arena.ledger.saving_for_test(rows * settings.test_episodes):
+        with arena.ledger.saving(test=rows * settings.test_episodes, at_least=fewest):
             await play_rounds(arena, graph, on_interrupt)
     except BudgetSpentError as spent:
         done = max(len(Run(arena.folder.path).rounds) - 1, 0)
@@ -123,7 +127,7 @@ async def _learn(
 async def _test(arena: Arena[EvolveConfig], run: Run, stops: list[str]) -> dict[str, Result]:
     """Test every row. The rows that cost money all get as many seeds as the budget covers."""
     players, wanted = _line_up(arena, run), arena.settings.test_episodes
-    paid = {name: p for name, p in players.items() if p.uses_model or arena.rivals.uses_model}
+    paid = {name: p for name, p in players.items() if arena.is_paid(p)}
     results = {
         name: await measure(arena, name, player, free_episodes(arena))
         for name, player in players.items()
@@ -153,8 +157,9 @@ async def _test(arena: Arena[EvolveConfig], run: Run, stops: list[str]) -> dict[
 def _line_up(arena: Arena[EvolveConfig], run: Run) -> dict[str, Player]:
     """The rows that tell apart what the bank, the guard and training each added."""
     players = controls(arena) | {"follower": Player("follower", run.bank)}
+    first = load(arena.folder.bank(0), Bank)
     if (after := arena.player(run.bank, run.adapters)).uses_model:
-        before = arena.player(load(arena.folder.bank(0), Bank), {})
+        before = arena.player(first, {})
         if after.bank.skills == before.bank.skills:  # So that the same episodes serve both.
             after = replace(after, bank=before.bank)
         players |= {BEFORE: before, AFTER: after}
@@ -163,4 +168,6 @@ def _line_up(arena: Arena[EvolveConfig], run: Run) -> dict[str, Player]:
             players[TRAINED] = replace(after, guard=False)
             if after.bank.skills:
                 players[BANKLESS] = replace(after, bank=Bank(), guard=False)
+    elif first.skills:
+        players[FOLLOWER_BEFORE] = Player("follower", first)
     return players

@@ -15,7 +15,7 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 from ..agents.curator import DOUBTS_ASKED
-from ..graphs.skill_bank import AGENT_GATE_EPISODES
+from ..agents.writer import MOST_CALLS
 from ..graphs.training_data import SELECTION_SHARE
 from ..llm.choices import answer_line
 from ..llm.embedders import LEXICAL, load_embedder
@@ -27,6 +27,7 @@ from ..runtime.budget import ledger_for, stated
 from ..runtime.config.resolving import resolved
 from ..runtime.config.settings import EvolveConfig, Settings
 from ..runtime.opening import resumed
+from ..runtime.plan import PAIRS
 from ..runtime.play.arena import Arena
 from ..runtime.play.executor import Executor
 from ..runtime.play.jobs import Player
@@ -34,8 +35,10 @@ from ..runtime.play.models import models_of
 from ..runtime.progress import Progress
 from ..runtime.sync import run_sync
 from ..skillbank.files import read_bank
+from ..skillbank.search.shared_trials import WAVE
 from ..skillbank.skill import Bank
 from ..skillbank.store import SkillStore
+from ..traces.errors import InputError
 from ..traces.folder import RunFolder
 from ..traces.records import BANK_ROLES, Usage
 from ..traces.seeds import seeds_for
@@ -130,7 +133,7 @@ def forecast(
 async def _forecast(
     configs: Sequence[EvolveConfig | EvalConfig], out: RunFolder | None
 ) -> Forecast:
-    async def hire(source: Source) -> Model:
+    async def stand_in(source: Source) -> Model:
         return _StandIn()
 
     expenses, assumptions, budget = list[Expense](), [], None
@@ -142,7 +145,7 @@ async def _forecast(
             bank = read_bank(config.bank) if config.bank else Bank()
         else:
             [settings], bank = completed([config]), config.skills()
-        models = await models_of(settings, hire)
+        models = await models_of(settings, stand_in)
         with (
             TemporaryDirectory() as scratch,
             closing(SkillStore(embedder := load_embedder(LEXICAL))) as store,
@@ -169,6 +172,11 @@ async def _forecast(
 
 
 async def _rehearse(arena: Arena[Any], bank: Bank) -> _Rehearsal:
+    if arena.game.episode_cost:
+        raise InputError(
+            f"An estimate plays some episodes, and those of {arena.game.name} cost money. "
+            "Set --budget-cost instead: the run sizes itself to fit."
+        )
     seeds = seeds_for("train", arena.settings.seed)[:SAMPLED_LENGTHS]
     player = arena.player(bank, {})
     played = await arena.play("own", player, seeds[:REHEARSALS], arena.sparring_partners(player))
@@ -192,9 +200,8 @@ def _evaluating(arena: Arena[Any], seen: _Rehearsal) -> Iterator[_Item]:
 def _evolving(arena: Arena[Any], seen: _Rehearsal) -> Iterator[_Item]:
     settings: EvolveConfig = arena.settings
     own, mining = settings.rounds - bool(settings.teacher), settings.mining
-    trial = 2 * (mining.gate_episodes or AGENT_GATE_EPISODES)
-    fewest = min(mining.agent_trials, settings.guard == "off") * trial
-    gate = (fewest, mining.agent_trials * trial) if arena.has_model else (0, 0)
+    trial = 2 * (mining.gate_episodes or PAIRS) * bool(mining.agent_trials and arena.has_model)
+    gate = (min(trial, 2 * WAVE) * (settings.guard == "off"), trial)
     if settings.teacher:
         teacher = settings.teacher.name if "teacher" in arena.models else None
         played = settings.episodes + settings.teacher_episodes
@@ -208,8 +215,11 @@ def _evolving(arena: Arena[Any], seen: _Rehearsal) -> Iterator[_Item]:
             "mining", seen.call(name), own * (role != "segment"), own * passes * DOUBTS_ASKED
         )
         if role == "contract" and settings.part(role).style == "full":
-            whole = settings.max_prompt_tokens * FEWEST_CHARACTERS // USUAL_CHARACTERS
-            yield _Item("mining", Usage(role, name, 1, whole, 2 * REPLY_TOKENS), 0, 2 * own)
+            room = settings.part(role).max_prompt_tokens or settings.max_prompt_tokens
+            whole = room * FEWEST_CHARACTERS // USUAL_CHARACTERS
+            yield _Item(
+                "mining", Usage(role, name, 1, whole, 4 * REPLY_TOKENS), 0, MOST_CALLS * own
+            )
     yield from seen.play("gate", (min(own, 1) * gate[0], own * gate[1]))
     if settings.bases:
         groups, samples = settings.training.groups, own * settings.training.group_size
@@ -227,8 +237,8 @@ def _evolving(arena: Arena[Any], seen: _Rehearsal) -> Iterator[_Item]:
 
 
 def _questions(settings: EvolveConfig) -> int:
-    """About as many quizzes as a round can set."""
-    return (settings.mining.changes + 1) * (bank_questions.STRETCHES + 4 * bank_questions.DRAWS)
+    """About as many training questions as a round can set."""
+    return (settings.mining.changes + 1) * (bank_questions.SEGMENTS + 4 * bank_questions.DRAWS)
 
 
 def _summed(game: str, items: Sequence[_Item], ledger: Ledger) -> Iterator[Expense]:

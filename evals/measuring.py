@@ -11,12 +11,12 @@ from ..runtime.config.agents import agent_name, short_name
 from ..runtime.origins import batch_for
 from ..runtime.play.arena import Arena
 from ..runtime.play.jobs import Job, Player
+from ..runtime.results import Result
 from ..traces.errors import InputError
 from ..traces.seeds import derive, seeds_for
 from ..traces.storage import load, save
 from .config import EvalConfig
 from .reporting import result_of, versions
-from .results import Result
 
 FREE_EPISODES = 200
 MODEL_EPISODES = 16
@@ -88,7 +88,7 @@ def controls(arena: Arena[Any]) -> dict[str, Player]:
 def free_episodes(arena: Arena[Any]) -> int:
     """How many episodes an agent without a model plays: many, unless they are slow or paid for."""
     game = arena.game
-    if arena.rivals.uses_model:
+    if arena.is_paid(Player("follower")):
         return MODEL_EPISODES
     if game.step_cost > _SLOW_STEP_COST:
         return 2 * game.starts if game.starts else 6 * len(game.seats) + MODEL_EPISODES

@@ -10,7 +10,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, cast
 
 import loky
 from langgraph.channels import EphemeralValue
@@ -24,7 +24,7 @@ from ..graphs.optional_nodes import approve_changes
 from ..graphs.rewiring import with_node
 from ..graphs.round_state import RoundsGraph
 from ..runtime.config.settings import EvolveConfig, Settings
-from ..runtime.play.executor import _prepare_worker
+from ..runtime.play.executor import prepare_worker
 from ..traces.errors import RunStoppedError
 from ..traces.folder import RunFolder
 from . import evaluation, evolution
@@ -81,13 +81,13 @@ def _as_json(record: object) -> Any:
 
 
 def _graph(name: str, kind: type[Settings], work: Callable[..., Any]) -> StateGraph[Job, None, Any]:
-    async def in_own_process(job: Job) -> Any:
-        config, out = await asyncio.to_thread(read_request, kind, job.settings, job.out)
+    async def in_own_process(state: Job) -> Any:
+        config, out = await asyncio.to_thread(read_request, kind, state.settings, state.out)
         pool = await asyncio.to_thread(
-            loky.ProcessPoolExecutor, 1, initializer=_prepare_worker, initargs=(os.getpid(),)
+            loky.ProcessPoolExecutor, 1, initializer=prepare_worker, initargs=(os.getpid(),)
         )
         try:
-            running = await asyncio.to_thread(pool.submit, work, config, out, job.answer)
+            running = await asyncio.to_thread(pool.submit, work, config, out, state.answer)
             return await asyncio.shield(asyncio.wrap_future(running))
         except RunStoppedError as error:  # The server shows the message only of built-in errors.
             raise RuntimeError(str(error)) from error
@@ -98,8 +98,8 @@ def _graph(name: str, kind: type[Settings], work: Callable[..., Any]) -> StateGr
     return graph.add_node(name, in_own_process).add_edge(START, name)
 
 
-def _ask(job: Job) -> dict[str, Any]:
-    return {"answer": {"question": job.question, "value": interrupt(job.question)}}
+def _ask(state: Job) -> dict[str, Any]:
+    return {"answer": {"question": state.question, "value": interrupt(state.question)}}
 
 
 def _evolving(approving: bool) -> Pregel[Any, Any, Any, Any]:
@@ -109,7 +109,7 @@ def _evolving(approving: bool) -> Pregel[Any, Any, Any, Any]:
         graph.add_conditional_edges(
             "coevolution", lambda job: job.question is not None, {True: "ask", False: END}
         )
-    served, shown = graph.compile(), _rounds(approving)
+    served, shown = graph.compile(), cast(Any, _rounds(approving))
     shown.context_schema = None  # Live objects have no JSON schema, which the server would ask for.
     served.nodes["coevolution"].subgraphs = [shown.compile()]
     return served

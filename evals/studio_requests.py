@@ -44,7 +44,7 @@ S = TypeVar("S", bound=Settings)
 
 def request_schema(kind: type[Settings]) -> type[BaseModel]:
     """What a request may give. It shows no defaults, which a form would send over the server's."""
-    unset = Field(default_factory=dict)
+    unset: Any = Field(default_factory=dict)
     allowed: dict[str, Any] = {
         key: (_RESTRICTED.get(key) or Annotated[field.rebuild_annotation(), SkipValidation], unset)
         for key, field in kind.model_fields.items()

@@ -1,16 +1,16 @@
-"""The LangGraph wiring, a run's configuration, and who sits in which seat."""
+"""The graphs and their nodes: co-evolution, the learning loop and an episode."""
 
 from ..runtime.opening import open_run
+from ..runtime.play.tasks import Task, TasksFailedError
 from ..runtime.progress import Progress
 from ..runtime.reports import RoundReport, Run
 from .coevolution import coevolution_graph
 from .episode import episode_graph
-from .offline_mining import Mined, mine
+from .learning import LearnedSkills, Mined, alearn, alearn_skills, learn, learn_skills, mine
 from .optional_nodes import approve_changes, rewarding
 from .rewiring import with_node
 from .round_state import RoundState
 from .skill_bank import skill_bank_graph
-from .tool_agents import LearnedSkills, TasksFailedError, alearn_skills, learn_skills
 
 __all__ = [
     "LearnedSkills",
@@ -19,11 +19,14 @@ __all__ = [
     "RoundReport",
     "RoundState",
     "Run",
+    "Task",
     "TasksFailedError",
+    "alearn",
     "alearn_skills",
     "approve_changes",
     "coevolution_graph",
     "episode_graph",
+    "learn",
     "learn_skills",
     "mine",
     "open_run",

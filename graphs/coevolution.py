@@ -4,20 +4,22 @@ The state holds version numbers and nothing else of size. Each node writes its w
 folder and can be run again after a crash without playing any saved episode twice.
 """
 
-import sys
+from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from typing import Any, Literal
 
-from langchain_core.runnables import RunnableConfig
 from langgraph.graph import END, START, StateGraph
 from langgraph.pregel import Pregel
 
 from ..runtime.config.settings import EvolveConfig
 from ..runtime.play.arena import Arena
 from ..runtime.play.bank_check import check_bank
+from ..runtime.play.diagnostics import EpisodesFailedError
 from ..runtime.play.jobs import scores_of
-from ..runtime.reports import BankReport, RoundReport, latest_first
+from ..runtime.reports import RoundReport, latest_first
+from ..skillbank.search.archive import Archive, BankReport
 from ..skillbank.skill import Bank
 from ..traces.folder import validation_batch
 from ..traces.seeds import seeds_for
@@ -31,27 +33,28 @@ from .round_state import (
     agent_of,
     is_taught,
     leader_of,
+    plan_of,
     play_within_budget,
+    search_of,
 )
-from .skill_bank import MiningState, skill_bank_graph
+from .search import SearchState
+from .skill_bank import SearchGraph, search_round, skill_bank_graph
 from .training import train
 from .training_data import demonstrate, log_bank_groups, log_bank_lessons, sample_groups
-from .workshop import Workshop
 
 # Lenient next to the gate's: undoing a harmless round costs less than keeping a harmful one.
 ROLLBACK_CONFIDENCE = 0.9
-REMEMBERED_ROUNDS = 25
 
 
 def coevolution_graph(
-    skill_bank: StateGraph[MiningState, Workshop] | None = None,
+    skill_bank: SearchGraph | None = None,
 ) -> RoundsGraph:
     """`skill_bank` is a changed `skill_bank_graph()`, to run inside `skill_bank_agent`."""
-    miner = (skill_bank or skill_bank_graph()).compile(checkpointer=False)
+    loop = (skill_bank or skill_bank_graph()).compile(checkpointer=False)
     graph = StateGraph(RoundState, context_schema=Arena)
     graph.add_node(resume)
     graph.add_node(decision_agent)
-    graph.add_node("skill_bank_agent", partial(skill_bank_agent, miner=miner))
+    graph.add_node("skill_bank_agent", partial(skill_bank_agent, loop=loop))
     graph.add_node(demonstrate)
     graph.add_sequence([sample_groups, train, swap_adapters, validate])
 
@@ -83,41 +86,37 @@ async def decision_agent(state: RoundState, runtime: Context) -> RoundState:
     """Begin a round: play its episodes in parallel, with the current bank and adapters."""
     arena, round, settings = runtime.context, state["round"] + 1, runtime.context.settings
     player = replace(leader_of(state, round, arena), temperature=settings.rollout_temperature)
-    batch, seeds = f"{round:03}-play", seeds_for("train", settings.seed, round)[: settings.episodes]
+    player = replace(player, bank=Archive.before(round, arena.folder).hopeful(player.bank))
+    if arena.game.episode_cost:  # No follower explores for free, so this one must.
+        player = replace(player, explore=settings.mining.explore)
+    seeds = seeds_for("train", settings.seed, round)[: plan_of(round, player, arena).episodes]
     arena.progress.stage(f"Round {round}: playing", len(seeds))
-    return {
-        "round": round,
-        "episodes": {batch: await play_within_budget(arena, batch, player, seeds)},
-    }
+    played = await play_within_budget(arena, batch := f"{round:03}-play", player, seeds)
+    return {"round": round, "episodes": {batch: played}}
 
 
 async def skill_bank_agent(
-    state: RoundState, runtime: Context, miner: Pregel[Any, Any, Any, Any]
+    state: RoundState, runtime: Context, loop: Pregel[Any, Any, Any, Any]
 ) -> RoundState:
-    """Mine the episodes, gate the changes, and save the bank under this round's number."""
+    """Run the learning loop on the round's episodes, and save its bank under the round's number."""
     arena, round, folder = runtime.context, state["round"], runtime.context.folder
-    recent = range(1, round)[-REMEMBERED_ROUNDS:]
-    past = [replace(load(folder.report(n, "bank"), BankReport), calls=()) for n in recent]
-    leader, taught = leader_of(state, round, arena), is_taught(round, arena)
-    samplers = {} if taught and not leader.uses_model else arena.samplers(leader)
-    workshop = Workshop(arena, round, leader, samplers, past)
-    played = workshop.load((b, seed) for b, seeds in state["episodes"].items() for seed in seeds)
-    mined: dict[str, Any] = {"bank": leader.bank, "evidence": played}
-    arm = arena.settings.arm
+    leader, arm = leader_of(state, round, arena), arena.settings.arm
+    search = search_of(round, leader, arena)
+    keys = ((batch, seed) for batch, seeds in state["episodes"].items() for seed in seeds)
+    end = SearchState(archive=Archive(), every=search.runner.load(keys))
+    validation = plan_of(round, leader, arena).validation
     with arena.ledger.journaling(folder.journal(round)):
-        if "no-bank" not in arm and not ("frozen-bank" in arm and leader.bank.skills):
-            # Its own budgets end it, and the limit that it would inherit is meant for rounds.
-            limit = RunnableConfig(recursion_limit=sys.maxsize)
-            start = {"bank": leader.bank, "played": played}
-            mined = await miner.ainvoke(start, limit, context=workshop)
-        if taught:
-            await log_bank_lessons(arena, round, workshop.scored_questions, workshop.calls)
+        if "no-bank" in arm or ("frozen-bank" in arm and leader.bank.skills):
+            end["archive"].save(leader.bank, round, folder)
+        else:
+            with arena.ledger.saving(at_least=validation * arena.is_paid(leader)):
+                end = await search_round(loop, search, leader.bank, end["every"])
+        if is_taught(round, arena):
+            await log_bank_lessons(arena, round, end.get("questions", ()), end["archive"].now.calls)
         elif "sft-only" not in arm:
-            await log_bank_groups(arena, round, workshop.scored_questions, samplers)
-    save(folder.bank(round), Bank(version=round, skills=mined["bank"].skills))
-    save(folder.report(round, "bank"), workshop.report())
+            await log_bank_groups(arena, round, end.get("questions", ()), search.samplers)
     folder.report(round, "training").unlink(missing_ok=True)  # It would be of other logs.
-    seeds = {batch: [e.seed for e in episodes] for batch, episodes in mined["evidence"].items()}
+    seeds = {batch: [e.seed for e in episodes] for batch, episodes in end["every"].items()}
     return {"bank": round, "episodes": seeds}
 
 
@@ -131,32 +130,26 @@ async def validate(state: RoundState, runtime: Context) -> RoundState:
     """Play the validation seeds, and roll the round back if it made the agent worse."""
     arena, round, folder = runtime.context, state["round"], runtime.context.folder
     settings, bank, adapters = arena.settings, state["bank"], state["adapters"]
-    seeds = seeds_for("validate", settings.seed)[: settings.validation_episodes]
-    arena.progress.stage(f"Round {round}: validating", len(seeds))
-    player, batch = agent_of(state, arena), validation_batch(round)
-    earlier = next((report for report in latest_first(folder, round) if report.kept), None)
-    if earlier and _is_unchanged(state, earlier, arena):
-        for seed in seeds:  # Saved episodes are not played, or paid for, again.
-            if (played := folder.episode(validation_batch(earlier.round), seed)).exists():
-                write_whole(folder.episode(batch, seed), played.read_bytes(), synced=False)
+    player = agent_of(state, arena)
     if round == 0:
         check_bank(player.bank, arena)
-    with arena.ledger.reserving(0 if round else settings.mining.budget_reserve):
-        # Later failures are the round's own doing, and roll it back rather than stop the run.
-        scores = scores_of(await arena.play(batch, player, seeds, reported=not earlier))
-    change, kept, failed = None, True, len(seeds) - len(scores)
-    if earlier:
-        gaps = cautious_gaps(earlier.scores, scores)
-        change = estimate(both) if (both := paired(earlier.scores, scores)) else None
-        crashes = len(scores) < len(earlier.scores) and failed / len(seeds) > settings.max_failures
-        if crashes or clearly_below(gaps, 0, ROLLBACK_CONFIDENCE):
-            kept, bank, adapters = False, earlier.bank, earlier.adapters
-    score = estimate_score(list(scores.values()), arena.game.win_or_lose)
+    kept_reports = [report for report in latest_first(folder, round) if report.kept]
+    scores, failed = await _validation_scores(state, arena, kept_reports)
+    change, kept = None, True
+    if (scores or failed) and (earlier := next((r for r in kept_reports if r.scores), None)):
+        seeds = seeds_for("validate", settings.seed)[: len(scores) + failed]
+        before = {seed: score for seed, score in earlier.scores.items() if seed in seeds}
+        change = estimate(both) if (both := paired(before, scores)) else None
+        crashes = len(scores) < len(before) and failed / len(seeds) > settings.max_failures
+        if crashes or clearly_below(cautious_gaps(before, scores) or [0], 0, ROLLBACK_CONFIDENCE):
+            kept, bank, adapters = False, kept_reports[0].bank, kept_reports[0].adapters
+    score = estimate_score(list(scores.values()), arena.game.win_or_lose) if scores else None
     report = RoundReport(round, score, scores, change, kept, bank, adapters)
     report = replace(report, reward_scale=state.get("reward_scale"), failed=failed)
     if round:
-        trials = load(folder.report(round, "bank"), BankReport).trials
-        report = replace(report, trials=tuple(trial.ruling for trial in trials))
+        searched = load(folder.report(round, "bank"), BankReport)
+        rulings = tuple(trial.ruling for trial in searched.trials)
+        report = replace(report, trials=rulings, written=tuple(searched.written()))
     if round and await _what_trains(state, runtime) != "nothing":
         training = load(folder.report(round, "training"), list[AdapterReport])
         report = replace(report, training=tuple(training))
@@ -168,17 +161,28 @@ async def validate(state: RoundState, runtime: Context) -> RoundState:
     return {"bank": bank, "adapters": adapters, "episodes": {}}
 
 
-def _is_unchanged(state: RoundState, earlier: RoundReport, arena: Arena[EvolveConfig]) -> bool:
-    """Whether the agent has the adapters and the skills that it had then, evidence apart."""
-    then, now = (
-        load(arena.folder.bank(version), Bank).model_dump(
-            include={
-                "skills": {"__all__": {"name", "summary", "requires", "plan", "ensures", "abort"}}
-            }
-        )
-        for version in (earlier.bank, state["bank"])
-    )
-    return then == now and earlier.adapters == state["adapters"]
+async def _validation_scores(
+    state: RoundState, arena: Arena[EvolveConfig], kept: Sequence[RoundReport]
+) -> tuple[dict[int, float], int]:
+    """The scores by seed, and the number of episodes that failed."""
+    round, folder, player = state["round"], arena.folder, agent_of(state, arena)
+    seeds, batch = seeds_for("validate", arena.settings.seed), validation_batch(round)
+    if round == 0 and arena.is_paid(player) and not arena.ledger.knows_episode_cost:
+        # The plan needs the cost of an episode. If this one fails, it is played again below.
+        with suppress(EpisodesFailedError):
+            await arena.play(batch, player, seeds[:1])
+    if not (seeds := seeds[: max(plan_of(round, player, arena).validation, round == 0)]):
+        return {}, 0
+    arena.progress.stage(f"Round {round}: validating", len(seeds))
+    then = (load(folder.bank(kept[0].bank), Bank).wording(), kept[0].adapters) if kept else None
+    if then == (player.bank.wording(), state["adapters"]):
+        for seed in seeds:  # An unchanged agent's episodes are not played, or paid for, again.
+            if (played := folder.episode(validation_batch(kept[0].round), seed)).exists():
+                write_whole(folder.episode(batch, seed), played.read_bytes(), synced=False)
+    with arena.ledger.reserving(0 if round else arena.settings.mining.budget_reserve):
+        # Later failures are the round's own doing, and roll it back rather than stop the run.
+        scores = scores_of(await arena.play(batch, player, seeds, reported=not kept))
+    return scores, len(seeds) - len(scores)
 
 
 async def _what_is_due(

@@ -6,7 +6,8 @@ from dataclasses import replace
 
 from langgraph.types import interrupt
 
-from ..runtime.reports import BankReport, Run
+from ..runtime.reports import Run
+from ..skillbank.search.archive import BankReport
 from ..skillbank.skill import Bank
 from ..traces.errors import InputError
 from ..traces.records import Answer, Group
@@ -22,7 +23,7 @@ async def approve_changes(state: RoundState, runtime: Context) -> RoundState:
     folder, round = runtime.context.folder, state["round"]
     report = load(folder.report(round, "bank"), BankReport)
     accepted = [trial for trial in report.trials if trial.verdict == "accepted"]
-    changes = [{"change": str(trial.edit), "gain": trial.gain.mean} for trial in accepted]
+    changes = [{"change": str(trial.candidate), "gain": trial.gain.mean} for trial in accepted]
     verdict: object = None if changes else True
     while not isinstance(verdict, bool):
         verdict = interrupt({"round": round, "changes": changes})

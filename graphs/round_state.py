@@ -1,18 +1,30 @@
 """What the nodes of the co-evolution graph share: its state, and how to read that."""
 
 from collections.abc import Sequence
-from typing import TypeAlias, TypedDict
+from typing import TypeAlias
 
 from langgraph.graph import StateGraph
 from langgraph.runtime import Runtime
+from typing_extensions import TypedDict  # Before Python 3.12, pydantic reads no other.
 
+from ..agents.writer import Writer
+from ..envs.table import first_table
 from ..runtime.config.settings import EvolveConfig
+from ..runtime.plan import PAIRS, Plan, plan_for
 from ..runtime.play.arena import Arena
+from ..runtime.play.game_task import GameTask
 from ..runtime.play.jobs import Player
+from ..runtime.play.tasks import Runner
+from ..skillbank.edits import Candidate
+from ..skillbank.propose.proposers import EarlyEndings, Pruning, Statistics, Vae
+from ..skillbank.search.gate import PairedGate
+from ..skillbank.search.interfaces import Judge, Proposer
+from ..skillbank.search.shared_trials import SharedTrials
 from ..skillbank.skill import Bank
 from ..traces.errors import BudgetSpentError
 from ..traces.records import Role
 from ..traces.storage import load
+from .search import Search
 
 Context: TypeAlias = Runtime[Arena[EvolveConfig]]
 
@@ -52,10 +64,51 @@ def leader_of(state: RoundState, round: int, arena: Arena[EvolveConfig]) -> Play
     )
 
 
+def plan_of(round: int, player: Player, arena: Arena[EvolveConfig]) -> Plan:
+    """The settings' sizes for a round, or what the budget covers if the player costs money."""
+    settings, mining = arena.settings, arena.settings.mining
+    pairs = (mining.gate_episodes or PAIRS) * bool(mining.agent_trials)
+    wanted = Plan(settings.episodes, settings.validation_episodes, pairs, round == settings.rounds)
+    if not arena.is_paid(player):
+        return wanted
+    return plan_for(round, settings.rounds, wanted, arena.folder, arena.ledger, arena.progress)
+
+
+def search_of(round: int, agent: Player, arena: Arena[EvolveConfig]) -> Search:
+    """The round's task, proposers and judges, with `agent` as the player whose score counts."""
+    settings, task, progress = arena.settings, GameTask(arena, agent), arena.progress
+    runner = Runner(task, arena.folder, arena.ledger, progress, settings.seed)
+    samplers = {} if is_taught(round, arena) and not agent.uses_model else arena.samplers(agent)
+    plan, per = plan_of(round, agent, arena), settings.bank_per
+
+    miner = Vae(per) if settings.discovery == "vae" else Statistics(per)
+    proposers: list[Proposer] = [miner, EarlyEndings(per), Pruning(per)]
+    if (sampler := samplers.get("contract")) and sampler.style == "full":
+        audience = agent.uses_model, task.follower, arena.game.breakdown
+        proposers.append(Writer(sampler, task.name, task.rules, progress.warn, *audience))
+    elif round == 1 and not any(move.facts for move in first_table(settings.spec).view.moves):
+        progress.warn("The moves have no facts to mine. Give them some, or name a --writer.")
+
+    def follower_vouches_for(candidate: Candidate) -> bool:
+        """It can for what the guard enforces, for what never applies, and if nothing else can."""
+        enforced = candidate.mined and settings.guard == "on"
+        unaffordable = candidate.mined and settings.mining.agent_trials > 0 and not plan.pairs
+        return not agent.uses_model or candidate.dormant or enforced or unaffordable
+
+    judges: list[Judge] = [
+        SharedTrials(runner.within_budget, runner.cases("confirm", "trials"), plan.pairs, plan.last)
+    ]
+    if task.follower:
+        judges.insert(0, PairedGate(task.follower, settings.mining, follower_vouches_for))
+    return Search(runner, proposers, judges, settings.mining, round, samplers, [*settings.bases])
+
+
 async def play_within_budget(
     arena: Arena[EvolveConfig], batch: str, player: Player, seeds: Sequence[int]
 ) -> list[int]:
     """The seeds that were played before play's share of the budget ran out, if there are any."""
+    if not seeds:
+        return []
     try:
         with arena.ledger.reserving(arena.settings.mining.budget_reserve):
             await arena.play(batch, player, seeds, arena.sparring_partners(player))

@@ -41,8 +41,10 @@ async def demonstrate(state: RoundState, runtime: Context) -> RoundState:
             game=arena.game,
             bank=teacher.bank,
             student=arena.samplers(teacher),
+            store=arena.store,
         )
-        taught = [lesson for point in decision_points.logged(episodes) for lesson in teach(point)]
+        points = decision_points.logged(episodes)
+        taught = [lesson for point in points async for lesson in teach(point)]
     if not any(lesson.role == "action" for lesson in taught):
         arena.progress.warn(
             "The teacher taught no move: "
@@ -106,7 +108,13 @@ async def sample_groups(state: RoundState, runtime: Context) -> RoundState:
         save(arena.folder.groups(role, round), [], list[Group])
 
     scoring = groups.Scoring(
-        bank, arena.bots, scale, training.following_reward, training.horizon, training.futures
+        bank,
+        arena.bots,
+        scale,
+        training.following_reward,
+        training.horizon,
+        training.futures,
+        arena.store,
     )
     samplers = arena.samplers(agent_of(state, arena))
     for role in roles:
@@ -140,7 +148,7 @@ def _decision_points(
 ) -> list[DecisionPoint] | None:
     """States that can be returned to, or None for a game that has none."""
     settings = arena.settings
-    if settings.training.whole_episodes:
+    if settings.training.whole_episodes or arena.game.episode_cost:  # Copies would cost too.
         return None
     if all(map(replays, episodes[:REPLAYS_CHECKED])):
         return decision_points.logged(episodes)

@@ -24,12 +24,16 @@ from ..traces.storage import load, save
 Price: TypeAlias = tuple[float, ...]
 """For a million prompt tokens and reply tokens, and optionally cached tokens and cache writes."""
 
+ENVIRONMENT = "environment"
+"""The role whose calls are a task's episodes. Its model is the task's name."""
+
 SAVE_EVERY = 1.0
-_DEAREST = "costliest-episode.json"
+_COSTLIEST = "costliest-episode.json"
 CACHE_WRITE_PREMIUM = 1.25
 """What OpenAI and Anthropic charge for a cache write, as a multiple of the price of a prompt."""
 TEST_MARGIN, MOST_FOR_TEST = 2, 0.5
 """The final test is kept twice what it would cost now, since better play lasts longer."""
+_ATTEMPTS = "max_attempts"
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,23 +43,31 @@ class Budget:
     tokens: float = math.inf
     cost: float = math.inf
     free: frozenset[tuple[str, str]] = frozenset()
+    attempts: float = math.inf
 
     @property
     def limits(self) -> dict[str, float]:
         """Those that are set, by the name of their setting."""
-        both = {"budget_tokens": self.tokens, "budget_cost": self.cost}
-        return {name: limit for name, limit in both.items() if limit < math.inf}
+        every = {"budget_tokens": self.tokens, "budget_cost": self.cost, _ATTEMPTS: self.attempts}
+        return {name: limit for name, limit in every.items() if limit < math.inf}
 
 
 class Ledger:
-    def __init__(self, prices: Mapping[str, Price], budget: Budget | None = None) -> None:
-        self._prices, self.budget = prices, budget or Budget()
+    """`fees` has the cost of one episode, by the name of each task whose episodes are counted."""
+
+    def __init__(
+        self,
+        prices: Mapping[str, Price],
+        budget: Budget | None = None,
+        fees: Mapping[str, float] | None = None,
+    ) -> None:
+        self._prices, self.budget, self.fees = prices, budget or Budget(), fees or {}
         self._limits = self.budget.limits
-        self._share, self._test_episodes = 1.0, 0
+        self._share, self._saving = 1.0, (0, 0)
         self._spent: dict[tuple[str, str], Usage] = {}
         self._under_way: list[Usage] = []
         self._playing: list[list[Usage]] = []
-        self._dearest: dict[str, list[Usage]] = {}
+        self._costliest: dict[str, list[Usage]] = {}
         self._tab: ContextVar[list[Usage]] = ContextVar("tab")
         self._journal: ContextVar[Journal | None] = ContextVar("journal", default=None)
         self._settled = asyncio.Condition()
@@ -72,6 +84,8 @@ class Ledger:
         return self._journal.get()
 
     def priced(self, usage: Usage) -> Usage:
+        if usage.role == ENVIRONMENT:
+            return replace(usage, cost=usage.calls * self.fees.get(usage.model, 0) or None)
         if (price := self._prices.get(usage.model)) is None:
             return replace(usage, cost=None)
         # Without a price of its own, a cached token counts in full, so that no cost is too low.
@@ -94,8 +108,8 @@ class Ledger:
         latest = {(u.role, u.model): u for u in sorted(totals, key=lambda u: u.calls)}
         for usage in latest.values():
             self._add(usage)
-        if (dearest := path.with_name(_DEAREST)).exists():
-            self._dearest = load(dearest, dict[str, list[Usage]])
+        if (costliest := path.with_name(_COSTLIEST)).exists():
+            self._costliest = load(costliest, dict[str, list[Usage]])
         try:
             yield
         finally:
@@ -125,23 +139,37 @@ class Ledger:
             self._share = 1.0
 
     @contextmanager
-    def saving_for_test(self, episodes: int) -> Iterator[None]:
-        """Keep enough for a final test of so many episodes from all that is spent meanwhile."""
-        self._test_episodes = episodes
+    def saving(self, test: int = 0, *, at_least: int = 0) -> Iterator[None]:
+        """Within this block, keep enough for so many more episodes of a final test.
+
+        That takes at most half of the budget, but never less than `at_least` episodes need.
+        """
+        outer = self._saving
+        self._saving = outer[0] + test, outer[1] + at_least
         try:
             yield
         finally:
-            self._test_episodes = 0
+            self._saving = outer
+
+    @property
+    def knows_episode_cost(self) -> bool:
+        return self._limits.keys() <= {*self._costliest, _ATTEMPTS}
 
     def affordable_episodes(self) -> float:
         """How many more episodes the budget is sure to cover: 0 until the cost of one is known."""
-        spent, counts = self._totals(self._spent.values()), [math.inf]
-        for name, limit in self._limits.items():
-            if name not in self._dearest:
-                return 0
-            if each := self._episode_cost(name):
-                counts.append((limit - spent[name]) // each)
-        return min(counts)
+        spent = self._totals(self._spent.values())
+        counts = (
+            max((self._available(name) - spent[name]) // each, 0)
+            for name in self._limits
+            if (each := self._episode_cost(name))
+        )
+        return min(counts, default=math.inf) if self.knows_episode_cost else 0
+
+    async def charge(self, task: str) -> None:
+        """Count an episode of the task before it is played, if its episodes are counted."""
+        if task in self.fees:
+            async with self.allowing(episode := Usage(ENVIRONMENT, task, calls=1)):
+                self.record(episode)
 
     @asynccontextmanager
     async def admitting(self) -> AsyncIterator[None]:
@@ -150,9 +178,8 @@ class Ledger:
             yield
             return
         async with self._settled:
-            known = self._limits.keys()
             await self._settled.wait_for(
-                lambda: not self._playing or (known <= self._dearest.keys() and not self._crowded())
+                lambda: not self._playing or (self.knows_episode_cost and not self._crowded())
             )
             if budget := self._crowded():
                 raise self._error(budget, "episode", self._share)
@@ -204,7 +231,8 @@ class Ledger:
     def _totals(self, entries: Iterable[Usage]) -> dict[str, float]:
         counted = [e for e in entries if (e.role, e.model) not in self.budget.free]
         totals: dict[str, float] = {
-            "budget_tokens": sum(entry.prompt_tokens + entry.reply_tokens for entry in counted)
+            "budget_tokens": sum(entry.prompt_tokens + entry.reply_tokens for entry in counted),
+            _ATTEMPTS: sum(entry.calls for entry in counted if entry.role == ENVIRONMENT),
         }
         if "budget_cost" in self._limits:
             totals["budget_cost"] = sum(self.priced(entry).cost or 0 for entry in counted)
@@ -212,23 +240,24 @@ class Ledger:
 
     def _episode_cost(self, budget: str) -> float:
         """That of the most expensive episode so far."""
-        return self._totals(self._dearest.get(budget, ()))[budget]
+        return 1 if budget == _ATTEMPTS else self._totals(self._costliest.get(budget, ()))[budget]
 
     def _note_episode(self, calls: list[Usage]) -> None:
         accounts = groupby(sorted(calls, key=_account), _account)
         summed = [reduce(added, own) for _, own in accounts]
         for budget in self._limits:
             if self._totals(summed)[budget] > self._episode_cost(budget) or (
-                budget not in self._dearest
+                budget not in self._costliest
             ):
-                self._dearest[budget] = summed
+                self._costliest[budget] = summed
                 if self._path:
-                    save(self._path.with_name(_DEAREST), self._dearest, dict[str, list[Usage]])
+                    save(self._path.with_name(_COSTLIEST), self._costliest, dict[str, list[Usage]])
 
     def _available(self, budget: str) -> float:
         """The limit, less what is kept for the final test."""
-        limit, wanted = self._limits[budget], self._test_episodes * self._episode_cost(budget)
-        return limit - min(TEST_MARGIN * wanted, MOST_FOR_TEST * limit)
+        limit, each = self._limits[budget], self._episode_cost(budget)
+        (test, at_least), margin = self._saving, 1 if budget == _ATTEMPTS else TEST_MARGIN
+        return limit - max(min(margin * test * each, MOST_FOR_TEST * limit), at_least * each)
 
     def _exceeded(self, most: Usage) -> str | None:
         if not self._limits or _account(most) in self.budget.free:
@@ -247,16 +276,22 @@ class Ledger:
                 return budget
         return None
 
+    def spent_error(self) -> BudgetSpentError:
+        """For work that is not begun because too little is left to finish it."""
+        spent = self._totals(self._spent.values())
+        return self._error(max(self._limits, key=lambda n: spent[n] / self._limits[n]), "round", 1)
+
     def _error(self, budget: str, unit: str, share: float) -> BudgetSpentError:
         spent, limit = self._totals(self._spent.values())[budget], self._limits[budget]
         claims = {"the final test": self._available(budget) < limit, "the gate": share < 1}
         kept = " and ".join(claim for claim, made in claims.items() if made)
         flag = f"--{budget.replace('_', '-')}"
+        fix = f"{flag} (or lift it with `{flag} none`)"
+        fix += f" and add --out {self._path.parent}" if self._path else ""
         return BudgetSpentError(
             f"{spent:,.10g} of {budget} = {limit:,.10g} is spent, and another {unit} might not fit"
             f"{kept and f' beside what is kept for {kept}'}. All finished work is saved. "
-            f"To resume, raise {flag} (or lift it with `{flag} none`)"
-            + (f" and add --out {self._path.parent}" if self._path else ""),
+            f"To resume, raise {budget if budget == _ATTEMPTS else fix}",
             self.usage,
         )
 

@@ -7,42 +7,16 @@ from itertools import count
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from pydantic import AliasChoices, Field
+from pydantic import Field
 
-from ..skillbank.search.gate import Ruling, Trial, Written
+from ..skillbank.search.archive import Ruling, Written
 from ..skillbank.skill import Bank
 from ..traces.errors import DamagedError, InputError
 from ..traces.folder import RunFolder
-from ..traces.records import Call, Role, Usage
-from ..traces.replay import Kept
+from ..traces.records import Role, Usage
 from ..traces.statistics import Estimate
 from ..traces.storage import load
 from ..training.plan import AdapterReport
-
-
-@dataclass(frozen=True, slots=True)
-class Exploration:
-    """A batch of exploring episodes, on consecutive seeds, around the bank with this conduct."""
-
-    policy_id: Annotated[str, Field(validation_alias=AliasChoices("policy_id", "conduct"))]
-    batch: str
-    first_seed: int
-    count: int
-
-
-@dataclass(frozen=True, slots=True)
-class BankReport:
-    """A round of the skill-bank agent.
-
-    `dropped` pairs the conduct of a bank with that of a change to it that screening or a veto
-    ruled out. `replay` is the replay buffer as the round left it.
-    """
-
-    trials: tuple[Trial, ...] = ()
-    dropped: tuple[tuple[str, str], ...] = ()
-    explored: tuple[Exploration, ...] = ()
-    replay: tuple[Kept, ...] = ()
-    calls: tuple[Call, ...] = ()
 
 
 @dataclass(frozen=True, slots=True)

@@ -99,7 +99,7 @@ class Difference:
 class Results:
     """Reads the `results.json` of any command. `rounds` had finished when the tests were played."""
 
-    results: tuple[Result, ...]
+    results: tuple[Result, ...] = ()
     rounds: tuple[RoundReport, ...] = ()
     differences: tuple[Difference, ...] = ()
     added: dict[str, Difference] = field(default_factory=dict)

@@ -1,7 +1,20 @@
 """Skills, their condition language, and how they are stored, mined and put to the test."""
 
 from .agent_skills import export_agent_skills
+from .edits import Candidate, Edit
 from .files import read_bank, write_bank
+from .search.interfaces import Proposal, Proposer
 from .skill import Bank, PlanStep, Skill
 
-__all__ = ["Bank", "PlanStep", "Skill", "export_agent_skills", "read_bank", "write_bank"]
+__all__ = [
+    "Bank",
+    "Candidate",
+    "Edit",
+    "PlanStep",
+    "Proposal",
+    "Proposer",
+    "Skill",
+    "export_agent_skills",
+    "read_bank",
+    "write_bank",
+]

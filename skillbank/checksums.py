@@ -6,7 +6,7 @@ A skill's seal is a digest of its rules, then a digest of each piece of its pros
 from hashlib import sha256
 from typing import Any
 
-from .edits import advice, slug, summary_of
+from .naming import advice, slug, summary_of
 from .skill import Evidence, Skill
 
 _RULES = {"requires", "ensures", "abort"}

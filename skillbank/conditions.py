@@ -24,7 +24,9 @@ _OPERATORS: dict[str, Callable[[Any, Any], bool]] = {
     "<": operator.lt,
     ">": operator.gt,
 }
-_OPPOSITES = {"==": "!=", "!=": "==", "<=": ">", ">": "<=", ">=": "<", "<": ">="}
+SEARCHES = ("contains", "does not contain")
+_PAIRS = [("==", "!="), ("<=", ">"), (">=", "<"), SEARCHES]
+_OPPOSITES = dict(_PAIRS) | {second: first for first, second in _PAIRS}
 TRENDS = {
     "rises": ">",
     "falls": "<",
@@ -41,13 +43,14 @@ _CONDITION = re.compile(
     rf"(?P<fact>{_WORD}|{_QUOTED})"
     rf"(?:\s*(?P<operator>{'|'.join(_OPERATORS)})\s*"
     rf"(?:\$(?P<other>{_WORD}|{_QUOTED})|(?P<value>{_NUMBER}|{_WORD}|{_QUOTED}))"
+    rf"|\s+(?P<search>{'|'.join(SEARCHES)})\s+(?P<words>{_WORD}|{_QUOTED})"
     r"|\s+(?P<phrase>[A-Za-z\s]+))"
 )
 
 
 @dataclass(frozen=True, slots=True)
 class Comparison:
-    """`holes <= 3`: a test of one state or one move."""
+    """`holes <= 3`, or `text contains "late|lost"`: a test of one state or one move."""
 
     fact: str
     operator: str
@@ -131,6 +134,8 @@ def parse(text: str) -> Condition:
             return Relation(fact, match["operator"], _read_name(match["other"]))
         if match["operator"]:
             return _comparison(text, fact, match["operator"], _read_value(match["value"]))
+        if match["search"]:
+            return Comparison(fact, match["search"], _read_name(match["words"]))
         phrase = " ".join(match["phrase"].lower().split())
         if phrase in TRENDS:
             return Change(fact, phrase)
@@ -138,7 +143,7 @@ def parse(text: str) -> Condition:
             return Extreme(fact, "lowest" if phrase == "is lowest" else "highest")
     raise InputError(
         f"Cannot read the condition {text!r}. Write one test, such as 'holes <= 3', "
-        "'piece == T', 'column is lowest' or 'holes does not rise'."
+        "'piece == T', 'text contains late', 'column is lowest' or 'holes does not rise'."
     )
 
 
@@ -156,7 +161,8 @@ def phrased(condition: MoveCondition) -> str:
     if isinstance(condition, Extreme):
         return f"the {condition.end} {fact}"
     relations = {"==": "", "!=": "not ", "<=": "at most ", ">=": "at least "}
-    relation = (relations | {"<": "under ", ">": "over "})[condition.operator]
+    relations |= {"<": "under ", ">": "over ", "contains": "with ", "does not contain": "without "}
+    relation = relations[condition.operator]
     if isinstance(condition, Relation):
         return f"{fact} {relation or 'equal to '}{re.sub('[_.]', ' ', condition.other)}"
     value = condition.value
@@ -178,6 +184,10 @@ def _comparison(text: str, fact: str, operator: str, value: Fact) -> Comparison:
 def _compare(left: Fact | None, operator: str, right: Fact | None) -> bool:
     if left is None or right is None:
         return False
+    if operator in SEARCHES:
+        text, wanted = str(left).casefold(), str(right).casefold().split("|")
+        found = any(words in text for words in map(str.strip, wanted) if words)
+        return isinstance(left, str) and found == (operator == "contains")
     if isinstance(left, str) or isinstance(right, str):
         both_words = isinstance(left, str) and isinstance(right, str)
         return both_words and operator == ("==" if left == right else "!=")

@@ -1,61 +1,146 @@
-"""Changes to a bank. A mined skill's name and prose are written from its conditions."""
+"""Edits to a bank, and candidates: the sets of edits that are proposed and judged together.
 
-import re
+A skill keeps its name through every edit.
+"""
+
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from itertools import count, groupby
-from typing import Any, Literal, TypeAlias
+from functools import reduce
+from itertools import groupby
+from typing import Any, Literal, Self, TypeAlias
 
 from ..traces.records import Facts
+from ..traces.seeds import derive
 from ..traces.statistics import Estimate
-from .conditions import Comparison, MoveCondition, phrased
-from .skill import MAX_CONDITIONS, MAX_PROSE, Bank, Evidence, PlanStep, Skill
+from .conditions import Comparison
+from .naming import Conditions, advice, name_for, slug, summary_of, unique
+from .skill import MAX_CONDITIONS, Bank, Evidence, PlanStep, Skill
 
 SPAN = 4
-"""The moves that a one-step mined plan covers, and so the stretch that its contract is about."""
+"""The moves that a one-step mined plan covers, and so the segment that its contract is about."""
 
-Conditions: TypeAlias = Sequence[MoveCondition]
-Kind: TypeAlias = Literal["materialize", "refine", "split", "simplify", "merge", "retire"]
+Kind: TypeAlias = Literal[
+    "materialize", "refine", "split", "simplify", "merge", "retire", "reorder"
+]
 CUTS: tuple[Kind, ...] = ("simplify", "merge", "retire")
 
 
 @dataclass(frozen=True, slots=True)
 class Edit:
-    """A proposed change to one skill, with the bank that it leads to.
+    """A change to one skill. `skill` is the skill as it will stand, or the one that is retired.
 
-    `support` is the strength of the evidence in the traces, in standard errors beyond luck. A
-    `dormant` skill applied nowhere in them. A `written` one brings a model's new prose, which the
-    follower cannot read and so cannot judge.
+    It goes just `above` the skill of that name. Otherwise it takes the lowest place among the
+    skills that it replaces, or the last place in the bank.
     """
 
     kind: Kind
     skill: Skill
-    bank: Bank
-    support: float = 0.0
-    dormant: bool = False
-    written: bool = False
+    above: str | None = None
 
     @property
-    def shrinks(self) -> bool:
-        return self.kind in CUTS
+    def replaces(self) -> tuple[str, ...]:
+        """The labels of the skills that it takes out of the bank."""
+        if self.kind in ("materialize", "split"):
+            return ()
+        return (self.skill.label,) if self.kind in ("retire", "reorder") else self.skill.parents
 
-    def credited(self, gain: Estimate) -> Bank:
-        """The resulting bank, with the measured gain recorded on the skill."""
-        if self.shrinks:
-            return self.bank
-        evidence = self.skill.evidence.model_copy(update={"gain": gain})
-        return _swapped(self.bank, self.skill, self.skill.model_copy(update={"evidence": evidence}))
+    def applied(self, bank: Bank) -> Bank:
+        skills = bank.skills
+        places = [n for n, skill in enumerate(skills) if skill.name == self.above]
+        places = places or [n for n, skill in enumerate(skills) if skill.label in self.replaces]
+        place = max(places, default=len(skills))
+        higher, lower = (
+            [skill for skill in part if skill.label not in self.replaces]
+            for part in (skills[:place], skills[place:])
+        )
+        return Bank(skills=(*higher, *[self.skill] * (self.kind != "retire"), *lower))
 
     def __str__(self) -> str:
+        if self.kind == "reorder":
+            return f"reorder: {self.skill.name} above {self.above}"
         steps = [", ".join(map(str, step.move)) or step.say for step in self.skill.plan]
         when = " and ".join(map(str, self.skill.requires))
         return f"{self.kind}: {'; then '.join(steps)}" + (f" when {when}" if when else "")
 
 
-def cover(bank: Bank, requires: Sequence[Comparison], move: Conditions, support: float) -> Edit:
+@dataclass(frozen=True, slots=True)
+class Candidate:
+    """Edits that stand or fall together, and the bank that they lead to.
+
+    `support` is the strength of the evidence in past episodes, in standard errors beyond luck. A
+    `dormant` candidate retires a skill that applied in none of them. A `written` one is a model's.
+    """
+
+    edits: tuple[Edit, ...]
+    bank: Bank
+    support: float = 0.0
+    dormant: bool = False
+    written: bool = False
+
+    @classmethod
+    def of(cls, parent: Bank, *edits: Edit, **notes: Any) -> Self:
+        return cls(edits, reduce(lambda bank, edit: edit.applied(bank), edits, parent), **notes)
+
+    @property
+    def id(self) -> str:
+        """The same for the same edits, whichever bank they are made to."""
+        parts = [(e.kind, e.skill.name, Bank(skills=(e.skill,)).policy_id()) for e in self.edits]
+        return f"{derive(parts):08x}"
+
+    @property
+    def shrinks(self) -> bool:
+        return all(edit.kind in CUTS for edit in self.edits)
+
+    @property
+    def mined(self) -> bool:
+        return all(edit.skill.mined for edit in self.edits)
+
+    @property
+    def has_conditions(self) -> bool:
+        """Whether it says anything about moves that a program could follow."""
+        return any(step.move for edit in self.edits for step in edit.skill.plan)
+
+    @property
+    def names(self) -> list[str]:
+        """Those of the skills that it adds, changes or takes out."""
+        labels = (label for edit in self.edits for label in (edit.skill.name, *edit.replaces))
+        return list(dict.fromkeys(label.partition("@")[0] for label in labels))
+
+    def on(self, parent: Bank) -> Self | None:
+        """The same edits to another bank, or None if a skill that they touch is not as it was."""
+        bank = parent
+        for edit in self.edits:
+            if not {skill.label for skill in bank.skills} >= set(edit.replaces):
+                return None
+            try:
+                bank = edit.applied(bank)
+            except ValueError:  # Its name is taken, or the bank is full.
+                return None
+        return replace(self, bank=bank)
+
+    def credited(self, gain: Estimate, confidence: float) -> Bank:
+        """The resulting bank, with the measured gain on each skill that it adds or rewrites."""
+        names = [edit.skill.name for edit in self.edits if edit.kind not in (*CUTS, "reorder")]
+        return with_gain(self.bank, names, gain, confidence)
+
+    def __str__(self) -> str:
+        return " + ".join(map(str, self.edits))
+
+
+def with_gain(bank: Bank, names: Sequence[str], gain: Estimate, confidence: float) -> Bank:
+    def measured(skill: Skill) -> Skill:
+        evidence = skill.evidence.model_copy(update={"gain": gain, "confidence": confidence})
+        return skill.model_copy(update={"evidence": evidence})
+
+    return Bank(skills=tuple(measured(s) if s.name in names else s for s in bank.skills))
+
+
+def cover(
+    bank: Bank, requires: Sequence[Comparison], move: Conditions, support: float
+) -> Candidate:
     """A new skill at the bottom, for states that no skill covers."""
-    skill = _compose(requires, [move], bank.skills)
-    return Edit("materialize", skill, Bank(skills=(*bank.skills, skill)), support)
+    edit = Edit("materialize", _compose(requires, [move], bank))
+    return Candidate.of(bank, edit, support=support)
 
 
 def introduce(
@@ -64,168 +149,108 @@ def introduce(
     plan: Sequence[Conditions],
     support: float,
     origin: Literal["statistics", "vae"] = "statistics",
-) -> Edit:
+) -> Candidate:
     """A new skill above all the others. `plan` has the conditions for each move in turn."""
-    skill = _compose(requires, plan, bank.skills).model_copy(update={"origin": origin})
-    return Edit("materialize", skill, Bank(skills=(skill, *bank.skills)), support)
-
-
-def adopt(bank: Bank, skill: Skill) -> Edit:
-    """A skill that a model wrote: the next version of its namesake, or else a new one.
-
-    A new one goes on top if it has preconditions, and otherwise above the skills that have none.
-    """
-    skill = skill.model_copy(update={"origin": "model"})
-    for old in bank.skills:
-        if old.name == skill.name:
-            skill = skill.model_copy(update=_descent(old))
-            return Edit("refine", skill, _swapped(bank, old, skill), written=True)
-    skills = list(bank.skills)
-    general = (index for index, old in enumerate(skills) if not old.requires)
-    skills.insert(0 if skill.requires else next(general, len(skills)), skill)
-    return Edit("materialize", skill, Bank(skills=tuple(skills)), written=True)
+    skill = _compose(requires, plan, bank).model_copy(update={"origin": origin})
+    top = bank.skills[0].name if bank.skills else None
+    return Candidate.of(bank, Edit("materialize", skill, top), support=support)
 
 
 def split(
     bank: Bank, parent: Skill, tests: Sequence[Comparison], move: Conditions, support: float
-) -> Edit:
+) -> Candidate:
     """A special case of a skill, just above it. The parent keeps the remaining states."""
-    skill = _compose([*parent.requires, *tests], [move], bank.skills)
+    skill = _compose([*parent.requires, *tests], [move], bank)
     inherited = {"abort": parent.abort, "mined_on_test": parent.mined_on_test}
     skill = skill.model_copy(update={"parents": (parent.label,), **inherited})
-    skills = list(bank.skills)
-    skills.insert(skills.index(parent), skill)
-    return Edit("split", skill, Bank(skills=tuple(skills)), support)
+    return Candidate.of(bank, Edit("split", skill, parent.name), support=support)
 
 
-def replan(bank: Bank, old: Skill, move: Conditions, support: float = 0.0) -> Edit:
+def replan(bank: Bank, old: Skill, move: Conditions, support: float = 0.0) -> Candidate:
     """The next version of a one-step skill, with other move conditions."""
     kind: Kind = "simplify" if len(move) < len(old.plan[0].move) else "refine"
-    return _revise(bank, old, kind, old.requires, [move], support)
+    return Candidate.of(bank, _revised(old, kind, old.requires, [move]), support=support)
 
 
-def rescope(bank: Bank, old: Skill, requires: Sequence[Comparison], support: float = 0.0) -> Edit:
+def rescope(
+    bank: Bank, old: Skill, requires: Sequence[Comparison], support: float = 0.0
+) -> Candidate:
     """The next version of a skill, with other preconditions."""
     kind: Kind = "simplify" if len(requires) < len(old.requires) else "refine"
-    return _revise(bank, old, kind, requires, [step.move for step in old.plan], support)
+    edit = _revised(old, kind, requires, [step.move for step in old.plan])
+    return Candidate.of(bank, edit, support=support)
 
 
-def merge(bank: Bank, kept: Skill, other: Skill, requires: Sequence[Comparison]) -> Edit:
-    """One skill for two, with the plan of `kept`, in the lower of their two places."""
-    upper, lower = sorted((kept, other), key=bank.skills.index)
-    rest = _swapped(retire(bank, upper).bank, lower, kept)
-    edit = _revise(rest, kept, "merge", requires, [step.move for step in kept.plan], 0.0)
-    version = max(kept.version, other.version) + 1  # It may come by either one's name.
-    seen = tuple(dict.fromkeys(kept.mined_on_test + other.mined_on_test))
-    descent = {"version": version, "parents": (kept.label, other.label), "mined_on_test": seen}
-    skill = edit.skill.model_copy(update=descent)
-    return Edit("merge", skill, _swapped(edit.bank, edit.skill, skill))
+def merge(bank: Bank, kept: Skill, other: Skill, requires: Sequence[Comparison]) -> Candidate:
+    """One skill for two, with the name and the plan of `kept`."""
+    skill = _revised(kept, "merge", requires, [step.move for step in kept.plan]).skill
+    return Candidate.of(bank, Edit("merge", skill.model_copy(update=descent(kept, other))))
 
 
-def kept_apart(edits: Sequence[Edit], per: str, states: Sequence[Facts]) -> list[Edit]:
-    """The edits, with each new skill that spans values of the fact `per` made one for each."""
+def retire(bank: Bank, skill: Skill, *, dormant: bool = False) -> Candidate:
+    return Candidate.of(bank, Edit("retire", skill), dormant=dormant)
+
+
+def kept_apart(
+    bank: Bank, candidates: Sequence[Candidate], per: str, states: Sequence[Facts]
+) -> list[Candidate]:
+    """The candidates, with a new skill that spans values of the fact `per` made one for each."""
     values = dict.fromkeys(state[per] for state in states if per in state)
     apart = []
-    for edit in edits:
-        if edit.kind == "materialize" and all(test.fact != per for test in edit.skill.requires):
-            apart += [_scoped(edit, Comparison(per, "==", value)) for value in values]
-        else:
-            apart.append(edit)
+    for candidate in candidates:
+        [edit] = candidate.edits
+        old = edit.skill
+        if edit.kind != "materialize" or any(test.fact == per for test in old.requires):
+            apart.append(candidate)
+            continue
+        for value in values:
+            name = unique(f"{slug(old.name, 40)}-{slug(str(value), 20)}", bank.skills)
+            requires = (Comparison(per, "==", value), *old.requires)[:MAX_CONDITIONS]
+            scoped = replace(
+                edit, skill=old.model_copy(update={"name": name, "requires": requires})
+            )
+            apart.append(Candidate.of(bank, scoped, support=candidate.support))
     return apart
 
 
-def _scoped(edit: Edit, test: Comparison) -> Edit:
-    """The same new skill, for only the states that pass the test."""
-    old = edit.skill
-    name = f"{old.name[:40].rstrip('-')}-{slug(str(test.value))[:20].rstrip('-')}"
-    others = [skill for skill in edit.bank.skills if skill != old]
-    changes = {"name": _unique(name, others), "requires": (test, *old.requires)[:MAX_CONDITIONS]}
-    skill = old.model_copy(update=changes)
-    return replace(edit, skill=skill, bank=_swapped(edit.bank, old, skill))
+def descent(*parents: Skill) -> dict[str, Any]:
+    """The fields that make a skill the next version of these."""
+    return {
+        "version": max(parent.version for parent in parents) + 1,
+        "parents": tuple(parent.label for parent in parents),
+        "mined_on_test": tuple(dict.fromkeys(s for p in parents for s in p.mined_on_test)),
+    }
 
 
-def retire(bank: Bank, skill: Skill, *, dormant: bool = False) -> Edit:
-    rest = Bank(skills=tuple(other for other in bank.skills if other != skill))
-    return Edit("retire", skill, rest, dormant=dormant)
-
-
-def slug(title: str) -> str:
-    """A valid skill name."""
-    words = re.findall(r"[a-z0-9]+", re.sub(r" -(?=\d)", " minus ", title.lower()))
-    return "-".join(words)[:60].rstrip("-") or "skill"
-
-
-def advice(move: Conditions) -> str:
-    """A mined plan step's prose."""
-    wanted = ", then ".join(map(phrased, move))
-    return f"Prefer moves with {wanted}."[:MAX_PROSE] if move else "Play any move."
-
-
-def summary_of(requires: Sequence[Comparison], moves: Sequence[Conditions]) -> str:
-    """A mined skill's summary, from the conditions of each step of its plan."""
-    when = " and ".join(map(phrased, requires))
-    leads = ", then ".join(map(_lead, moves))
-    plan = advice(moves[0]) if len(moves) == 1 else f"Play in turn: {leads}."
-    return (f"With {when}: {plan}" if when else plan)[:MAX_PROSE]
-
-
-def _revise(
-    bank: Bank,
-    old: Skill,
-    kind: Kind,
-    requires: Sequence[Comparison],
-    moves: Sequence[Conditions],
-    support: float,
+def _revised(
+    old: Skill, kind: Kind, requires: Sequence[Comparison], moves: Sequence[Conditions]
 ) -> Edit:
-    changes: dict[str, Any] = {"requires": tuple(requires[:MAX_CONDITIONS]), **_descent(old)}
+    changes: dict[str, Any] = {"requires": tuple(requires[:MAX_CONDITIONS]), **descent(old)}
     says = [step.say for step in old.plan]
-    # Anybody else's words stay, unless the condition that they led with has been overruled.
+    # A person's or a model's words stay, unless the condition that they led with is overruled.
     lead = old.plan[0].move[:1]
     if old.mined or (kind == "refine" and lead and tuple(moves[0][:1]) != lead):
-        fresh = _compose(requires, moves, [skill for skill in bank.skills if skill != old])
-        changes |= {"name": fresh.name if old.mined else old.name, "summary": fresh.summary}
-        says = [advice(move) for move in moves]
+        changes["summary"], says = summary_of(requires, moves), [advice(move) for move in moves]
     changes["plan"] = tuple(
         PlanStep(say=say, move=tuple(move), repeat=step.repeat)
         for say, move, step in zip(says, moves, old.plan, strict=True)
     )
     if kind == "refine":  # Its contract was about other play, and must be learned again.
         promised = old.ensures if old.origin == "person" else ()  # Theirs is only measured again.
-        changes |= {"ensures": promised, "evidence": Evidence(gain=old.evidence.gain)}
-    skill = old.model_copy(update=changes)
-    return Edit(kind, skill, _swapped(bank, old, skill), support)
+        measured = Evidence(gain=old.evidence.gain, confidence=old.evidence.confidence)
+        changes |= {"ensures": promised, "evidence": measured}
+    return Edit(kind, old.model_copy(update=changes))
 
 
-def _compose(
-    requires: Sequence[Comparison], plan: Sequence[Conditions], others: Sequence[Skill]
-) -> Skill:
+def _compose(requires: Sequence[Comparison], plan: Sequence[Conditions], bank: Bank) -> Skill:
     runs = [(move, len(list(run))) for move, run in groupby(map(tuple, plan))]
-    steps = [
-        PlanStep(say=advice(move), move=move, repeat=SPAN if len(runs) == 1 else length)
-        for move, length in runs
-    ]
-    moves, when = [move for move, _ in runs], " and ".join(map(phrased, requires))
     return Skill(
-        name=_unique(slug(" ".join(map(_lead, moves)) + (f" when {when}" if when else "")), others),
-        summary=summary_of(requires, moves),
+        name=unique(name_for(requires, plan[0]), bank.skills),
+        summary=summary_of(requires, [move for move, _ in runs]),
         requires=tuple(requires),
-        plan=tuple(steps),
+        plan=tuple(
+            PlanStep(say=advice(move), move=move, repeat=SPAN if len(runs) == 1 else length)
+            for move, length in runs
+        ),
         origin="statistics",
     )
-
-
-def _lead(move: Conditions) -> str:
-    return phrased(move[0]).removeprefix("the ") if move else "any move"
-
-
-def _unique(stem: str, others: Sequence[Skill]) -> str:
-    names = (stem if number == 1 else f"{stem}-{number}" for number in count(1))
-    return next(name for name in names if all(name != other.name for other in others))
-
-
-def _swapped(bank: Bank, old: Skill, new: Skill) -> Bank:
-    return Bank(skills=tuple(new if skill == old else skill for skill in bank.skills))
-
-
-def _descent(old: Skill) -> dict[str, Any]:
-    return {"version": old.version + 1, "parents": (old.label,), "mined_on_test": old.mined_on_test}

@@ -6,7 +6,8 @@ from difflib import get_close_matches
 from typing import Literal, TypeAlias
 
 from ..traces.records import Fact, Facts, View, spelled
-from .conditions import TRENDS, Change, Comparison, Condition, Extreme, Relation, literal
+from ..traces.text import folded
+from .conditions import SEARCHES, TRENDS, Change, Comparison, Condition, Extreme, Relation, literal
 from .evidence.vocabulary import FEW_VALUES
 from .memory import EARLIER, FIRST
 from .skill import Bank, Skill
@@ -18,7 +19,7 @@ _Seen: TypeAlias = Mapping[str, Sequence[Fact]]
 
 @dataclass(frozen=True, slots=True)
 class Mistake:
-    """`message` ends with the fix. A slip that is not `certain` may be cleared by more play."""
+    """`message` ends with the fix. A mistake that is not `certain` may be cleared by more play."""
 
     message: str
     certain: bool
@@ -27,9 +28,9 @@ class Mistake:
 
 
 def mistakes(bank: Bank, views: Iterable[View]) -> list[Mistake]:
-    """The slips that these views show, certain ones first.
+    """The mistakes that these views show, certain ones first.
 
-    A mined skill's conditions were read off the game, so none of its slips is certain.
+    A mined skill's conditions were read off the game, so none of its mistakes is certain.
     """
     states: dict[str, dict[Fact, None]] = {}
     moves: dict[str, dict[Fact, None]] = {}
@@ -76,6 +77,9 @@ def _check(condition: Condition, on_move: bool, states: _Seen, moves: _Seen) -> 
         return ("place", misplaced) if fact in other else _unseen(fact, own)
     values = own[fact]
     match condition:
+        case Comparison(operator=operator) if operator in SEARCHES:
+            if str not in _types(values):
+                return "type", f"searches {fact!r}, which is no text. Compare it with == or <."
         case Comparison():
             return _comparison(condition, values)
         case Relation(other=name) if name not in states:
@@ -94,7 +98,7 @@ def _check(condition: Condition, on_move: bool, states: _Seen, moves: _Seen) -> 
 
 def _unseen(fact: str, seen: _Seen) -> _Finding:
     for name in seen:
-        if name.casefold() == fact.casefold():
+        if folded(name) == folded(fact):
             return "spelling", f"has {fact!r} for the fact {name!r}. Write {name!r}."
     near = get_close_matches(fact, list(seen), n=1)
     fix = f"Write {near[0]!r} if you meant that." if near else "Check its name."

@@ -33,7 +33,8 @@ _FIRST_FIELDS = {
     *("parents", "evidence", "say", "move", "repeat", "gain", "pass_rate", "verified_on"),
     *("segments", "mean", "low", "high", "n", "batch", "seed", "start", "stop"),
 }
-_NOT_POLICY = {"name", "ensures", "origin", "version", "parents", "evidence", "mined_on_test"}
+_BOOKKEEPING = {"version", "parents", "evidence", "mined_on_test"}
+_NOT_POLICY = {"name", "ensures", "origin", *_BOOKKEEPING}
 
 
 def _written_as(*kinds: type[Condition], example: str) -> PlainValidator:
@@ -210,6 +211,10 @@ class Bank(Record):
 
     def digest(self) -> str:
         return sha256(self.canonical().encode()).hexdigest()[:16]
+
+    def wording(self) -> str:
+        """All of the bank that an agent can be shown: everything but measurements and lineage."""
+        return _canonical(self, {"version": True, "skills": {"__all__": _BOOKKEEPING}})
 
     def policy_id(self) -> str:
         """A digest of how the bank guides. It leaves out contracts, which are learned in play."""

@@ -3,7 +3,7 @@
 import re
 
 from cosplay.graphs import Progress
-from cosplay.runtime.reports import BankReport
+from cosplay.skillbank.search.archive import BankReport
 from cosplay.traces.records import Episode
 from cosplay.traces.storage import load
 

@@ -22,7 +22,7 @@ ROOT = Path(__file__).parents[1]
 PACKAGES = ("agents", "envs", "evals", "graphs", "skillbank", "traces")
 # The built-in nodes need these, and programs must not.
 INTERNAL = {
-    "Seat": {"agent", "segments", "calls", "ask", "checked", "commit", "voice"},
+    "Seat": {"agent", "segments", "calls", "ask", "checked", "turns_played", "commit", "voice"},
     "DecisionState": {"active", "intention_step", "rethink"},
     "Traits": {"has_greedy", "breakdown", "starts", "step_cost", "shows_all", "version"},
     "View": {"dry_spell"},

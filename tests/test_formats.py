@@ -17,12 +17,12 @@ from cosplay.evals import EvalConfig, EvolveConfig, compare, evaluate, evolve, m
 from cosplay.evals.evaluation import Evaluation
 from cosplay.evals.evolution import Evolution
 from cosplay.graphs import Run
-from cosplay.runtime.reports import BankReport
 from cosplay.skillbank import read_bank, write_bank
+from cosplay.skillbank.search.archive import BankReport
 from cosplay.traces import Group, InputError
 from cosplay.traces.records import Lesson
-from cosplay.traces.storage import FORMAT, load
-from cosplay.training.orders import Order
+from cosplay.traces.storage import RUN_FORMAT, load
+from cosplay.training.plan import TrainingJob
 
 STORED = Path(__file__).with_name("formats")
 SETTINGS = {
@@ -33,7 +33,7 @@ SETTINGS = {
 }
 
 
-@pytest.fixture(params=range(1, FORMAT + 1))
+@pytest.fixture(params=range(1, RUN_FORMAT + 1))
 def sample(request, tmp_path, monkeypatch):
     shutil.unpack_archive(STORED / f"{request.param}.tar.gz", tmp_path, filter="data")
     monkeypatch.chdir(tmp_path)
@@ -50,7 +50,7 @@ def test_every_record_of_a_run_opens(sample):
     assert run.usage[0].calls >= evolution.usage[0].calls > 0
     assert all(len(episode.steps) == 5 for episode in episodes(run.path))
     kinds = {"groups/action*": list[Group], "lessons/action*": list[Lesson]}
-    kinds |= {"rounds/*/orders.json": list[Order], "rounds/*/bank.json": BankReport}
+    kinds |= {"rounds/*/orders.json": list[TrainingJob], "rounds/*/bank.json": BankReport}
     for pattern, kind in kinds.items():
         records = [load(path, kind) for path in run.path.glob(pattern)]
         assert records
@@ -100,7 +100,8 @@ def test_a_secret_that_was_stored_in_the_clear_can_be_given_again(endpoint):
     assert len(evolve(config, "free").rounds) == 3
 
 
-def test_stored_evals_are_not_paid_for_again(endpoint):
+def test_stored_evals_are_not_paid_for_again(endpoint, monkeypatch):
+    monkeypatch.setattr("cosplay.agents.prompts.VERSION", 2)  # Other prompts are another agent.
     saved = stamps("tetris")
     evaluate(EvalConfig(**on(endpoint) | {"game": "tetris"}, episodes=1), out="tetris")
     evaluate(EvalConfig(**on(endpoint), episodes=2), out="eval")
@@ -123,8 +124,10 @@ def store():
     from conftest import CHAT_TEMPLATE, _model, _tokenizer
     from transformers import LlamaConfig
 
-    if (STORED / f"{FORMAT}.tar.gz").exists():
-        raise SystemExit(f"Format {FORMAT} has its sample, which must stay. Raise FORMAT first.")
+    if (STORED / f"{RUN_FORMAT}.tar.gz").exists():
+        raise SystemExit(
+            f"Format {RUN_FORMAT} has its sample, which must stay. Raise RUN_FORMAT first."
+        )
     (home := Path(gettempdir(), "sample")).mkdir()
     os.chdir(home)
     shutil.copy(STORED.with_name("doors.py"), "game.py")
@@ -141,7 +144,7 @@ def store():
         evolve(config.over({"rounds": 3}), "run", progress=Listener("groups for action", after=2))
     for cache in [*home.glob("__pycache__"), home / "run/qdrant"]:
         shutil.rmtree(cache)
-    shutil.make_archive(STORED / str(FORMAT), "gztar", home)
+    shutil.make_archive(STORED / str(RUN_FORMAT), "gztar", home)
     shutil.rmtree(home)
 
 

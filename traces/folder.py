@@ -79,7 +79,9 @@ class RunFolder:
     def adapters(self, versions: Mapping[Role, int]) -> dict[Role, Path]:
         return {role: self.adapter(role, version) for role, version in versions.items()}
 
-    def report(self, round: int, part: Literal["bank", "orders", "training", "round"]) -> Path:
+    def report(
+        self, round: int, part: Literal["plan", "bank", "orders", "training", "round"]
+    ) -> Path:
         return self.path / "rounds" / f"{round:03}" / f"{part}.json"
 
     def journal(self, round: int) -> Path:

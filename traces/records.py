@@ -12,6 +12,9 @@ Facts: TypeAlias = dict[str, Fact]
 FactLevel: TypeAlias = Literal["paper", "full"]
 """Which move facts a game states: those that the paper's agents saw, or all that are certain."""
 
+TEXT = "text"
+"""The name by which a condition speaks of a view's text."""
+
 Action: TypeAlias = int | str
 
 Role: TypeAlias = str
@@ -82,8 +85,8 @@ class View:
 
     @property
     def known(self) -> Facts:
-        """Everything that a precondition may speak of."""
-        return self.facts | self.remembered
+        """Everything that a precondition may speak of: the text, and every fact."""
+        return {TEXT: self.text, **self.facts, **self.remembered}
 
     def __str__(self) -> str:
         return f"{self.text}\nFacts: {in_words(self.facts)}".strip() if self.facts else self.text

@@ -17,8 +17,12 @@ def derive(*parts: object) -> int:
 
 def seeds_for(purpose: Purpose, *parts: object) -> range:
     """Episode seeds, to be sliced. They are consecutive, so seats and starts rotate evenly."""
-    first = get_args(Purpose).index(purpose) * _BAND + derive(*parts) % (_BAND - _LONGEST_RUN)
+    first = first_seed(purpose) + derive(*parts) % (_BAND - _LONGEST_RUN)
     return range(first, first + _LONGEST_RUN)
+
+
+def first_seed(purpose: Purpose) -> int:
+    return get_args(Purpose).index(purpose) * _BAND
 
 
 def purpose_of(seed: int) -> Purpose | None:

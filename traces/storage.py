@@ -14,7 +14,10 @@ from pydantic import TypeAdapter, ValidationError
 
 from .errors import DamagedError, InputError, RunStoppedError
 
+RUN_FORMAT = 2
+"""Of a run's files. The records read format 1 too: see `Trial` and `Exploration`."""
 FORMAT = 1
+"""Of what `--json` prints, and of results.csv."""
 MAX_BYTES = 2**30
 _CHUNK = 2**20
 
@@ -44,7 +47,7 @@ def load(path: Path, kind: type[T]) -> T:
 
 def encoded(record: T, kind: type[T] | None = None, indent: int | None = None) -> bytes:
     body = _adapter(kind or type(record)).dump_json(record, indent=indent)
-    return b'{"format": %d, "data": %b}\n' % (FORMAT, body)
+    return b'{"format": %d, "data": %b}\n' % (RUN_FORMAT, body)
 
 
 def decoded(content: bytes, kind: type[T], path: Path) -> T:
@@ -53,11 +56,12 @@ def decoded(content: bytes, kind: type[T], path: Path) -> T:
         version, data = stored["format"], stored["data"]
     except (ValueError, KeyError, TypeError, RecursionError) as error:
         raise _damaged(path, error) from None
-    if isinstance(version, int) and version > FORMAT:
+    if isinstance(version, int) and version > RUN_FORMAT:
         raise InputError(
-            f"{path} has format {version!r:.40} and this cosplay reads {FORMAT}. Upgrade cosplay."
+            f"{path} has format {version!r:.40} and this cosplay reads {RUN_FORMAT}. "
+            "Upgrade cosplay."
         )
-    if version != FORMAT:
+    if version not in range(1, RUN_FORMAT + 1):
         raise _damaged(path, f"there is no format {version!r:.40}")
     try:
         record: T = _adapter(kind).validate_python(data)

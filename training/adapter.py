@@ -88,9 +88,6 @@ class TrainableAdapter:
             raise unwritable(out, error) from None
 
 
-Apprentice = TrainableAdapter  # Its former name.
-
-
 def _adapted(base: Any, start: Path | None, rank: int) -> Any:
     if start is None:
         present = {name.rpartition(".")[2] for name, _ in base.named_modules()}

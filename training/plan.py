@@ -100,21 +100,6 @@ class TrainingJob:
 
 
 @dataclass(frozen=True, slots=True)
-class Course:
-    """The former shape of a `TrainingJob`, with its paths spelled out."""
-
-    role: Role
-    method: Method
-    base: str
-    logs: tuple[Path, ...]
-    settings: Training
-    start_adapter: Path | None
-    out: Path
-    seed: int
-    thinking: bool = False
-
-
-@dataclass(frozen=True, slots=True)
 class AdapterReport:
     """One adapter's round, counted in groups or lessons.
 

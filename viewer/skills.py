@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 
 from ..runtime.lineage import SkillHistory, bank_at, skill_histories
-from ..runtime.reports import BankReport, RoundReport, Run
+from ..runtime.reports import RoundReport, Run
 from ..skillbank.edits import CUTS
-from ..skillbank.search.gate import Ruling, Written
+from ..skillbank.search.archive import BankReport, Ruling, Written
 from ..traces.folder import validation_batch
 from ..traces.text import number
 from .folder import Folder

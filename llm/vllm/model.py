@@ -10,7 +10,7 @@ from contextlib import asynccontextmanager
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from ...traces.errors import InputError, RunStoppedError
 from ...traces.records import Tokens
@@ -73,7 +73,7 @@ class Vllm:
 
     async def log_probs(self, tokens: Tokens, adapter: Path | None) -> list[float]:
         async def score(url: str, body: Body) -> list[float] | Fault:
-            found = await self.client.send(url, "completions", body)
+            found: Any = await self.client.send(url, "completions", body)
             try:
                 rows = found["choices"][0]["prompt_logprobs"][len(tokens.prompt) :]
                 return [row[str(t)]["logprob"] for row, t in zip(rows, tokens.reply, strict=True)]

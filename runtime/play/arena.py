@@ -26,7 +26,7 @@ from ..config.agents import COSPLAY, PLAIN, graph_of
 from ..config.resolving import BASELINES, OTHER_SEATS, account_of, parts_of, seated
 from ..config.settings import Settings
 from ..progress import Progress
-from .diagnostics import LEARNING_FAILURES, BatchCheck
+from .diagnostics import LEARNING_FAILURES, TRIAL_FAILURES, BatchCheck
 from .executor import Executor
 from .jobs import Job, Outcome, Player, discard_unusable
 from .models import sampler_for
@@ -89,6 +89,10 @@ class Arena(Generic[S]):
         seats = {seat: player(seat) for seat in self._named if seat != OTHER_SEATS}
         return replace(player(OTHER_SEATS), seats=seats)
 
+    def is_paid(self, player: Player) -> bool:
+        """Whether an episode of this player against the rivals calls a model or has a fee."""
+        return player.uses_model or self.rivals.uses_model or self.game.episode_cost > 0
+
     def player(self, bank: Bank, adapters: Mapping[Role, Path]) -> Player:
         """The real agent, which without a model is the follower."""
         if not self.has_model and self.settings.agent in (COSPLAY, *PLAIN):
@@ -135,7 +139,8 @@ class Arena(Generic[S]):
             await model.swap([adapters[r] for r in adapters if self.models[r] is model])
 
     async def run(self, jobs: Sequence[Job], check: BatchCheck | None = None) -> list[Outcome]:
-        paid = any(job.uses_model for job in jobs)
+        jobs = [replace(job, has_fee=True) for job in jobs] if self.game.episode_cost else jobs
+        paid = any(job.is_paid for job in jobs)
 
         def finished(outcomes: Sequence[Outcome]) -> None:
             self.progress.advance(len(outcomes))
@@ -159,9 +164,18 @@ class Arena(Generic[S]):
 
         If its mean is to be `reported`, no episode may fail unless the user allows that.
         """
+        jobs = [self.job(batch, player, seed, others) for seed in seeds]
+        return await self.play_jobs(batch, jobs, reported=reported)
+
+    def job(self, batch: str, player: Player, seed: int, others: Player | None = None) -> Job:
         others = (others or self.rivals) if len(self.game.seats) > 1 else Player("random")
-        spec, allowed = self.settings.spec, self.settings.max_failures
-        jobs = [Job(spec, seed, player, others, self.folder.episode(batch, seed)) for seed in seeds]
+        return Job(self.settings.spec, seed, player, others, self.folder.episode(batch, seed))
+
+    async def play_jobs(
+        self, batch: str, jobs: Sequence[Job], *, reported: bool = False, on_trial: bool = False
+    ) -> list[Outcome]:
+        """`on_trial`, a change that breaks the agent fails half of the jobs, and is judged so."""
+        allowed = max(self.settings.max_failures, TRIAL_FAILURES * on_trial)
         check = BatchCheck(batch, len(jobs), allowed if reported or allowed else LEARNING_FAILURES)
         try:
             check.outcomes = outcomes = await self.run(jobs, check)

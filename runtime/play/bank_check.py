@@ -3,6 +3,7 @@
 from itertools import islice
 from typing import Any
 
+from ...envs.table import Table
 from ...skillbank.lint import mistakes
 from ...skillbank.skill import Bank
 from ...traces.errors import InputError
@@ -16,13 +17,16 @@ ENOUGH_VIEWS, MOST_EPISODES, RANDOM_MOVES = 400, 16, 0.1
 
 
 def check_bank(bank: Bank, arena: Arena[Any]) -> None:
-    """Refuse a condition that is certainly a slip, and warn of one that may be."""
+    """Refuse a condition that is certainly a mistake, and warn of one that may be."""
     if not bank.skills:
         return
     spec, views = arena.settings.spec, list[View]()
     follower, bots = Player("follower", bank, explore=RANDOM_MOVES), Player(arena.bots)
     for seed in islice(seeds_for("train", "bank check"), MOST_EPISODES):
-        views += (step.view for step in play_plain(Job(spec, seed, follower, bots)).steps)
+        if arena.game.episode_cost:  # Only its opening is free.
+            views.append(Table(spec, seed).view)
+        else:
+            views += (step.view for step in play_plain(Job(spec, seed, follower, bots)).steps)
         if not (found := mistakes(bank, views)) or len(views) >= ENOUGH_VIEWS:
             break
     if certain := [mistake.message for mistake in found if mistake.certain]:

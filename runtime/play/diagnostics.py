@@ -12,6 +12,7 @@ from .jobs import Outcome
 UNREADABLE_ALARM = 0.2
 LEARNING_FAILURES = 0.5
 """The share of a batch that may fail where its scores are only learned from, never reported."""
+TRIAL_FAILURES = 0.9
 _FEWEST_TO_STOP, _NEARLY_ALL = 3, 0.8
 
 

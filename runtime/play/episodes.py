@@ -54,6 +54,7 @@ async def play_graph(job: Job, seat_for: Callable[[Player, str, Match], Seat]) -
                     group.create_task(_sit(seat))
         except ExceptionGroup as failures:
             raise failures.exceptions[0] from None
+        seating.match.play_policies()  # A game that costs money comes here even with no model.
         return seating.episode(seats.get(seating.seat))
     except Exception as error:  # noqa: BLE001
         return _failed(job, error)
@@ -115,6 +116,8 @@ class _Seating:
             opponent_invalid_replies=sum(invalid_replies(match.steps(name)) for name in rivals),
             plans={name: tuple(map(str, bank[name].plan)) for name in used},
             seconds=time.monotonic() - self._started,
+            final_text=table.final_text.get(seat, ""),
+            feedback="\n".join(table.feedback[seat]),
         )
 
 

@@ -1,4 +1,4 @@
-"""Runs jobs: those with a model concurrently in this process, and the rest on every core."""
+"""Runs jobs: those that cost money concurrently in this process, and the rest on every core."""
 
 import asyncio
 import ctypes
@@ -65,21 +65,21 @@ class Executor:
         `finished` is given outcomes as they come in, and stops the batch by raising.
         """
 
-        async def with_model(job: Job) -> Outcome:
-            finished([outcome := saved(job) or await self._play_paid(job, host)])
+        async def paid(job: Job) -> Outcome:
+            finished([outcome := saved(job.path) or await self._play_paid(job, host)])
             return outcome
 
-        async def without(chunk: Sequence[Job]) -> list[Outcome]:
+        async def free(chunk: Sequence[Job]) -> list[Outcome]:
             outcomes = await self._play_plain(chunk)
             finished(outcomes)
             return outcomes
 
-        if any(job.uses_model for job in jobs):
+        if any(job.is_paid for job in jobs):
             with _fewer_collections():
-                return await self.each(with_model, jobs)
+                return await self.each(paid, jobs)
         size = min(max(len(jobs) // (self._workers * CHUNKS_PER_WORKER), 1), LARGEST_CHUNK)
         chunks = [jobs[start : start + size] for start in range(0, len(jobs), size)]
-        return [outcome for chunk in await self.each(without, chunks) for outcome in chunk]
+        return [outcome for chunk in await self.each(free, chunks) for outcome in chunk]
 
     async def each(self, work: Callable[[Any], Awaitable[T]], items: Iterable[Any]) -> list[T]:
         return await each(self._slots, work, items)
@@ -94,11 +94,14 @@ class Executor:
         try:
             async with host.ledger.admitting():
                 for _ in range(1 if job.player.practising else TRIES):
+                    await host.ledger.charge(job.game.name)
                     if not (outcome := keep(job, await self._play_graph(job, host))).error:
                         break
                 return outcome
         except BudgetSpentError:
-            if failure := saved(job, even_failed=True):  # It stands, since no retry is affordable.
+            if failure := saved(
+                job.path, even_failed=True
+            ):  # It stands, since no retry is affordable.
                 return failure
             raise
 
@@ -131,7 +134,7 @@ class Executor:
     def _submit(self, jobs: Sequence[Job]) -> Future[list[Outcome]]:
         # Unlike multiprocessing, loky needs no `__main__` guard in the user's script.
         self._pool = self._pool or loky.ProcessPoolExecutor(
-            self._workers, initializer=_prepare_worker, initargs=(os.getpid(),), timeout=600
+            self._workers, initializer=prepare_worker, initargs=(os.getpid(),), timeout=600
         )
         with _holding_ctrl_c():
             future: Future[list[Outcome]] = self._pool.submit(_work, jobs, self._editions)
@@ -194,7 +197,7 @@ def _require_unedited(editions: tuple[tuple[str, str | None], ...]) -> None:
 
 
 def _play_and_keep(jobs: Sequence[Job]) -> list[Outcome]:
-    return [saved(job) or keep(job, play_plain(job)) for job in jobs]
+    return [saved(job.path) or keep(job, play_plain(job)) for job in jobs]
 
 
 @contextmanager
@@ -211,7 +214,7 @@ def _holding_ctrl_c() -> Iterator[None]:
         signal.pthread_sigmask(signal.SIG_SETMASK, usual)
 
 
-def _prepare_worker(parent: int) -> None:
+def prepare_worker(parent: int) -> None:
     """Leave Ctrl-C to the parent, end with it, and keep what a game prints off standard output."""
 
     def end_with_parent() -> None:

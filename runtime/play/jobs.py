@@ -48,6 +48,7 @@ class Job:
     """`player` takes the seat that the seed gives it.
 
     With a `path`, the episode is saved there. With an `entry`, its outcome alone is journaled.
+    A game that `has_fee` costs money to play, whoever plays it.
     """
 
     game: GameSpec
@@ -56,10 +57,11 @@ class Job:
     others: Player
     path: Path | None = None
     entry: Entry | None = None
+    has_fee: bool = False
 
     @property
-    def uses_model(self) -> bool:
-        return self.player.uses_model or self.others.uses_model
+    def is_paid(self) -> bool:
+        return self.has_fee or self.player.uses_model or self.others.uses_model
 
 
 @dataclass(frozen=True, slots=True)
@@ -91,10 +93,10 @@ def scores_of(outcomes: Sequence[Outcome]) -> dict[int, float]:
     return {outcome.seed: outcome.score for outcome in outcomes if outcome.score is not None}
 
 
-def saved(job: Job, *, even_failed: bool = False) -> Outcome | None:
+def saved(path: Path | None, *, even_failed: bool = False) -> Outcome | None:
     """A finished episode is never played twice. A failed or torn one gets another try."""
     try:
-        episode = load(job.path, Episode) if job.path and job.path.exists() else None
+        episode = load(path, Episode) if path and path.exists() else None
     except DamagedError:
         return None
     return outcome_of(episode) if episode and (even_failed or not episode.error) else None
@@ -105,7 +107,7 @@ def keep(job: Job, played: Episode | Outcome) -> Outcome:
     outcome = played if isinstance(played, Outcome) else outcome_of(played)
     if job.path and isinstance(played, Episode):
         stored = replace(played, game=played.game.stored())
-        save(job.path, stored, synced=job.uses_model)  # The rest are many, and cost little.
+        save(job.path, stored, synced=job.is_paid)  # The rest are many, and cost little.
         if not outcome.error:
             journal_beside(job.path).unlink(missing_ok=True)
     elif job.entry and not outcome.error:
@@ -117,7 +119,7 @@ def discard_unusable(job: Job) -> None:
     """Forget the job's journaled replies, and its episode too if chance played most of it."""
     if job.path:
         journal_beside(job.path).unlink(missing_ok=True)
-        if (outcome := saved(job)) and outcome.fallbacks > outcome.model_decisions:
+        if (outcome := saved(job.path)) and outcome.fallbacks > outcome.model_decisions:
             job.path.unlink()
 
 

@@ -92,7 +92,7 @@ class RayExecutor(Executor):
         return episode
 
     async def _play_plain(self, jobs: Sequence[Job]) -> list[Outcome]:
-        found = [saved(job) for job in jobs]
+        found = [saved(job.path) for job in jobs]
         due = [job for job, outcome in zip(jobs, found, strict=True) if outcome is None]
         played = map(keep, due, await self._call("play_plain", due) if due else ())
         return [outcome or next(played) for outcome in found]

@@ -12,11 +12,11 @@ from statistics import StatisticsError, correlation, fmean
 from typing import Self, TypeAlias
 
 from ...traces.records import Facts
-from ...traces.seeds import derive
+from ...traces.seeds import is_held_out
 from ..conditions import TRENDS, Change, Effect, effect_holds
 from ..guard import fitting
 from ..skill import Bank, Skill
-from .segments import Stretch
+from .segments import Decoded
 
 Contract: TypeAlias = tuple[Effect, ...]
 
@@ -30,27 +30,27 @@ MAX_CITATIONS = 5
 
 @dataclass(frozen=True, slots=True)
 class Sample:
-    """A skill in some episodes: its stretches, and the two ends of each chance to follow it.
+    """A skill in some episodes: its segments, and the two ends of each chance to follow it.
 
-    A stretch ends where the state says so, which would pass for an effect. A chance has a fixed
+    A segment ends where the state says so, which would pass for an effect. A chance has a fixed
     length: one move, or a plan of several steps.
     """
 
-    stretches: list[Stretch]
+    segments: list[Decoded]
     followed: list[tuple[Facts, Facts]]
     strayed: list[tuple[Facts, Facts]]
 
     @classmethod
-    def of(cls, bank: Bank, skill: Skill, stretches: Sequence[Stretch]) -> Self:
-        chances = list(_chances(bank, skill, stretches))
+    def of(cls, bank: Bank, skill: Skill, segments: Sequence[Decoded]) -> Self:
+        chances = list(_chances(bank, skill, segments))
         return cls(
-            [s for s in stretches if s.skill == skill.name and s.followed],
+            [s for s in segments if s.skill == skill.name and s.followed],
             [ends for followed, ends in chances if followed],
             [ends for followed, ends in chances if not followed],
         )
 
     def rate(self, effect: Effect) -> float:
-        return fmean(effect_holds(effect, s.before, s.after) for s in self.stretches)
+        return fmean(effect_holds(effect, s.before, s.after) for s in self.segments)
 
     def lift(self, effect: Effect) -> float:
         """How much following the plan raises the effect's chance, less two standard errors."""
@@ -63,7 +63,7 @@ class Sample:
 
     def likely(self) -> dict[Change, float]:
         """The rate of every change that is at least likely."""
-        facts = dict.fromkeys(fact for s in self.stretches for fact in s.steps[0].view.facts)
+        facts = dict.fromkeys(fact for s in self.segments for fact in s.steps[0].view.facts)
         changes = (Change(fact, trend) for fact in facts for trend in TRENDS)
         return {change: rate for change in changes if (rate := self.rate(change)) >= LIKELY}
 
@@ -77,13 +77,13 @@ class Sample:
         def holds(before: Facts, after: Facts) -> bool:
             return all(effect_holds(effect, before, after) for effect in contract)
 
-        passes = [holds(s.before, s.after) for s in self.stretches]
+        passes = [holds(s.before, s.after) for s in self.segments]
         recall, chance = (
             fmean([holds(*e) for e in side] or [0]) for side in (self.followed, self.strayed)
         )
         precision = (recall - chance) / (recall + chance or 1)
         try:
-            link = correlation(passes, [s.value for s in self.stretches])
+            link = correlation(passes, [s.value for s in self.segments])
         except StatisticsError:
             link = 0.0
         return (fmean(passes) + recall + link) / 4 + 2 * precision - BREVITY * len(contract)
@@ -98,15 +98,14 @@ class Instances:
     held_out: Sample
 
     @classmethod
-    def of(cls, bank: Bank, skill: Skill, stretches: Sequence[Stretch]) -> Self:
-        # Seats rotate with the seed, so its own parity could give each half a seat of its own.
-        halves = ([s for s in stretches if derive(s.citation.seed) % 2 == n] for n in (0, 1))
+    def of(cls, bank: Bank, skill: Skill, segments: Sequence[Decoded]) -> Self:
+        halves = ([s for s in segments if is_held_out(s.seed, 2) is side] for side in (False, True))
         return cls(skill, *(Sample.of(bank, skill, half) for half in halves))
 
     def candidates(self) -> list[Contract]:
         """Contracts to choose among, the fullest first. None for a skill that has one."""
         sample = self.learning
-        if self.skill.ensures or len(sample.stretches) < MIN_INSTANCES:
+        if self.skill.ensures or len(sample.segments) < MIN_INSTANCES:
             return []
         rates = sample.likely()
         lifts = {change: sample.lift(change) for change in rates}
@@ -120,7 +119,7 @@ class Instances:
 
     def plausible(self) -> list[Contract]:
         """Contracts good and bad that usually held, if there are enough instances to judge them."""
-        if min(len(self.learning.stretches), len(self.held_out.stretches)) < MIN_INSTANCES:
+        if min(len(self.learning.segments), len(self.held_out.segments)) < MIN_INSTANCES:
             return []
         unpromised = replace(self, skill=self.skill.model_copy(update={"ensures": ()}))
         singles = ((change,) for change in self.learning.likely())
@@ -131,7 +130,7 @@ class Instances:
 
         With too few instances to tell, it is unchanged. A person's contract is only measured.
         """
-        skill, held_out = self.skill, self.held_out.stretches
+        skill, held_out = self.skill, self.held_out.segments
         if len(held_out) < MIN_INSTANCES:
             return skill
         if skill.origin != "person" or not skill.ensures:
@@ -152,19 +151,13 @@ class Instances:
         return sample.rate(effect) >= LIKELY and sample.lift(effect) > 0
 
 
-def with_contract(bank: Bank, skill: Skill, stretches: Sequence[Stretch]) -> Skill:
-    """The skill with its contract verified, after taking the top candidate if it had none."""
-    instances = Instances.of(bank, skill, stretches)
-    return instances.verified(next(iter(instances.candidates()), skill.ensures))
-
-
 def _chances(
-    bank: Bank, skill: Skill, stretches: Sequence[Stretch]
+    bank: Bank, skill: Skill, segments: Sequence[Decoded]
 ) -> Iterator[tuple[bool, tuple[Facts, Facts]]]:
     length = 1 if len(skill.plan) == 1 else skill.length
-    for _, run in groupby(stretches, lambda s: (s.citation.batch, s.citation.seed)):
+    for _, run in groupby(segments, lambda s: (s.batch, s.seed)):
         episode = list(run)
-        steps = [step for stretch in episode for step in stretch.steps]
+        steps = [step for segment in episode for step in segment.steps]
         known = [*(step.view.known for step in steps), episode[-1].after]
         for start in range(len(steps) - length + 1):
             if bank.guide(steps[start]) is skill:

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ...traces.records import Fact, Facts, View
+from ...traces.records import TEXT, Fact, Facts, View
 from ..conditions import Comparison, Extreme, MoveCondition, Relation, reads_back
 
 FEW_VALUES = 16
@@ -21,6 +21,7 @@ def state_conditions(states: Iterable[Facts], cuts: int = 19) -> list[Comparison
     return [
         test
         for fact, values in columns(rows).items()
+        if fact != TEXT
         for test in _tests(fact, values, cuts, sometimes_absent=len(values) < len(rows))
         if reads_back(test)
     ]

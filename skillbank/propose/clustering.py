@@ -1,4 +1,4 @@
-"""Clusters the stretches that no skill explains, and turns what the good ones share into skills.
+"""Clusters the segments that no skill explains, and turns what the good ones share into skills.
 
 This is how a bank picks up what a capable player does of its own accord. The pool spans rounds,
 because the replay buffer's episodes are segmented along with the new ones.
@@ -9,8 +9,8 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from .. import edits
-from ..edits import Edit
-from ..evidence.segments import Stretch
+from ..edits import Candidate
+from ..evidence.segments import NEW, Decoded
 from ..evidence.vocabulary import chosen_and_chance, move_conditions, plain, separating
 from ..skill import Bank
 
@@ -22,21 +22,21 @@ UNLIKELY = 0.1
 MOST_CONDITIONS = 3
 
 
-def propose(bank: Bank, stretches: Sequence[Stretch]) -> Iterator[Edit]:
+def propose(bank: Bank, segments: Sequence[Decoded]) -> Iterator[Candidate]:
     from scipy.cluster.hierarchy import fcluster, linkage
 
-    new = [stretch for stretch in stretches if stretch.skill is None and len(stretch.steps) > 1]
-    pool = sorted(new, key=lambda stretch: -stretch.value)[: min(len(new) // 2, MAX_POOL)]
-    steps = [step for stretch in pool for step in stretch.steps]
+    new = [segment for segment in segments if segment.skill == NEW and len(segment.steps) > 1]
+    pool = sorted(new, key=lambda segment: -segment.value)[: min(len(new) // 2, MAX_POOL)]
+    steps = [step for segment in pool for step in segment.steps]
     moves = (move.facts for step in steps for move in step.view.moves)
     conditions = plain(move_conditions(moves, (step.view.facts for step in steps)))
     if len(pool) < MIN_MEMBERS or not conditions:
         return
 
-    # A stretch's signature is the conditions that all its moves fit, when chance would not have.
+    # A segment's signature is the conditions that all its moves fit, when chance would not have.
     views, made = [step.view for step in steps], [step.choice.move for step in steps]
     chosen, chance = chosen_and_chance(conditions, views, made)
-    starts = np.cumsum([0, *(len(stretch.steps) for stretch in pool[:-1])])
+    starts = np.cumsum([0, *(len(segment.steps) for segment in pool[:-1])])
     luck = np.multiply.reduceat(chance, starts)
     signatures = np.logical_and.reduceat(chosen, starts) & (luck < UNLIKELY)
     marked = np.flatnonzero(signatures.any(axis=1))
@@ -55,7 +55,7 @@ def propose(bank: Bank, stretches: Sequence[Stretch]) -> Iterator[Edit]:
         by_fact = {conditions[column].fact: conditions[column] for column in reversed(shared)}
         move = [conditions[c] for c in shared if conditions[c] is by_fact[conditions[c].fact]]
         inside = [pool[index].before for index in members]
-        outside = [stretch.before for index, stretch in enumerate(pool) if index not in members]
+        outside = [segment.before for index, segment in enumerate(pool) if index not in members]
         support = float((len(members) - by_chance) / np.sqrt(by_chance + 1))
         if support > 2:
             requires = separating(inside, outside, cover=0.9)

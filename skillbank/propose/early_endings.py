@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 from ...traces.records import Episode, Facts, Step
 from .. import edits
 from ..conditions import Comparison
-from ..edits import Edit
+from ..edits import Candidate
 from ..evidence.vocabulary import move_conditions, plain, separating
 from ..guard import fitting
 from ..skill import Bank
@@ -20,7 +20,7 @@ MOST_WAYS = 10
 COVER = 0.6
 
 
-def propose(bank: Bank, episodes: Sequence[Episode]) -> Iterator[Edit]:
+def propose(bank: Bank, episodes: Sequence[Episode]) -> Iterator[Candidate]:
     """New skills for one of the last moves of these episodes, where a skill chose that move."""
     if len({len(episode.steps) for episode in episodes}) < 2:  # None ended early.
         return
@@ -32,7 +32,9 @@ def propose(bank: Bank, episodes: Sequence[Episode]) -> Iterator[Edit]:
             yield from _alternatives(bank, fatal, survived)
 
 
-def _alternatives(bank: Bank, fatal: Sequence[Step], survived: Sequence[Facts]) -> Iterator[Edit]:
+def _alternatives(
+    bank: Bank, fatal: Sequence[Step], survived: Sequence[Facts]
+) -> Iterator[Candidate]:
     ways = plain(move_conditions(move.facts for step in fatal for move in step.view.moves))
     if len(ways) > MOST_WAYS or not (tests := _around([s.view.facts for s in fatal], survived)):
         return

@@ -15,7 +15,7 @@ import numpy as np
 from ...traces.records import View
 from .. import edits
 from ..conditions import Comparison, Extreme, MoveCondition
-from ..edits import Edit
+from ..edits import Candidate
 from ..evidence.credit import Experience, Floats, luck, z_scores
 from ..evidence.situations import Contrasts, Situation, situations
 from ..evidence.vocabulary import (
@@ -42,9 +42,9 @@ def propose(
     *,
     tried: Container[str] = (),
     per: str | None = None,
-    more: Iterable[Iterable[Edit]] = (),
-) -> list[Edit]:
-    """The best-supported changes, leaving out those that lead to a conduct already `tried`.
+    more: Iterable[Iterable[Candidate]] = (),
+) -> list[Candidate]:
+    """The best-supported changes, leaving out those that lead to a policy already `tried`.
 
     With `per`, a new skill requires one value of that state fact, which keeps a bank for each.
     `more` holds further families of changes, found by other means.
@@ -54,7 +54,7 @@ def propose(
     found = situations(bank, experience, per)
     families = [
         *(
-            [edit for situation in found for edit in family(bank, situation)]
+            [candidate for situation in found for candidate in family(bank, situation)]
             for family in (_extensions, _special_cases, _rearrangements)
         ),
         _retunings(bank, experience, per),
@@ -63,20 +63,22 @@ def propose(
     # Families take turns, since support means something else in each. What luck could explain
     # waits, because in a slow game only a few candidates are screened.
     fresh = [[e for e in family if e.bank.policy_id() not in tried] for family in families]
-    fresh = [sorted(family, key=lambda edit: -edit.support) for family in fresh]
+    fresh = [sorted(family, key=lambda candidate: -candidate.support) for family in fresh]
     likely = [iter(fresh[0]), *((e for e in family if e.support >= 0) for family in fresh[1:])]
     # Extensions pay most often, so their iterator is listed twice, which gives it two turns.
     turns = chain.from_iterable(zip_longest(*likely, likely[0]))
     rest = chain.from_iterable(zip_longest(*fresh))
-    distinct: dict[str, Edit] = {}
-    for edit in filter(None, chain(turns, rest)):
-        distinct.setdefault(edit.bank.policy_id(), edit)
+    distinct: dict[str, Candidate] = {}
+    for candidate in filter(None, chain(turns, rest)):
+        distinct.setdefault(candidate.bank.policy_id(), candidate)
     views = [step.view for step in experience.steps]
-    return list(islice(_telling(distinct.values(), bank, views), limit))
+    return list(islice(_distinct_in_play(distinct.values(), bank, views), limit))
 
 
-def _telling(candidates: Iterable[Edit], bank: Bank, views: Sequence[View]) -> Iterator[Edit]:
-    """Those that would have allowed other moves than the bank did, and than each earlier one."""
+def _distinct_in_play(
+    candidates: Iterable[Candidate], bank: Bank, views: Sequence[View]
+) -> Iterator[Candidate]:
+    """Keep the candidates that would have played differently from the bank and from each other."""
 
     def allowing(bank: Bank) -> Callable[[int], int]:
         """By row, a hash of the moves allowed. The lists themselves would fill the memory."""
@@ -90,14 +92,14 @@ def _telling(candidates: Iterable[Edit], bank: Bank, views: Sequence[View]) -> I
         return allowed
 
     kept, rows = [allowing(bank)], range(len(views))
-    for edit in candidates:
-        allowed = allowing(edit.bank)
+    for candidate in candidates:
+        allowed = allowing(candidate.bank)
         if all(any(allowed(row) != other(row) for row in rows) for other in kept):
             kept.append(allowed)
-            yield edit
+            yield candidate
 
 
-def _extensions(bank: Bank, situation: Situation) -> Iterator[Edit]:
+def _extensions(bank: Bank, situation: Situation) -> Iterator[Candidate]:
     """One more condition: first, last, or second, since a long plan leaves no ties to break."""
     plan, skill = situation.plan, situation.skill
     if not skill:
@@ -113,7 +115,7 @@ def _extensions(bank: Bank, situation: Situation) -> Iterator[Edit]:
                 yield edits.replan(bank, skill, [*plan, condition], support)
 
 
-def _special_cases(bank: Bank, situation: Situation) -> Iterator[Edit]:
+def _special_cases(bank: Bank, situation: Situation) -> Iterator[Candidate]:
     """A condition that comes first only in some states."""
     room = MOST_PRECONDITIONS - len(situation.requires)
     if len(situation.plan) >= LONGEST_PLAN:
@@ -156,7 +158,7 @@ def _niches(evidence: Contrasts) -> Iterator[tuple[list[Comparison], MoveConditi
             yield pairs[pair], conditions[column], float(together.max()) - luck(together.size)
 
 
-def _rearrangements(bank: Bank, situation: Situation) -> Iterator[Edit]:
+def _rearrangements(bank: Bank, situation: Situation) -> Iterator[Candidate]:
     """Ways out of the dead ends that adding one condition at a time runs into.
 
     A new skill may start with two conditions, since some help only together. An old one may have
@@ -181,7 +183,7 @@ def _rearrangements(bank: Bank, situation: Situation) -> Iterator[Edit]:
         yield edits.replan(bank, skill, [other for other in plan if other != condition])
 
 
-def _retunings(bank: Bank, experience: Experience, per: str | None) -> Iterator[Edit]:
+def _retunings(bank: Bank, experience: Experience, per: str | None) -> Iterator[Candidate]:
     """Each precondition moved a little or dropped, and each skill left out in case it does harm."""
     seen = columns(experience.states)
     for skill in bank.skills:

@@ -1,23 +1,22 @@
 """Keeps a bank small: proposes to retire, merge or simplify whatever makes no difference."""
 
-from collections.abc import Container, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from itertools import combinations
 from statistics import fmean
 
 from ...traces.records import Step, View
 from .. import edits
-from ..edits import Conditions, Edit
+from ..edits import Candidate
 from ..evidence.vocabulary import separating
 from ..guard import fitting
+from ..naming import Conditions
 from ..skill import Bank, Skill
 
 IDLE = 0.02
 ALIKE = 0.85
 
 
-def propose(
-    bank: Bank, steps: Sequence[Step], tried: Container[str] = (), per: str | None = None
-) -> list[Edit]:
+def propose(bank: Bank, steps: Sequence[Step], per: str | None = None) -> list[Candidate]:
     """The largest cuts first. `steps` should span the replay buffer as well as recent play.
 
     Skills for different values of the fact `per` are never merged.
@@ -45,10 +44,10 @@ def propose(
             requires = [*shared, *separating([view.known for view in both], rest, cover=1)]
             cuts.append(edits.merge(bank, kept, other, requires))
     cuts += [cut for skill in used for cut in _simplifications(bank, skill, covered[skill.name])]
-    return [cut for cut in cuts if cut.bank.policy_id() not in tried]
+    return cuts
 
 
-def _simplifications(bank: Bank, skill: Skill, views: Sequence[View]) -> Iterator[Edit]:
+def _simplifications(bank: Bank, skill: Skill, views: Sequence[View]) -> Iterator[Candidate]:
     plan = skill.plan[0].move
     for condition in plan if len(skill.plan) == 1 and len(plan) > 1 else ():
         rest = [other for other in plan if other != condition]

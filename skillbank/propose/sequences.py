@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from .. import edits
-from ..edits import Edit
+from ..edits import Candidate
 from ..evidence.credit import Experience, Floats, luck
 from ..evidence.vocabulary import (
     chosen_and_chance,
@@ -24,7 +24,7 @@ MIN_SUPPORT = 3.0
 PER_LENGTH = 2
 
 
-def propose(bank: Bank, experience: Experience) -> Iterator[Edit]:
+def propose(bank: Bank, experience: Experience) -> Iterator[Candidate]:
     """Beam search, from a run's last move backwards, for the runs that end best."""
     steps, clock = experience.steps, experience.clock
     views = [step.view for step in steps]

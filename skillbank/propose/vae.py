@@ -16,9 +16,10 @@ from scipy.cluster.vq import kmeans, vq
 
 from .. import edits
 from ..conditions import Extreme, MoveCondition
-from ..edits import Conditions, Edit
+from ..edits import Candidate
 from ..evidence.credit import Experience, Floats, z_scores
 from ..evidence.vocabulary import chosen_and_chance, holding, move_conditions, state_conditions
+from ..naming import Conditions
 from ..skill import MAX_SKILLS, Bank
 from .autoencoder import Autoencoder
 
@@ -52,22 +53,24 @@ class _Prototype:
 
 def propose(
     bank: Bank, experience: Experience, limit: int, *, seed: int, tried: Container[str] = ()
-) -> list[Edit]:
-    """The best-supported decoded plans, leaving out banks whose conduct was `tried`."""
+) -> list[Candidate]:
+    """The best-supported decoded plans, leaving out banks whose policy was `tried`."""
     if len(experience.steps) < MIN_SEGMENTS:
         return []
     play = _Play(bank, experience)
     found = [
-        edit
+        candidate
         for length in LENGTHS
         for prototype in _prototypes(play, length, seed)
-        for edit in (*_new_skills(bank, play, prototype), *_new_plans(bank, play, prototype))
-        if edit.support > 0
+        for candidate in (*_new_skills(bank, play, prototype), *_new_plans(bank, play, prototype))
+        if candidate.support > 0
     ]
-    distinct: dict[str, Edit] = {}
-    for edit in sorted(found, key=lambda edit: -edit.support):
-        distinct.setdefault(edit.bank.policy_id(), edit)
-    return [edit for policy_id, edit in distinct.items() if policy_id not in tried][:limit]
+    distinct: dict[str, Candidate] = {}
+    for candidate in sorted(found, key=lambda candidate: -candidate.support):
+        distinct.setdefault(candidate.bank.policy_id(), candidate)
+    return [candidate for policy_id, candidate in distinct.items() if policy_id not in tried][
+        :limit
+    ]
 
 
 class _Play:
@@ -150,7 +153,7 @@ def _prototypes(play: _Play, length: int, seed: int) -> Iterator[_Prototype]:
             yield _Prototype(lifts.reshape(length, -1), opening)
 
 
-def _new_skills(bank: Bank, play: _Play, prototype: _Prototype) -> Iterator[Edit]:
+def _new_skills(bank: Bank, play: _Play, prototype: _Prototype) -> Iterator[Candidate]:
     """The decoded plan as a skill for all states, and for its cluster's if they stand out."""
     plan = _sequence(play, prototype.lifts) or [_move(play, prototype.lifts.mean(axis=0))]
     if not all(plan) or len(bank.skills) == MAX_SKILLS:
@@ -165,7 +168,7 @@ def _new_skills(bank: Bank, play: _Play, prototype: _Prototype) -> Iterator[Edit
         yield edits.introduce(bank, [play.tests[index]], plan, support, origin="vae")
 
 
-def _new_plans(bank: Bank, play: _Play, prototype: _Prototype) -> Iterator[Edit]:
+def _new_plans(bank: Bank, play: _Play, prototype: _Prototype) -> Iterator[Candidate]:
     """The decoded conditions at either end of each one-step plan in the bank."""
     decoded = _move(play, prototype.lifts.mean(axis=0))
     for skill in bank.skills:

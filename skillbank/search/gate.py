@@ -1,4 +1,4 @@
-"""The gate: old and new bank play the same fresh seeds, and the scores decide.
+"""The paired gate, for play that is free: the old and the new bank play the same fresh seeds.
 
 Candidates are screened on one set of seeds and the winner is confirmed on another, so picking
 the best of many admits no noise. Effort is counted in game steps, never in time, so that a
@@ -6,23 +6,18 @@ verdict is the same on every machine.
 """
 
 import math
-from collections.abc import Awaitable, Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from statistics import fmean, median, pstdev
-from typing import Literal, TypeAlias
 
-from ...traces.statistics import (
-    Estimate,
-    cautious_gaps,
-    clearly_above,
-    clearly_below,
-    estimate,
-    paired,
-)
-from ..edits import Edit, Kind
-from ..skill import Bank, Skill
+from ...traces.statistics import cautious_gaps, clearly_above, clearly_below, estimate, paired
+from ..edits import Candidate
+from ..skill import Bank
+from .archive import Trial, Verdict
+from .interfaces import Evidence, Follower, Judge, Judgement, Play, Screened
+from .policy import CONFIRMING_STEPS, SCREENING_STEPS, Mining
 
-FIRST_HEAT = 6
+FIRST_BATCH = 6
 MAX_SCREENED = 768
 SCREEN_CONFIDENCE = 0.9
 # A finalist must gain this share of what the best does, and a further skill counts for this share
@@ -35,100 +30,59 @@ ORDINARY = 3
 
 
 @dataclass(frozen=True, slots=True)
-class Scores:
-    """One bank's scores by seed, without failed episodes, and the steps that they took."""
+class PairedGate(Judge):
+    """Has the follower play. It judges only the candidates that the follower `vouches_for`."""
 
-    scores: dict[int, float]
-    steps: int
+    follower: Follower
+    settings: Mining
+    vouches_for: Callable[[Candidate], bool]
 
+    def can_judge(self, candidate: Candidate) -> bool:
+        return self.vouches_for(candidate)
 
-Play: TypeAlias = Callable[[Sequence[Bank], Sequence[int]], Awaitable[list[Scores]]]
-"""Plays every bank on every seed."""
+    async def screen(self, candidates: Sequence[Candidate], evidence: Evidence) -> list[Screened]:
+        budget = self.settings.steps(SCREENING_STEPS, self.follower.step_cost)
+        play, seeds = self.follower.scores, evidence.seeds("screen")
+        cutting = evidence.phase == "cut"
+        return await screen(evidence.bank, candidates, play, seeds, budget, cutting=cutting)
 
-Verdict: TypeAlias = Literal["accepted", "rejected", "undecided"]
-
-
-@dataclass(frozen=True, slots=True)
-class Screened:
-    """A candidate's gain in screening.
-
-    A finalist could not be told apart from the best, and one that is `beaten` is not worth
-    screening again.
-    """
-
-    edit: Edit
-    gain: float
-    finalist: bool
-    beaten: bool
-    steps_per_episode: float
-
-
-@dataclass(frozen=True, slots=True)
-class Ruling:
-    """The gate's verdict on a `change` to a skill, and the gain in score that it measured.
-
-    `margin` is the score that a cut may cost. The gain's interval is at `confidence`, or if that
-    is None at the run's `mining.confidence`. With the `judge` "logs", the gain is only estimated.
-    """
-
-    change: str
-    kind: Kind
-    skill: Skill
-    verdict: Verdict
-    gain: Estimate
-    margin: float
-    judge: Literal["paired", "shared", "logs"] = "paired"
-    confidence: float | None = None
-
-
-@dataclass(frozen=True, slots=True)
-class Written:
-    """What became of a skill that the writer wrote, in the words that the writer is told."""
-
-    name: str
-    status: Literal["tried", "waiting", "returned"]
-    detail: str
-
-
-@dataclass(frozen=True, slots=True)
-class Trial:
-    """A ruling on a change to the bank whose conduct is `old`, with all that a later look needs."""
-
-    edit: Edit
-    old: str
-    verdict: Verdict
-    gain: Estimate
-    margin: float
-    differences: tuple[float, ...]
-
-    @property
-    def new(self) -> str:
-        return self.edit.bank.policy_id()
-
-    @property
-    def ruling(self) -> Ruling:
-        edit = self.edit
-        return Ruling(str(edit), edit.kind, edit.skill, self.verdict, self.gain, self.margin)
+    async def rule(self, candidates: Sequence[Candidate], evidence: Evidence) -> Judgement:
+        [candidate], bank, settings = candidates, evidence.bank, self.settings
+        cost = 2 * evidence.steps_per_episode * self.follower.step_cost
+        count = settings.gate_episodes or settings.seeds(CONFIRMING_STEPS, cost)
+        trial = await confirm(
+            bank,
+            candidate,
+            self.follower.scores,
+            evidence.seeds("confirm")[:count],
+            confidence=settings.confidence,
+            margin=settings.margin,
+            earlier=evidence.archive.undecided_differences(bank, candidate),
+            seen=[episode.score or 0 for episode in evidence.episodes],
+        )
+        if trial and trial.verdict == "accepted":
+            bank = candidate.credited(trial.gain, settings.confidence)
+        return Judgement(bank, (trial,) if trial else ())
 
 
 async def screen(
     bank: Bank,
-    edits: Sequence[Edit],
+    candidates: Sequence[Candidate],
     play: Play,
     seeds: Sequence[int],
     budget: float,
     *,
     cutting: bool = False,
 ) -> list[Screened]:
-    """Race the candidates in growing heats, dropping those that fall behind. Best first.
+    """Race the candidates in growing batches of seeds, dropping those that fall behind. Best first.
 
     A finalist must gain something, unless the aim is `cutting`.
     """
-    banks = [bank, *(edit.bank for edit in edits)]
+    banks = [bank, *(candidate.bank for candidate in candidates)]
     scores: list[dict[int, float]] = [{} for _ in banks]
     steps = [0] * len(banks)
     running = list(range(1, len(banks)))
-    played, heat = 0, FIRST_HEAT
+    played, batch = 0, FIRST_BATCH
 
     def gain(index: int) -> float:
         return fmean(paired(scores[0], scores[index]) or [0])
@@ -137,23 +91,23 @@ async def screen(
         gaps = paired(scores[leader], scores[index])
         return not gaps or clearly_below(gaps, 0, SCREEN_CONFIDENCE)
 
-    while heat >= FIRST_HEAT:
+    while batch >= FIRST_BATCH:
         field = [0, *running]
-        tallies = await play([banks[index] for index in field], seeds[played : played + heat])
-        for index, scores_and_steps in zip(field, tallies, strict=True):
-            scores[index] |= scores_and_steps.scores
-            steps[index] += scores_and_steps.steps
-        played += heat
+        results = await play([banks[index] for index in field], seeds[played : played + batch])
+        for index, result in zip(field, results, strict=True):
+            scores[index] |= result.scores
+            steps[index] += result.steps
+        played += batch
         leader = max(running, key=gain)
         running = [i for i in running if not behind(i, leader) and not behind(i, 0)]
-        # The field halves as each equal share of the budget goes, so the close ones get the most.
-        halvings = int(sum(steps) / budget * math.log2(len(edits)))
-        running = sorted(running, key=gain, reverse=True)[: max(len(edits) >> halvings, 2)]
+        # Successive halving: drop the worse half of the candidates after each share of the budget.
+        halvings = int(sum(steps) / budget * math.log2(len(candidates)))
+        running = sorted(running, key=gain, reverse=True)[: max(len(candidates) >> halvings, 2)]
         if len(running) < 2:
             break
         steps_per_seed = max(sum(steps[index] for index in [0, *running]) / played, 1)
         affordable = int((budget - sum(steps)) / steps_per_seed)
-        heat = min(max(played // 2, FIRST_HEAT), affordable, MAX_SCREENED - played)
+        batch = min(max(played // 2, FIRST_BATCH), affordable, MAX_SCREENED - played)
 
     worth = {
         index: gain(index) * (NEARLY if len(banks[index].skills) > len(bank.skills) else 1)
@@ -164,10 +118,10 @@ async def screen(
     order = sorted(range(1, len(banks)), key=lambda index: -worth.get(index, -math.inf))
     return [
         Screened(
-            edits[index - 1],
+            candidates[index - 1],
             gain(index),
             finalist=index in worth and worth[index] >= min(best, NEARLY * best),
-            beaten=behind(index, 0) if edits[index - 1].shrinks else gain(index) <= 0,
+            beaten=behind(index, 0) if candidates[index - 1].shrinks else gain(index) <= 0,
             steps_per_episode=steps[index] / max(len(scores[index]), 1),
         )
         for index in order
@@ -176,7 +130,7 @@ async def screen(
 
 async def confirm(
     bank: Bank,
-    edit: Edit,
+    candidate: Candidate,
     play: Play,
     seeds: Sequence[int],
     *,
@@ -198,35 +152,37 @@ async def confirm(
     new: dict[int, float] = {}
     trial = None
     for part in filter(None, [seeds[:early], seeds[early:]]):
-        before, after = await play([bank, edit.bank], part)
+        before, after = await play([bank, candidate.bank], part)
         old, new = old | before.scores, new | after.scores
         if not paired(old, new):
             continue
         differences = (*earlier, *cautious_gaps(old, new))
         slack = margin * _scale(list(old.values()), seen)
-        verdict = _verdict(edit, differences, 1 - confidence, slack, swing)
-        sure = _verdict(edit, differences, (1 - confidence) * EARLY_RISK, slack, swing)
+        verdict = _verdict(candidate, differences, 1 - confidence, slack, swing)
+        sure = _verdict(candidate, differences, (1 - confidence) * EARLY_RISK, slack, swing)
         if _fails_more(old, new):
             verdict = sure = "rejected"
         gain = estimate((*earlier, *paired(old, new)), confidence)
-        trial = Trial(edit, bank.policy_id(), verdict, gain, slack, differences)
+        trial = Trial(
+            candidate, bank.policy_id(), verdict, gain, slack, differences, "paired", confidence
+        )
         if sure == "accepted" or (sure == "rejected" and gain.mean < 0):
             break
     return trial
 
 
 def _verdict(
-    edit: Edit, differences: Sequence[float], risk: float, slack: float, swing: float
+    candidate: Candidate, differences: Sequence[float], risk: float, slack: float, swing: float
 ) -> Verdict:
     if not any(differences):
-        return "accepted" if edit.shrinks else "rejected"
+        return "accepted" if candidate.shrinks else "rejected"
     # A steady gain may be paid for by a loss too rare to have shown. Allow for the likeliest such
     # loss that a trial of this length could have missed.
     shock = max(swing - ORDINARY * pstdev(differences), 0)
     unseen = shock * -math.log(risk / 2) / len(differences)
-    if clearly_above(differences, unseen - slack if edit.shrinks else unseen, 1 - risk):
+    if clearly_above(differences, unseen - slack if candidate.shrinks else unseen, 1 - risk):
         return "accepted"
-    useless = clearly_below(differences, -slack if edit.shrinks else slack, 1 - risk)
+    useless = clearly_below(differences, -slack if candidate.shrinks else slack, 1 - risk)
     return "rejected" if useless else "undecided"
 
 

@@ -1,87 +1,88 @@
-"""Grows a bank from saved episodes, with no game to try a change in.
+"""Judges changes on logged episodes, when there is no way to play them.
 
-In place of the gate, a change must be found twice: convincingly in one half of the episodes, and
-again in the other. That keeps out noise, but it measures no score, so the skills are not gated.
+A change must be convincing in the half of the episodes that proposed it, and must hold again in the
+half that was held out. That keeps out noise, but it measures no score, so it proves no skill.
 """
 
-from collections.abc import Container, Mapping, Sequence
-from itertools import chain
+from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
 from ...traces.records import Episode, Step
-from ...traces.seeds import derive
-from ..edits import Edit
-from ..evidence.contracts import with_contract
-from ..evidence.credit import Experience, z_scores
-from ..evidence.segments import segment
+from ...traces.seeds import is_held_out
+from ...traces.statistics import estimate
+from ..edits import Candidate
+from ..evidence.credit import Experience, Floats, z_scores
 from ..guard import fitting
-from ..propose.mining import propose
+from ..propose import mining
 from ..skill import Bank
+from .archive import Trial, Verdict
+from .interfaces import Evidence, Judge, Judgement, Proposal, Proposer, Screened
 
 CONVINCING, CONFIRMING = 3.0, 2.0
-"""The support, in standard errors, that a change needs in one half and in the other."""
-
-CANDIDATES = 64
-MAX_CHANGES = 8
+"""The standard errors that a change needs where it was proposed, and where it is checked."""
 
 
-def mine_episodes(batches: Mapping[str, Sequence[Episode]]) -> Bank:
-    """The skills that these episodes of one game support, with contracts. There may be none."""
-    episodes = list(chain(*batches.values()))
-    # Episodes with one seed share their luck, so they stay together. Seats rotate with the seed,
-    # so its parity would give each half a seat of its own.
-    seeds = sorted({episode.seed for episode in episodes}, key=derive)
-    halves = [
-        Experience.of([episode for episode in episodes if episode.seed in half])
-        for half in (set(seeds[::2]), set(seeds[1::2]))
-    ]
-    bank = Bank()
-    visited = {bank.policy_id()}
-    while len(visited) <= MAX_CHANGES and (edit := _replicated(bank, halves, visited)):
-        bank = edit.bank
-        visited.add(bank.policy_id())
-    stretches = segment(bank, batches)
-    # The drafts on the way were never in any bank, so they are no lineage.
-    skills = (with_contract(bank, skill, stretches) for skill in bank.skills)
-    return Bank(skills=tuple(s.model_copy(update={"version": 1, "parents": ()}) for s in skills))
+class FromHalfTheLogs(Proposer):
+    """Mines the episodes that the judge does not hold out."""
+
+    async def propose(self, evidence: Evidence) -> Proposal:
+        experience = Experience.of(_half(evidence, held_out=False))
+        found = mining.propose(evidence.bank, experience, evidence.limit)
+        return Proposal([candidate for candidate in found if not candidate.shrinks])
 
 
-def _replicated(bank: Bank, halves: Sequence[Experience], visited: Container[str]) -> Edit | None:
-    """The growing edit with the most support, among those that both halves propose and favour."""
-    first, second = (
-        {
-            edit.bank.policy_id(): edit
-            for edit in propose(bank, half, CANDIDATES)
-            if not edit.shrinks
-        }
-        for half in halves
-    )
-    totals = {}
-    for policy_id in first:
-        if policy_id in second and policy_id not in visited:
-            weaker, stronger = sorted([first[policy_id].support, second[policy_id].support])
-            if stronger >= CONVINCING and weaker >= CONFIRMING:
-                totals[policy_id] = stronger + weaker
-    ranked = (
-        first[policy_id] for policy_id in sorted(totals, key=lambda policy_id: -totals[policy_id])
-    )
-    better = (e for e in ranked if all(_edge(bank, e.bank, half) >= CONFIRMING for half in halves))
-    return next(better, None)
+@dataclass(frozen=True, slots=True)
+class HeldOutLogs(Judge):
+    """`tested` has the spans of test seeds among the logs, which each skill then records."""
+
+    tested: tuple[tuple[int, int], ...] = ()
+
+    async def screen(self, candidates: Sequence[Candidate], evidence: Evidence) -> list[Screened]:
+        """Keep the best-supported candidate that also beats the plan that it would displace."""
+        experience = Experience.of(_half(evidence, held_out=False))
+        for candidate in sorted(candidates, key=lambda each: -each.support):
+            if candidate.support < CONVINCING:
+                break
+            if _z_score(_gains(evidence.bank, candidate.bank, experience)) >= CONFIRMING:
+                return [Screened(candidate)]
+        return []
+
+    async def rule(self, candidates: Sequence[Candidate], evidence: Evidence) -> Judgement:
+        [candidate], bank = candidates, evidence.bank
+        if not (experience := Experience.of(_half(evidence, held_out=True))).steps:
+            return Judgement(bank, ())
+        gains = _gains(bank, candidate.bank, experience)
+        verdict: Verdict = "accepted" if _z_score(gains) >= CONFIRMING else "rejected"
+        by_episode = np.add.reduceat(gains[:, 0], np.flatnonzero(experience.clock == 0))
+        gain = estimate(by_episode.tolist())
+        trial = Trial(candidate, bank.policy_id(), verdict, gain, 0, (), "logs", 0.95)
+        skills = (candidate.bank if verdict == "accepted" else bank).skills
+        marked = (skill.model_copy(update={"mined_on_test": self.tested}) for skill in skills)
+        return Judgement(Bank(skills=tuple(marked)), [trial])
 
 
-def _edge(old: Bank, new: Bank, experience: Experience) -> float:
-    """In standard errors, how much better the moves did that the new bank would make more often.
+def _half(evidence: Evidence, *, held_out: bool) -> list[Episode]:
+    """Episodes with one seed share their luck, so they stay together."""
+    seeds = sorted({episode.seed for episode in evidence.episodes})
+    half = {seed for rank, seed in enumerate(seeds) if is_held_out(rank, 2) is held_out}
+    return [episode for episode in evidence.episodes if episode.seed in half]
 
-    Support shows that a condition tells something, but not that it beats the plan it displaces.
-    """
+
+def _gains(old: Bank, new: Bank, experience: Experience) -> Floats:
+    """By step, the move's credit times how much more often the new bank would make that move."""
     shift = np.array([_chance(new, step) - _chance(old, step) for step in experience.steps])
-    credit = experience.advantages - experience.advantages.mean(axis=0)
-    return float(z_scores((shift[:, None] * credit)[:, None], np.ones((len(shift), 1)))[0, 0])
+    gains: Floats = shift[:, None] * (experience.advantages - experience.advantages.mean(axis=0))
+    return gains
+
+
+def _z_score(gains: Floats) -> float:
+    return float(z_scores(gains[:, None], np.ones((len(gains), 1)))[0, 0])
 
 
 def _chance(bank: Bank, step: Step) -> float:
-    """That the follower would have made this step's move."""
+    """The chance that the follower would have made this step's move."""
     skill = bank.in_charge(step.view)
     kept = fitting(skill.plan[0].move if skill else (), step.view)
     return (step.choice.move in kept) / len(kept)

@@ -1,6 +1,39 @@
-"""The search's policy."""
+"""The search's policy: what a round tries, in what order, and how much it spends on each.
+
+| Phase      | Tries                                                       | Until               |
+|------------|-------------------------------------------------------------|---------------------|
+| written    | each waiting change that can be judged for free             | none is left        |
+| reconsider | the most hopeful change that was left undecided             | it is tried         |
+| grow       | the best of the proposed additions, up to `changes` times   | one fails           |
+| cut        | the best of the proposed cuts                               | one fails           |
+| trial      | every waiting change that costs money to judge, all at once | its attempts are up |
+
+Free play is counted in game steps, never in time, so a verdict is the same on every machine.
+"""
+
+from collections.abc import Sequence
+from statistics import fmean
+from typing import get_args
 
 from pydantic import BaseModel, ConfigDict, Field
+
+from .. import edits
+from ..edits import Candidate
+from ..evidence.segments import Batches
+from ..skill import MAX_SKILLS
+from .archive import Archive
+from .interfaces import Evidence, Judge, Phase, Proposer, flat
+
+PHASES: tuple[Phase, ...] = get_args(Phase)
+SCREENED = ("grow", "cut")
+"""The phases whose candidates are screened, and then put to the curator."""
+
+# Game steps, at a step cost of 1, that each stage may spend at an effort of 1.
+EXPLORING_STEPS, SCREENING_STEPS, CONFIRMING_STEPS = 2_500, 20_000, 14_000
+FEWEST_SEEDS, MOST_SEEDS = 12, 1_000
+FEWEST_CANDIDATES, EPISODES_PER_CANDIDATE = 6, 24
+MOST_WAITING, MOST_MINED_WAITING = 24, 4
+RECHECK_EVERY, MOST_RECHECKS = 3, 3
 
 
 class Mining(BaseModel):
@@ -15,6 +48,108 @@ class Mining(BaseModel):
     confidence: float = Field(0.997, gt=0, lt=1, description="Of the gate's interval.")
     margin: float = Field(0.02, ge=0, description="Share of the score that a cut may cost.")
     gate_episodes: int | None = Field(None, ge=2, le=100_000, description="Seeds of a trial.")
-    agent_trials: int = Field(2, ge=0, description="The most trials a round that a model plays.")
+    agent_trials: int = Field(8, ge=0, description="The most changes on trial by the agent.")
     replay: int = Field(24, ge=0, description="Episodes in the replay buffer.")
     budget_reserve: float = Field(0.3, ge=0, lt=1, description="Share of a budget kept from play.")
+
+    def steps(self, steps: int, step_cost: float) -> float:
+        """A number of steps at a cost of 1, as steps of this game at this effort."""
+        return steps * self.effort / step_cost
+
+    def seeds(self, steps: int, cost_per_seed: float) -> int:
+        """How many seeds a stage's steps pay for."""
+        return min(max(int(self.steps(steps, cost_per_seed)), FEWEST_SEEDS), MOST_SEEDS)
+
+    def limit(self, episodes: Batches, step_cost: float) -> int:
+        """The most additions that screening can give enough episodes each."""
+        length = max(fmean([len(episode.steps) for episode in flat(episodes)] or [1]), 1)
+        room = int(self.steps(SCREENING_STEPS, step_cost) / (EPISODES_PER_CANDIDATE * length))
+        return min(max(room, FEWEST_CANDIDATES), self.candidates)
+
+
+async def candidates_for(
+    evidence: Evidence, proposers: Sequence[Proposer], judges: Sequence[Judge], settings: Mining
+) -> list[Candidate]:
+    """What is due in the evidence's phase. With none, the round goes on to the next phase."""
+    bank, archive = evidence.bank, evidence.archive
+    waiting = archive.now.waiting
+    match evidence.phase:
+        case "written":
+            return [each for each in waiting if not judge_for(each, judges).shared][:1]
+        case "reconsider":
+            trial = archive.most_hopeful(bank)
+            free = trial and not judge_for(trial.candidate, judges).shared
+            return [trial.candidate] if trial and free else []
+        case "trial":
+            return _on_trial(evidence, judges, settings.agent_trials)
+        case "grow" if _has_grown_enough(evidence, settings):
+            return []
+    due = [proposer for proposer in proposers if proposer.phase == evidence.phase]
+    proposed = [each for proposer in due for each in (await proposer.propose(evidence)).candidates]
+    barred = archive.ruled_out(bank)
+    fresh = [each for each in proposed if each.bank.policy_id() not in barred]
+    return fresh[:FEWEST_CANDIDATES] if evidence.phase == "cut" else fresh
+
+
+def phase_after(phase: Phase, succeeded: bool) -> Phase:
+    repeats = succeeded and phase in ("written", *SCREENED)
+    return phase if repeats else PHASES[PHASES.index(phase) + 1]
+
+
+def explores_again(phase: Phase, accepted: bool) -> bool:
+    """A cut plays as before, and a shared trial ends the round, so neither needs new episodes."""
+    return accepted and phase not in ("cut", "trial")
+
+
+def judge_for(candidate: Candidate, judges: Sequence[Judge]) -> Judge:
+    """The cheapest judge that can rule on it. The last judge takes whatever is left."""
+    return next((judge for judge in judges if judge.can_judge(candidate)), judges[-1])
+
+
+def queued(archive: Archive, candidates: Sequence[Candidate]) -> Archive:
+    """The archive with these candidates waiting. A written one that cannot wait is returned."""
+    for candidate in candidates:
+        waiting = archive.now.waiting
+        last = {trial.candidate.id: trial for trial in archive.trials}.get(candidate.id)
+        if any(other.id == candidate.id for other in waiting):
+            continue
+        if last and last.verdict != "accepted" and last.judge == "shared":
+            archive = archive.returning(candidate, f"The same change was already {last}.")
+        elif not candidate.written:
+            mined = [other for other in waiting if not other.written]
+            if len(mined) < MOST_MINED_WAITING and not _clashes(candidate, waiting):
+                archive = archive.adding(waiting=[candidate])
+        elif len(waiting) >= MOST_WAITING:
+            archive = archive.returning(candidate, f"{len(waiting)} changes are waiting already.")
+        else:
+            for other in (other for other in waiting if _clashes(candidate, [other])):
+                archive = archive.returning(other, "A newer change to that skill took its place.")
+            archive = archive.adding(waiting=[candidate])
+    return archive
+
+
+def _has_grown_enough(evidence: Evidence, settings: Mining) -> bool:
+    accepted = [t.candidate for t in evidence.archive.now.trials if t.verdict == "accepted"]
+    grown = sum(not candidate.shrinks and not candidate.written for candidate in accepted)
+    return grown >= settings.changes or len(evidence.bank.skills) >= MAX_SKILLS
+
+
+def _on_trial(evidence: Evidence, judges: Sequence[Judge], most: int) -> list[Candidate]:
+    """The first in the queue, and the retirement of skills that have not been measured lately."""
+    bank, archive = evidence.bank, evidence.archive
+    recent = (trial for report in archive.reports[-RECHECK_EVERY:] for trial in report.trials)
+    measured = {name for trial in recent for name in trial.candidate.names}
+    last = {name: n for n, trial in enumerate(archive.trials) for name in trial.candidate.names}
+    rechecks = [
+        candidate
+        for skill in sorted(bank.skills, key=lambda skill: last.get(skill.name, -1))
+        if skill.name not in measured
+        and judge_for(candidate := edits.retire(bank, skill), judges).shared
+        and not _clashes(candidate, archive.now.waiting)
+    ]
+    return [*archive.now.waiting, *rechecks[:MOST_RECHECKS]][:most]
+
+
+def _clashes(candidate: Candidate, others: Sequence[Candidate]) -> bool:
+    """Two changes to one skill cannot be in the same bank, so they cannot share a trial."""
+    return any(set(candidate.names) & set(other.names) for other in others)

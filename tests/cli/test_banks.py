@@ -9,7 +9,7 @@ from cosplay.runtime.reports import Manifest, RoundReport
 from cosplay.skillbank import Bank, PlanStep, Skill, edits
 from cosplay.skillbank.conditions import parse
 from cosplay.skillbank.files import read_bank, write_bank
-from cosplay.skillbank.search.gate import Trial
+from cosplay.skillbank.search.archive import Trial
 from cosplay.skillbank.skill import Citation, Evidence
 from cosplay.traces import Episode, Estimate, Move, View
 from cosplay.traces.folder import RunFolder

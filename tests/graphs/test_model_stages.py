@@ -103,7 +103,7 @@ def test_a_near_optimal_player_is_no_worse_after_five_rounds(tmp_path):
 
 def test_in_a_game_of_text_alone_a_skill_is_accepted_for_its_prose(tmp_path):
     def play(body):
-        favoured = re.findall(r"favours (\w+)", asked(body).partition("\n\n")[0])
+        favoured = re.findall(r"favours (\w+)", asked(body).partition("State:")[2])
         [shunned] = set(options(body)) - set(favoured)
         return answer(body, shunned if "nobody favours" in active_skill(body) else "")
 

@@ -20,9 +20,9 @@ from cosplay.traces import CosplayError
 from cosplay.traces.folder import RunFolder
 from cosplay.traces.records import Group
 from cosplay.traces.storage import load
-from cosplay.training.adapter import Apprentice
+from cosplay.training.adapter import TrainableAdapter
 from cosplay.training.grpo import LoggedGroupTrainer
-from cosplay.training.orders import Order
+from cosplay.training.plan import TrainingJob
 
 
 @pytest.fixture(scope="module")
@@ -63,9 +63,9 @@ def test_it_trains_in_bf16_with_checkpointing_on_the_thoughts_that_were_sampled(
         for a in answers
     )
 
-    course = load(folder.report(2, "orders"), list[Order])[0].course(folder)
-    trainer = LoggedGroupTrainer(apprentice := Apprentice(course), groups)
-    assert apprentice.model.dtype == torch.bfloat16
+    job = load(folder.report(2, "orders"), list[TrainingJob])[0].located(folder.path)
+    trainer = LoggedGroupTrainer(adapter := TrainableAdapter(job), groups)
+    assert adapter.model.dtype == torch.bfloat16
     assert (trainer.args.bf16, trainer.args.gradient_checkpointing) == (True, True)
     assert (trainer.args.beta, trainer.args.epsilon) == (0.05, 0.2)
     assert len(trainer.train_dataset) == 4 * len(groups)

@@ -7,7 +7,8 @@ from play import bank, skill
 from cosplay.runtime.config.settings import Mining
 from cosplay.skillbank import edits
 from cosplay.skillbank.conditions import parse
-from cosplay.skillbank.search.gate import Scores, confirm, screen
+from cosplay.skillbank.search.gate import confirm, screen
+from cosplay.skillbank.search.interfaces import Scores
 
 OLD = bank(skill("old", "a is lowest"))
 ADDITIONS = [edits.introduce(OLD, [], [[parse(f"b == {n}")]], 0) for n in range(12)]

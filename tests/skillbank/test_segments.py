@@ -104,8 +104,8 @@ def test_a_contract_is_a_change_that_the_skill_brings_about():
 
 def test_a_contract_is_verified_on_episodes_that_it_was_not_fitted_to():
     instances = Instances.of(DIG, DIG["dig"], decoded(DIG, [digging(n) for n in range(20)]))
-    fitted = {stretch.citation.seed for stretch in instances.learning.stretches}
-    assert fitted.isdisjoint(stretch.citation.seed for stretch in instances.held_out.stretches)
+    fitted = {stretch.seed for stretch in instances.learning.stretches}
+    assert fitted.isdisjoint(stretch.seed for stretch in instances.held_out.stretches)
     fluke = decoded(DIG, [digging(n, pays=n in fitted) for n in range(20)])
     assert Instances.of(DIG, DIG["dig"], fluke).candidates()
     learned = with_contract(DIG, DIG["dig"], fluke)

@@ -17,7 +17,7 @@ from cosplay.traces.records import (
     Turn,
     View,
 )
-from cosplay.traces.storage import FORMAT, load, save
+from cosplay.traces.storage import RUN_FORMAT, load, save
 
 FACTS = {"flag": True, "count": 1, "ratio": 1.0, "name": "1"}
 VIEW = View("h\u00e9llo \U0001f3b2\n", FACTS, (Move(7, "seven", FACTS), Move("7", "text", {})))
@@ -48,13 +48,13 @@ def test_a_list_is_stored_as_plain_json_that_names_its_format(tmp_path):
     path = tmp_path / "groups.json.gz"
     save(path, groups, list[Group])
     assert load(path, list[Group]) == groups
-    assert json.loads(gzip.decompress(path.read_bytes()))["format"] == FORMAT
+    assert json.loads(gzip.decompress(path.read_bytes()))["format"] == RUN_FORMAT
 
 
 def test_a_newer_format_asks_for_an_upgrade(tmp_path):
     path = tmp_path / "episode.json"
-    path.write_text(json.dumps({"format": FORMAT + 1, "data": {"anything": "else"}}))
-    with pytest.raises(InputError, match=rf"episode.json has format {FORMAT + 1}.*Upgrade"):
+    path.write_text(json.dumps({"format": RUN_FORMAT + 1, "data": {"anything": "else"}}))
+    with pytest.raises(InputError, match=rf"episode.json has format {RUN_FORMAT + 1}.*Upgrade"):
         load(path, Episode)
 
 
@@ -87,6 +87,6 @@ def test_a_missing_file_is_named(tmp_path):
 )
 def test_a_wrong_field_is_named(tmp_path, data, message):
     path = tmp_path / "turn.json"
-    path.write_text(json.dumps({"format": FORMAT, "data": data}))
+    path.write_text(json.dumps({"format": RUN_FORMAT, "data": data}))
     with pytest.raises(InputError, match=rf"turn\.json: {message}"):
         load(path, Turn)

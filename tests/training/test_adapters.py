@@ -22,13 +22,13 @@ from cosplay.skillbank import edits
 from cosplay.skillbank.conditions import parse
 from cosplay.skillbank.evidence import segments
 from cosplay.skillbank.evidence.contracts import Instances
-from cosplay.skillbank.search.gate import Screened
+from cosplay.skillbank.search.interfaces import Screened
 from cosplay.traces.records import TRAINED_ROLES, GameSpec, Group
 from cosplay.traces.storage import save
 from cosplay.training import trainer
 from cosplay.training.data import bank_questions, decision_points
 from cosplay.training.data.groups import Scoring, action_group, selection_group
-from cosplay.training.plan import Course, Training
+from cosplay.training.plan import Training, TrainingJob
 from cosplay.training.scoring import likelihoods
 
 HEAPS = game("Heaps")
@@ -83,17 +83,17 @@ def best(group):
     return max(group.answers, key=lambda answer: answer.reward)
 
 
-def course(base, group, start, out, plan=PLAN):
-    save(
-        source := out.with_suffix(".json"),
-        [replace(group, adapter=start and start.name)],
-        list[Group],
-    )
-    return Course(group.role, "grpo", str(base), (source,), plan, start, out, seed=0)
+def job(base, group, start, out, plan=PLAN):
+    """A job that writes under `out`. `start` is version 1 of an adapter that another job made."""
+    version = 1 if start else None
+    made = TrainingJob(group.role, "grpo", str(base), (2 if start else 1,), version, plan, 0)
+    made = made.located(start.parents[1] if start else out, out)
+    save(made.logs[0], [replace(group, adapter=start and start.name)], list[Group])
+    return made
 
 
 def trained(*arguments):
-    one = course(*arguments)
+    one = job(*arguments)
     assert trainer.train_here([one], lambda units: None)[0].published
     return one.out
 
@@ -142,11 +142,9 @@ def test_its_rewarded_answer_gains_and_the_other_four_do_not_change(
 def test_adapters_trained_together_are_as_they_would_be_alone(
     tiny_model, groups, first_versions, tmp_path
 ):
-    courses = [
-        course(tiny_model, groups[role], None, tmp_path / role, BARELY) for role in TRAINED_ROLES
-    ]
-    trainer.train_here(courses[::-1], lambda units: None)
-    assert [digest(each.out) for each in courses] == list(map(digest, first_versions.values()))
+    jobs = [job(tiny_model, groups[role], None, tmp_path / role, BARELY) for role in TRAINED_ROLES]
+    trainer.train_here(jobs[::-1], lambda units: None)
+    assert [digest(each.out) for each in jobs] == list(map(digest, first_versions.values()))
 
 
 def test_a_contract_that_always_holds_earns_less_than_one_that_tells():

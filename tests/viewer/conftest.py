@@ -17,11 +17,11 @@ from runs import asked
 from cosplay.cli import main
 from cosplay.envs.catalogue import catalogue
 from cosplay.evals import EvalConfig, EvolveConfig, evaluate, evolve, measuring
-from cosplay.runtime.reports import BankReport, Manifest, RoundReport
+from cosplay.runtime.reports import Manifest, RoundReport
 from cosplay.runtime.results import Difference, Results
 from cosplay.skillbank import Bank, Skill, edits, write_bank
 from cosplay.skillbank.conditions import parse
-from cosplay.skillbank.search.gate import Ruling, Trial, Written
+from cosplay.skillbank.search.archive import BankReport, Ruling, Trial, Written
 from cosplay.skillbank.skill import Evidence
 from cosplay.traces.folder import RunFolder
 from cosplay.traces.records import Choice, Episode, GameSpec, Move, Step, Usage, View

@@ -15,8 +15,8 @@ from ...agents.sampler import Sampler
 from ...agents.wording import Question, listed
 from ...llm.choices import answer_line
 from ...skillbank.evidence.contracts import Instances
-from ...skillbank.evidence.segments import CLOSE_CALL, Label, Stretch
-from ...skillbank.search.gate import Screened
+from ...skillbank.evidence.segments import CLOSE_CALL, NEW, Decoded
+from ...skillbank.search.interfaces import Screened
 from ...traces.records import Group, Lesson
 from ...traces.seeds import is_held_out
 
@@ -24,7 +24,7 @@ T = TypeVar("T")
 
 ONE_HELD_OUT_IN = 3
 DRAWS = 4
-STRETCHES = 8
+SEGMENTS = 8
 REUSE = 0.1
 
 
@@ -48,49 +48,51 @@ def reply_for(question: Question, option: int) -> str:
     return question.options[option] if question.spelled else answer_line(option + 1)
 
 
-def segment(
-    brief: BankContext, stretches: Sequence[Stretch], rng: Random
+def labelling(
+    context: BankContext, segments: Sequence[Decoded], rng: Random
 ) -> Iterator[ScoredQuestion]:
-    """Labels, rewarded by their margin in decoding. Each label gives as many stretches."""
-    by_label: dict[Label, list[Stretch]] = {}
-    for stretch in stretches:
-        if len(stretch.scores) > 1:
-            by_label.setdefault(stretch.skill, []).append(stretch)
+    """Labels, rewarded by their margin in decoding. Each label gives as many segments."""
+    by_label: dict[str, list[Decoded]] = {}
+    for segment in segments:
+        if len(segment.scores) > 1:
+            by_label.setdefault(segment.skill, []).append(segment)
     for alike in by_label.values():
-        for stretch in rng.sample(alike, min(max(STRETCHES // len(by_label), 1), len(alike))):
-            best = sorted(stretch.scores, key=lambda label: -stretch.scores[label])[:SHORTLIST]
+        for segment in rng.sample(alike, min(max(SEGMENTS // len(by_label), 1), len(alike))):
+            best = sorted(segment.scores, key=lambda label: -segment.scores[label])[:SHORTLIST]
             labels = rng.sample(best, len(best))
-            held_out = is_held_out(stretch.citation.seed, ONE_HELD_OUT_IN)
-            rewards = [_label_reward(stretch, label) for label in labels]
-            yield ScoredQuestion(bank_prompts.segment(brief, stretch, labels), rewards, held_out)
+            held_out = is_held_out(segment.seed, ONE_HELD_OUT_IN)
+            rewards = [_label_reward(segment, label) for label in labels]
+            yield ScoredQuestion(
+                bank_prompts.labelling(context, segment, labels), rewards, held_out
+            )
 
 
-def contract(brief: BankContext, instances: Instances, rng: Random) -> Iterator[ScoredQuestion]:
+def contract(context: BankContext, instances: Instances, rng: Random) -> Iterator[ScoredQuestion]:
     """Contracts that held in some episodes, rewarded by their merit in the others."""
     for offer, held_out in _offers(instances.plausible(), listed, rng):
-        question = bank_prompts.contract(brief, instances.skill, offer)
+        question = bank_prompts.contract(context, instances.skill, offer)
         yield ScoredQuestion(
             question, [instances.held_out.merit(effects) for effects in offer], held_out
         )
 
 
 def curation(
-    brief: BankContext, screened: Sequence[Screened], rng: Random
+    context: BankContext, screened: Sequence[Screened], rng: Random
 ) -> Iterator[ScoredQuestion]:
     """Changes, rewarded by the gain that screening measured. To defer or veto earns nothing."""
     scale = max(abs(entry.gain) for entry in screened) or 1.0
-    for offer, held_out in _offers(screened, lambda entry: str(entry.edit), rng):
-        question = bank_prompts.curation(brief, [entry.edit for entry in offer])
+    for offer, held_out in _offers(screened, lambda entry: str(entry.candidate), rng):
+        question = bank_prompts.curation(context, [entry.candidate for entry in offer])
         gains = [entry.gain / scale for entry in offer]
         yield ScoredQuestion(
             question, gains + [0.0] * (len(question.options) - len(offer)), held_out
         )
 
 
-def _label_reward(stretch: Stretch, label: Label) -> float:
+def _label_reward(segment: Decoded, label: str) -> float:
     """A label's score covers its fit to the plan and to the contract."""
-    margin = stretch.scores[label] - max(s for other, s in stretch.scores.items() if other != label)
-    reused = label is not None and stretch.scores[label] >= stretch.scores.get(None, -math.inf)
+    margin = segment.scores[label] - max(s for other, s in segment.scores.items() if other != label)
+    reused = label != NEW and segment.scores[label] >= segment.scores.get(NEW, -math.inf)
     return math.tanh(margin / CLOSE_CALL) + REUSE * reused
 
 

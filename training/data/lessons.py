@@ -1,13 +1,14 @@
 """What a teacher's episodes teach: its replies, under the prompts that the student will see."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import AsyncIterator, Iterator, Sequence
 
 from ...agents import prompts
-from ...agents.advice import advice_by_priority
+from ...agents.advice import other_advice
 from ...agents.sampler import Sampler, Samplers
 from ...envs.table import Traits
 from ...llm.model import ModelError
 from ...skillbank.skill import Bank
+from ...skillbank.store import SkillStore
 from ...traces.records import Episode, Lesson
 from ...traces.seeds import is_held_out
 from .bank_questions import ScoredQuestion, reply_for
@@ -32,9 +33,9 @@ async def from_question(teacher: Sampler, scored: ScoredQuestion, seed: int) -> 
     return [Lesson(c.role, c.prompt, c.reply, scored.held_out) for c in calls if c.readable]
 
 
-def from_follower(
-    point: DecisionPoint, game: Traits, bank: Bank, student: Samplers
-) -> Iterator[Lesson]:
+async def from_follower(
+    point: DecisionPoint, game: Traits, bank: Bank, student: Samplers, store: SkillStore | None
+) -> AsyncIterator[Lesson]:
     """The follower's choice of skill and of move, except where it picked at random."""
     view, choice = point.step.view, point.step.choice
     segment = next((s for s in point.episode.segments if s.start <= point.index < s.stop), None)
@@ -49,7 +50,7 @@ def from_follower(
         yield Lesson("selection", question.prompt, reply_for(question, 0), point.held_out)
     if (plan_step := skill.step_at(made)).move:
         sampler = student["action"]
-        advice = advice_by_priority(bank, skill, view, sampler)
+        advice = await other_advice(bank, skill, view, sampler, store)
         situation = point.situation(game, sampler, skill, plan_step, advice)
         question = prompts.action(sampler.style, situation, view.moves)
         yield Lesson("action", question.prompt, reply_for(question, choice.move), point.held_out)

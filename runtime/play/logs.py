@@ -1,23 +1,23 @@
-"""Mines a bank from the episodes saved in some folders. The game is never built or imported.
+"""The episodes saved in some folders, as a task that cannot be run. No game is built or imported.
 
 Episodes that judge an agent are left out. The one exception is a folder of nothing but test
 episodes, as an eval makes, and then the skills record those seeds so that none can test them.
 """
 
-import os
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
 from itertools import chain, zip_longest
 from pathlib import Path
 
-from ..runtime.progress import Progress
-from ..skillbank.evidence.downsampling import downsampled, weight
-from ..skillbank.search.held_out import mine_episodes
-from ..skillbank.skill import Bank
-from ..traces.errors import InputError
-from ..traces.records import Episode
-from ..traces.seeds import purpose_of
-from ..traces.storage import load
+from ...envs.sources import digest_of
+from ...skillbank.evidence.downsampling import downsampled, weight
+from ...skillbank.evidence.segments import Batches
+from ...skillbank.skill import Bank
+from ...traces.errors import InputError
+from ...traces.records import Episode
+from ...traces.seeds import derive, purpose_of
+from ...traces.storage import load, write_whole
+from ..progress import Progress
+from .tasks import Runner, Task
 
 MAX_EPISODES = 400
 MAX_STEPS, MAX_BYTES = 20_000, 450_000_000
@@ -26,45 +26,39 @@ NEARBY = 100
 """Test seeds this close are recorded as one span, since failed episodes leave gaps."""
 
 
-@dataclass(frozen=True, slots=True)
-class Mined:
-    """A bank that no gate has judged, from `episodes` of the `found` files.
+class LoggedTask(Task):
+    """Reads up to `most` files, evenly from every batch, and stops early when it has plenty."""
 
-    With `saw_test_seeds`, the bank can be scored only on other test seeds.
-    """
+    def __init__(self, folders: Sequence[Path], most: int, progress: Progress) -> None:
+        files = _episode_files(folders)
+        self.found, self.read = len(files), dict(_finished(files[:most], progress))
+        if len(self.read) < FEWEST_EPISODES:
+            raise InputError(
+                f"Mining needs {FEWEST_EPISODES} finished episodes and has {len(self.read)}, "
+                "without those that a run keeps for its gate, validation and test. "
+                "Make more with: cosplay eval GAME --agent random --out DIR"
+            )
+        self.name = next(iter(self.read.values())).game.name
+        seeds = [episode.seed for episode in self.read.values()]
+        self.tested = _spans(seed for seed in seeds if purpose_of(seed) == "test")
 
-    game: str
-    found: int
-    episodes: int
-    steps: int
-    saw_test_seeds: bool
-    bank: Bank
+    @property
+    def identity(self) -> object:
+        return [(path.name, digest_of(path)) for path in self.read]
 
+    async def run(self, bank: Bank, case: int) -> Episode:
+        raise InputError("Logged episodes cannot be played again. Judge with held-out logs.")
 
-def mine(
-    *folders: str | os.PathLike[str],
-    episodes: int = MAX_EPISODES,
-    progress: Progress | None = None,
-) -> Mined:
-    """Reads up to `episodes` files, evenly from every batch, and stops early when it has plenty."""
-    progress = progress or Progress()
-    files = _episode_files([Path(folder) for folder in folders])
-    batches: dict[str, list[Episode]] = {}
-    for path, episode in _finished(files[:episodes], progress):
-        batches.setdefault(path.parent.name, []).append(episode)
-    loaded = list(chain(*batches.values()))
-    if len(loaded) < FEWEST_EPISODES:
-        raise InputError(
-            f"Mining needs {FEWEST_EPISODES} finished episodes and has {len(loaded)}, without "
-            "those that a run keeps for its gate, validation and test. "
-            "Make more with: cosplay eval GAME --agent random --out DIR"
-        )
-    progress.stage(f"Mining {len(loaded)} episodes")
-    tested = _spans(episode.seed for episode in loaded if purpose_of(episode.seed) == "test")
-    skills = mine_episodes(batches).skills
-    bank = Bank(skills=tuple(s.model_copy(update={"mined_on_test": tested}) for s in skills))
-    steps = sum(len(episode.steps) for episode in loaded)
-    return Mined(loaded[0].game.name, len(files), len(loaded), steps, bool(tested), bank)
+    async def gather(self, runner: Runner, bank: Bank, round: int, count: int) -> Batches:
+        """Copy the logs into the run folder, where the skills' citations lead."""
+        batches: dict[str, dict[int, Episode]] = {}
+        for path, episode in self.read.items():
+            name = path.parent.name
+            if episode.seed in batches.get(name, ()):  # Two folders have a batch of this name.
+                name = f"{name}-{derive(str(path.parent)):08x}"
+            batches.setdefault(name, {})[episode.seed] = episode
+            write_whole(runner.folder.episode(name, episode.seed), path.read_bytes(), synced=False)
+        return {name: list(batch.values()) for name, batch in batches.items()}
 
 
 def _episode_files(folders: Sequence[Path]) -> list[Path]:

@@ -1,0 +1,192 @@
+"""A task runs one case with a bank. A runner plays a task's cases into a run folder."""
+
+import asyncio
+from abc import ABC, abstractmethod
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from random import Random
+
+from ...llm.ledger import Ledger
+from ...skillbank.evidence.downsampling import EPISODE_BYTES, downsampled
+from ...skillbank.evidence.segments import Batches
+from ...skillbank.search.interfaces import Attempt, Follower
+from ...skillbank.skill import Bank
+from ...traces.errors import BudgetSpentError, CosplayError, DamagedError, InputError, described
+from ...traces.folder import RunFolder
+from ...traces.records import Episode, GameSpec, Usage
+from ...traces.secrets import redacted
+from ...traces.seeds import Purpose, first_seed, is_held_out, purpose_of, seeds_for
+from ...traces.storage import load, save
+from ..progress import Progress
+from .executor import each
+from .jobs import saved
+
+PROBES = 5
+# In memory: for a batch, and for a step at a cost of 1, which in no built-in game takes so much.
+BATCH_BYTES, STEP_BYTES = 48_000_000, 24_000
+
+
+class TasksFailedError(CosplayError):
+    """A task does not work, or no longer does. `bank` is what had been learned until then."""
+
+    bank: Bank
+
+    def __init__(self, message: str, bank: Bank) -> None:
+        super().__init__(message)
+        self.bank = bank
+
+
+class Task(ABC):
+    """Something to get better at. A subclass needs only `run`.
+
+    `name` and `rules` are what the writer is told. With a number of `cases`, a case is an index
+    below it; otherwise it is any seed. `episode_cost` is the price of one `run`, for the budget.
+    A task may offer a `follower`, which plays a bank for free.
+    """
+
+    name: str = "task"
+    rules: str = ""
+    cases: int | None = None
+    episode_cost: float = 0.0
+    follower: Follower | None = None
+
+    @abstractmethod
+    async def run(self, bank: Bank, case: int) -> Episode:
+        """Play one case with the bank's advice. If this raises, the attempt has failed."""
+
+    @property
+    def identity(self) -> object:
+        """What must be unchanged for a run of this task to be resumed."""
+        return self
+
+    async def play(self, runner: "Runner", attempts: Sequence[Attempt]) -> None:
+        """Play and save the attempts that are not saved yet."""
+        await runner.run_each(attempts)
+
+    async def gather(self, runner: "Runner", bank: Bank, round: int, count: int) -> Batches:
+        """The agent's own episodes for a round: the next `count` of the training cases."""
+        cases, policy = runner.cases("train"), bank.policy_id()
+        # An unchanged bank plays in its earlier batch, so that no case is paid for twice.
+        earlier = runner.folder.path.glob(f"episodes/*-play-{policy}")
+        batch = next((path.name for path in earlier), f"{round:03}-play-{policy}")
+        due = dict.fromkeys(
+            cases[n % len(cases)] for n in range((round - 1) * count, round * count)
+        )
+        await self.play(runner, [Attempt(batch, bank, case) for case in due])
+        return runner.load((batch, case) for case in due)
+
+    def prepared(self, batches: Batches) -> Batches:
+        """Saved episodes, as statistics should see them."""
+        return batches
+
+
+@dataclass
+class Runner:
+    """Saves every episode, never plays a finished one again, and keeps to the budget."""
+
+    task: Task
+    folder: RunFolder
+    ledger: Ledger
+    progress: Progress
+    seed: int = 0
+    concurrency: int = 8
+    failed: int = field(default=0, init=False)
+    _working: Attempt | None = field(default=None, init=False)
+
+    def cases(self, purpose: Purpose, *salt: object) -> Sequence[int]:
+        """The seeds for one purpose. A list of cases is split 2:2:1 into train, confirm and test.
+
+        A listed case's seed is its index plus the first seed of its purpose.
+        """
+        if (count := self.task.cases) is None:
+            return seeds_for(purpose, self.seed, *salt)
+        shuffled = Random(self.seed).sample(range(count), count)
+        split: dict[Purpose, list[int]] = {"train": [], "confirm": [], "test": []}
+        for place, case in enumerate(shuffled):
+            others = len(split["train"]) + len(split["confirm"])
+            learning: Purpose = "confirm" if is_held_out(others, 2) else "train"
+            split["test" if is_held_out(place, 5) else learning].append(case)
+        return [first_seed(purpose) + case for case in split[purpose]]
+
+    async def within_budget(self, attempts: Sequence[Attempt]) -> list[Episode]:
+        """The attempts' episodes, failed ones included, up to where the budget ran out."""
+        try:
+            await self.task.play(self, attempts)
+        except BudgetSpentError:
+            self.progress.warn("The budget has run out, so fewer attempts were made.")
+        paths = (self.folder.episode(attempt.batch, attempt.case) for attempt in attempts)
+        episodes: list[Episode] = []
+        while (path := next(paths, None)) and path.exists():
+            episodes.append(downsampled(load(path, Episode), BATCH_BYTES / len(attempts)))
+        return episodes
+
+    def load(self, wanted: Iterable[tuple[str, int]], known: Iterable[Batches] = ()) -> Batches:
+        """The saved episodes that finished, by batch. Those that are `known` are not read again.
+
+        A large one is downsampled as it is read, so that only one is ever whole in memory.
+        """
+        keys = dict.fromkeys(wanted)
+        sizes, batches = Counter(batch for batch, _ in keys), dict[str, list[Episode]]()
+        had = {(name, e.seed): e for some in known for name in some for e in some[name]}
+        for batch, seed in keys:
+            if episode := had.get((batch, seed)) or self._read(batch, seed, sizes[batch]):
+                batches.setdefault(batch, []).append(episode)
+        return batches
+
+    async def run_each(self, attempts: Sequence[Attempt]) -> None:
+        """Put each attempt through the task's `run`. A failure is saved, and is never scored."""
+
+        async def attempt(one: Attempt) -> str | None:
+            episode = None
+            if not saved(path := self.folder.episode(one.batch, one.case)):
+                save(path, episode := await self._run(one))
+            if not (error := episode.error if episode else None):
+                self._working = self._working or one
+            self.progress.advance()
+            return error
+
+        errors = await each(asyncio.Semaphore(self.concurrency), attempt, attempts)
+        # An outage fails every attempt after it begins, and so the last.
+        if errors and errors[-1] and not await self._still_works():
+            raise TasksFailedError(
+                f"{sum(map(bool, errors))} of {len(errors)} tasks failed: {errors[-1]}. Put that "
+                "right, and resume with the same `out`, or pass this error's `bank`.",
+                Bank(),
+            )
+
+    async def _still_works(self) -> bool:
+        """Tell an outage from hard cases or bad advice, by repeating an attempt that finished."""
+        for _ in range(PROBES if self._working else 0):
+            if self._working and not (await self._run(self._working)).error:
+                return True
+        return False
+
+    async def _run(self, attempt: Attempt) -> Episode:
+        task, seed = self.task, attempt.case
+        case = seed - first_seed(purpose_of(seed) or "train") if task.cases else seed
+        async with self.ledger.admitting():
+            await self.ledger.charge(task.name)
+            try:
+                episode = await task.run(attempt.bank, case)
+            except InputError:
+                raise
+            except Exception as error:  # noqa: BLE001
+                self.failed += 1
+                self.progress.warn(f"A task failed: {(cause := redacted(described(error)))}")
+                return Episode(GameSpec(task.name), seed, "", None, cause)
+            for call in (call for step in episode.steps for call in step.choice.calls):
+                counts = call.prompt_tokens, call.reply_tokens
+                self.ledger.record(Usage("agent", task.name, 1, *counts))
+        return replace(episode, seed=seed)
+
+    def _read(self, batch: str, seed: int, batch_size: int) -> Episode | None:
+        try:
+            episode = load(path := self.folder.episode(batch, seed), Episode)
+        except DamagedError:
+            self.progress.warn(f"{path} is damaged, so the run learns without it.")
+            return None
+        # It keeps its share of the batch, or what its steps were charged, if that is more.
+        cost = self.task.follower.step_cost if self.task.follower else 1
+        share = max(BATCH_BYTES / batch_size, STEP_BYTES * cost * len(episode.steps))
+        return None if episode.error else downsampled(episode, min(share, EPISODE_BYTES))

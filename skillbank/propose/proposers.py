@@ -1,0 +1,80 @@
+"""The proposers that need no model. With `per`, skills are kept apart by that state fact."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import ClassVar
+
+from .. import edits
+from ..edits import Candidate
+from ..evidence.credit import Experience
+from ..search.interfaces import Evidence, Phase, Proposal, Proposer, flat
+from . import clustering, early_endings, mining, pruning, sequences
+
+
+@dataclass(frozen=True, slots=True)
+class Statistics(Proposer):
+    """Proposes the conditions and the runs of moves that earned more credit than others."""
+
+    per: str | None = None
+
+    async def propose(self, evidence: Evidence) -> Proposal:
+        bank, limit, tried = (
+            evidence.bank,
+            evidence.limit,
+            evidence.archive.ruled_out(evidence.bank),
+        )
+        experience = Experience.of(flat(evidence.current))
+        if not experience.steps:
+            return Proposal()
+        # What pays rarely needs all the episodes that there are, whichever bank played them.
+        runs = sequences.propose(bank, Experience.of(flat({**evidence.every, **evidence.current})))
+        more = [runs, clustering.propose(bank, evidence.segments)]
+        mined = mining.propose(bank, experience, limit, tried=tried, per=self.per, more=more)
+        return Proposal(_apart(mined, evidence, self.per)[:limit])
+
+
+@dataclass(frozen=True, slots=True)
+class Vae(Proposer):
+    """Proposes the plans that a variational autoencoder decodes from the best segments."""
+
+    per: str | None = None
+
+    async def propose(self, evidence: Evidence) -> Proposal:
+        from . import vae
+
+        bank, limit, seed = evidence.bank, evidence.limit, evidence.seeds("train")[0]
+        experience, tried = Experience.of(flat(evidence.current)), evidence.archive.ruled_out(bank)
+        decoded = vae.propose(bank, experience, limit, seed=seed, tried=tried)
+        return Proposal(_apart(decoded, evidence, self.per)[:limit])
+
+
+@dataclass(frozen=True, slots=True)
+class EarlyEndings(Proposer):
+    """Proposes other moves for the states in which play keeps ending early."""
+
+    per: str | None = None
+
+    async def propose(self, evidence: Evidence) -> Proposal:
+        found = early_endings.propose(evidence.bank, flat(evidence.current))
+        return Proposal(_apart(list(found), evidence, self.per))
+
+
+@dataclass(frozen=True, slots=True)
+class Pruning(Proposer):
+    """Proposes to retire, merge or simplify whatever makes no difference."""
+
+    per: str | None = None
+    phase: ClassVar[Phase] = "cut"
+
+    async def propose(self, evidence: Evidence) -> Proposal:
+        steps = [step for episode in evidence.episodes for step in episode.steps]
+        return Proposal(pruning.propose(evidence.bank, steps, self.per))
+
+
+def _apart(candidates: Sequence[Candidate], evidence: Evidence, per: str | None) -> list[Candidate]:
+    if per is None:
+        return list(candidates)
+    states = [step.view.facts for episode in flat(evidence.current) for step in episode.steps]
+    tried = evidence.archive.ruled_out(evidence.bank)
+    apart = edits.kept_apart(evidence.bank, candidates, per, states)
+    return [candidate for candidate in apart if candidate.bank.policy_id() not in tried]

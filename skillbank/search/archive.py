@@ -1,0 +1,271 @@
+"""The archive: every ruling of a run, and the candidates that still wait for one.
+
+Each round's part is a `BankReport` in the run folder, beside the bank that the round left.
+"""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Annotated, Any, Literal, Self, TypeAlias
+
+from pydantic import AliasChoices, BeforeValidator, Field
+
+from ...traces.folder import RunFolder
+from ...traces.records import Call
+from ...traces.replay import Kept
+from ...traces.statistics import Estimate, clearly_above
+from ...traces.storage import load, save
+from ..edits import Candidate, Kind
+from ..skill import Bank, Skill
+
+Verdict: TypeAlias = Literal["accepted", "rejected", "undecided"]
+JudgeKind: TypeAlias = Literal["paired", "shared", "logs"]
+
+REMEMBERED_ROUNDS, REUSED_EXPLORATIONS = 25, 3
+MOST_LOOKS, WORTH_ANOTHER_LOOK = 4, 0.8
+
+
+@dataclass(frozen=True, slots=True)
+class Ruling:
+    """A judge's verdict on a `change`, and the gain in score that it measured.
+
+    `kind` and `skill` are those of the change's first edit. `margin` is the score that a cut may
+    cost. The gain's interval is at `confidence`, or if that is None at the run's
+    `mining.confidence`. With the `judge` "logs", the gain is only estimated.
+    """
+
+    change: str
+    kind: Kind
+    skill: Skill
+    verdict: Verdict
+    gain: Estimate
+    margin: float
+    judge: JudgeKind = "paired"
+    confidence: float | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Written:
+    """What became of a skill that the writer wrote, in the words that the writer is told."""
+
+    name: str
+    status: Literal["tried", "waiting", "returned"]
+    detail: str
+
+
+def _from_format_1(stored: Any) -> Any:
+    """Format 1 stored a candidate and its only edit as one record."""
+    return {"edits": [stored], **stored} if isinstance(stored, dict) else stored
+
+
+@dataclass(frozen=True, slots=True)
+class Trial:
+    """A ruling on a change to the bank whose policy is `old`, with what a later look needs."""
+
+    candidate: Annotated[
+        Candidate,
+        BeforeValidator(_from_format_1),
+        Field(validation_alias=AliasChoices("candidate", "edit")),
+    ]
+    old: str
+    verdict: Verdict
+    gain: Estimate
+    margin: float
+    differences: tuple[float, ...]
+    judge: JudgeKind = "paired"
+    confidence: float | None = None
+
+    @property
+    def new(self) -> str:
+        return self.candidate.bank.policy_id()
+
+    @property
+    def ruling(self) -> Ruling:
+        first, measured = self.candidate.edits[0], (self.gain, self.margin, self.judge)
+        change = str(self.candidate)
+        return Ruling(change, first.kind, first.skill, self.verdict, *measured, self.confidence)
+
+    def __str__(self) -> str:
+        gain, who = self.gain, {"paired": "the follower", "shared": "the agent"}.get(self.judge)
+        span = f" ({gain.low:+.3g} to {gain.high:+.3g})" if gain.low and gain.high else ""
+        played = f" played by {who}" if who else ""
+        return f"{self.verdict}: {gain.mean:+.3g}{span} in score, on {gain.n} cases{played}"
+
+
+@dataclass(frozen=True, slots=True)
+class Pair:
+    """Two attempts at one case in a shared trial. A failed attempt has no score.
+
+    By candidate, `sides` has 1 if the first attempt had it, -1 if the second had it, and 0 if its
+    trigger fired in neither.
+    """
+
+    case: int
+    sides: dict[str, int]
+    scores: tuple[float | None, float | None]
+
+
+@dataclass(frozen=True, slots=True)
+class Exploration:
+    """A batch of exploring episodes, on consecutive seeds, around the bank with this policy."""
+
+    policy_id: Annotated[str, Field(validation_alias=AliasChoices("policy_id", "conduct"))]
+    batch: str
+    first_seed: int
+    count: int
+
+
+@dataclass(frozen=True, slots=True)
+class BankReport:
+    """A round of the learning loop.
+
+    `dropped` pairs the policy of a bank with that of a change to it that screening or a veto ruled
+    out. `replay` and `waiting` are the replay buffer and the queue of candidates, as the round
+    left them. `returned` has the written skills that went back to the writer untried.
+    """
+
+    trials: tuple[Trial, ...] = ()
+    dropped: tuple[tuple[str, str], ...] = ()
+    explored: tuple[Exploration, ...] = ()
+    replay: tuple[Kept, ...] = ()
+    calls: tuple[Call, ...] = ()
+    pairs: tuple[Pair, ...] = ()
+    waiting: tuple[Candidate, ...] = ()
+    returned: tuple[Written, ...] = ()
+
+    def written(self) -> Iterator[Written]:
+        """What became of each written skill that this round had in hand."""
+        trials = {trial.candidate.id: trial for trial in self.trials if trial.candidate.written}
+        waiting = {candidate.id: candidate for candidate in self.waiting if candidate.written}
+        for id, trial in trials.items():
+            if id not in waiting:
+                yield from (Written(name, "tried", str(trial)) for name in trial.candidate.names)
+        for id, candidate in waiting.items():
+            detail = f"still on trial, so far {trials[id]}" if id in trials else "not measured yet"
+            yield from (Written(name, "waiting", detail) for name in candidate.names)
+        yield from self.returned
+
+
+@dataclass(frozen=True, slots=True)
+class Archive:
+    """The reports of recent rounds, oldest first, and that of the round under way."""
+
+    past: tuple[BankReport, ...] = ()
+    now: BankReport = BankReport()
+
+    @classmethod
+    def before(cls, round: int, folder: RunFolder) -> Self:
+        paths = (folder.report(n, "bank") for n in range(1, round)[-REMEMBERED_ROUNDS:])
+        past = tuple(replace(load(path, BankReport), calls=()) for path in paths)
+        last = past[-1] if past else BankReport()
+        return cls(past, BankReport(replay=last.replay, waiting=last.waiting))
+
+    def save(self, bank: Bank, round: int, folder: RunFolder) -> None:
+        save(folder.bank(round), Bank(version=round, skills=bank.skills))
+        save(folder.report(round, "bank"), self.now)
+
+    def adding(self, **more: Sequence[Any]) -> Self:
+        """With more entries in these fields of this round's report."""
+        return self.setting(**{key: (*getattr(self.now, key), *more[key]) for key in more})
+
+    def setting(self, **fields: Any) -> Self:
+        return replace(self, now=replace(self.now, **fields))
+
+    @property
+    def reports(self) -> tuple[BankReport, ...]:
+        return (*self.past, self.now)
+
+    @property
+    def trials(self) -> list[Trial]:
+        return [trial for report in self.reports for trial in report.trials]
+
+    def returning(self, candidate: Candidate, reason: str) -> Self:
+        """Without this candidate in the queue. If a model wrote it, the model is told why."""
+        told = [Written(name, "returned", reason) for name in candidate.names if candidate.written]
+        others = tuple(other for other in self.now.waiting if other.edits != candidate.edits)
+        return self.setting(waiting=others).adding(returned=told)
+
+    def judged(
+        self,
+        candidates: Sequence[Candidate],
+        trials: Sequence[Trial],
+        pairs: Sequence[Pair],
+        undecided: Sequence[Candidate],
+    ) -> Self:
+        """With a judge's rulings. Of its `candidates`, only the `undecided` stay in the queue."""
+        archive, seen = self, {candidate.id for candidate in candidates}
+        for candidate in candidates:
+            if candidate not in undecided and all(t.candidate.id != candidate.id for t in trials):
+                archive = archive.returning(candidate, "No episode with it finished.")
+        others = (each for each in archive.now.waiting if each.id not in seen)
+        return archive.setting(waiting=(*undecided, *others)).adding(trials=trials, pairs=pairs)
+
+    def rebased(self, bank: Bank) -> Self:
+        """With the waiting candidates made changes to this bank, or returned if they cannot be."""
+        archive = self.setting(waiting=tuple(c.on(bank) or c for c in self.now.waiting))
+        for candidate in self.now.waiting:
+            if not candidate.on(bank):
+                reason = "The bank changed under it, or is full. Write it again if it is needed."
+                archive = archive.returning(candidate, reason)
+        return archive
+
+    def hopeful(self, bank: Bank) -> Bank:
+        """The bank with the waiting additions that have done no harm so far.
+
+        The agent plays its training cases with this, so that the writer sees what goes wrong next.
+        """
+        gains = {trial.candidate.id: trial.gain.mean for trial in self.trials}
+        for candidate in self.now.waiting:
+            if not candidate.shrinks and gains.get(candidate.id, -1) >= 0:
+                bank = changed.bank if (changed := candidate.on(bank)) else bank
+        return bank
+
+    def pairs_of(self, candidate: Candidate) -> list[Pair]:
+        """Those that a candidate took part in since it last joined the queue."""
+        id, pairs = candidate.id, self.now.pairs
+        for report in reversed(self.past):
+            if all(other.id != id for other in report.waiting):
+                break
+            pairs = report.pairs + pairs
+        return [pair for pair in pairs if id in pair.sides]
+
+    def explorations(self, bank: Bank) -> list[tuple[str, int]]:
+        """The batches and seeds of the latest episodes that explored around this bank."""
+        policy = bank.policy_id()
+        every = [done for r in self.reports for done in r.explored if done.policy_id == policy]
+        latest = every[-REUSED_EXPLORATIONS - 1 :]
+        return [(done.batch, done.first_seed + n) for done in latest for n in range(done.count)]
+
+    def ruled_out(self, bank: Bank) -> set[str]:
+        """The policies not to propose: rejected, dropped, tried this round or tried too often."""
+        policy, trials = bank.policy_id(), self._trials_of(bank)
+        looks = Counter(trial.new for trial in trials)
+        return {
+            policy,
+            *(new for report in self.reports for old, new in report.dropped if old == policy),
+            *(trial.new for trial in self.now.trials if trial.old == policy),
+            *(t.new for t in trials if t.verdict == "rejected" or looks[t.new] >= MOST_LOOKS),
+        }
+
+    def most_hopeful(self, bank: Bank) -> Trial | None:
+        """The follower's undecided trial that most deserves more seeds, if any leans upward."""
+        barred = self.ruled_out(bank)
+        hopeful = [
+            trial
+            for trial in {trial.new: trial for trial in self._trials_of(bank)}.values()
+            if (trial.verdict, trial.judge) == ("undecided", "paired")
+            and trial.new not in barred
+            and clearly_above(trial.differences, 0, WORTH_ANOTHER_LOOK)
+        ]
+        return max(hopeful, key=lambda trial: trial.gain.mean, default=None)
+
+    def undecided_differences(self, bank: Bank, candidate: Candidate) -> tuple[float, ...]:
+        """What the last paired trial of this change measured, if it reached no verdict."""
+        new = candidate.bank.policy_id()
+        last = [trial for trial in self._trials_of(bank) if trial.new == new][-1:]
+        pooled = (t.differences for t in last if (t.verdict, t.judge) == ("undecided", "paired"))
+        return next(pooled, ())
+
+    def _trials_of(self, bank: Bank) -> list[Trial]:
+        policy = bank.policy_id()
+        return [trial for trial in self.trials if trial.old == policy]
