@@ -1,53 +1,70 @@
 """What `skills` and `mine` do. Notes on files written go to standard error."""
 
+import os
 from collections.abc import Sequence
 from pathlib import Path
 
-from ..graphs import Mined, mine
+from ..graphs import Mined, RoundReport, Run, mine
 from ..runtime import lineage
-from ..runtime.reports import Run
-from ..skillbank.agent_skills import export_agent_skills
+from ..skillbank import agent_skills
 from ..skillbank.files import is_learned, read_bank, require_replaceable, write_bank
 from ..skillbank.skill import Bank
 from ..traces.errors import InputError
 from .display import note
-from .watch import Watch
+from .output import watching
 
 
 def consult(
-    source: Path, version: int | None, name: str | None, file: Path | None, folder: Path | None
-) -> Bank | lineage.SkillHistory:
-    """The bank, or its skill of that name, once it is exported to any `file` and `folder`."""
+    source: Path,
+    version: int | None,
+    show: str | None,
+    export: Path | None,
+    export_agent_skills: Path | None,
+) -> tuple[Bank | lineage.SkillHistory, list[str]]:
+    """Write any exports, and return the bank or the skill to `show`, with remarks on it."""
     if _is_bank(source) and version is None:
         run, bank = None, read_bank(source)
     else:
-        run = _run(source)
+        run = run_in(source)
         bank = run.bank if version is None else lineage.bank_at(run, version)
-    found = bank if name is None else lineage.skill_history(bank, name, run)
-    if file:
-        _require_nothing_lost(file, bank)
-        write_bank(bank, file)
-        note(f"Wrote {file}")
-    if folder:
-        for path in export_agent_skills(bank, folder):
+    found = bank if show is None else lineage.skill_history(bank, show, run)
+    if export:
+        _require_nothing_lost(export, bank)
+        write_bank(bank, export)
+        note(f"Wrote {export}")
+    if export_agent_skills:
+        for path in agent_skills.export_agent_skills(bank, export_agent_skills):
             note(f"Wrote {path}")
-    return found
+    rounds = run.rounds if run and show is None else []
+    return found, _outside(bank, [r for r in rounds if version is None or r.round <= version])
 
 
-def compare(source: Path, old: int, new: int) -> lineage.BankDiff:
-    return lineage.diff(_run(source), old, new)
-
-
-def mine_into(file: Path, folders: Sequence[Path], episodes: int) -> Mined:
-    _require_nothing_lost(file, Bank())
-    with Watch() as watch:
+def mine_into(out: str, folders: Sequence[Path], episodes: int) -> Mined:
+    """Mine into a bank's file, or into a run folder if `out` is one or is spelt like one."""
+    path = Path(out)
+    if not _is_bank(path) and (path.is_dir() or out.endswith(("/", os.sep)) or not path.suffix):
+        with watching() as watch:
+            return mine(*folders, episodes=episodes, out=path, progress=watch)
+    _require_nothing_lost(path, Bank())
+    with watching() as watch:
         mined = mine(*folders, episodes=episodes, progress=watch)
-    if mined.bank.skills or not file.exists():
-        write_bank(mined.bank, file)
-        note(f"Wrote {file}")
+    if mined.bank.skills or not path.exists():
+        write_bank(mined.bank, path)
+        note(f"Wrote {path}")
     else:
-        note(f"No skill was found, so {file} is left as it was.")
+        note(f"No skill was found, so {path} is left as it was.")
     return mined
+
+
+def _outside(bank: Bank, rounds: Sequence[RoundReport]) -> list[str]:
+    """Name the skills that the bank lacks because they are still on trial or were retired."""
+    rulings = [t for r in rounds if r.kept for t in r.trials if t.verdict == "accepted"]
+    held = {skill.name for skill in bank.skills}
+    names = {
+        "Still on trial": {w.name for r in rounds[-1:] for w in r.written if w.status == "waiting"},
+        "Retired": {ruling.skill.name for ruling in rulings if ruling.kind == "retire"} - held,
+    }
+    return [f"{title}: {', '.join(sorted(each))}." for title, each in names.items() if each]
 
 
 def _require_nothing_lost(file: Path, bank: Bank) -> None:
@@ -66,7 +83,7 @@ def _is_bank(source: Path) -> bool:
     return source.is_file() or is_learned(source)
 
 
-def _run(source: Path) -> Run:
+def run_in(source: Path) -> Run:
     if _is_bank(source):
         raise InputError(f"{source} is one bank, with no other versions. Name a run's folder.")
     if not source.exists():

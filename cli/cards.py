@@ -10,36 +10,39 @@ from rich.table import Table
 from ..graphs import Mined
 from ..runtime.lineage import BankDiff, Excerpt, Revision, SkillHistory
 from ..skillbank import Bank, Skill, naming
+from ..skillbank.search.archive import Ruling
 from ..traces.text import number
 from .display import render, text, with_interval
 
 _Row = tuple[str, str]
 _MARKS = {" ": "", "+": "green", "-": "red"}
+_JUDGES = {"paired": "", "shared": " in shared trials", "logs": " as estimated from logs"}
 
 
-def bank_cards(bank: Bank) -> RenderableType:
+def gain_of(ruling: Ruling) -> str:
+    return with_interval(ruling.gain, "+", ruling.confidence) + _JUDGES[ruling.judge]
+
+
+@render.register
+def _bank(bank: Bank) -> RenderableType:
     if not bank.skills:
         return text(f"Bank version {bank.version} is empty: it has no skill yet.\n")
     title = text(f"Bank version {bank.version}, highest priority first", "bold")
     return Group(title, *map(_card, bank.skills), "")
 
 
-render.register(Bank, bank_cards)
-
-
 @render.register
-def _dossier(skill_history: SkillHistory) -> RenderableType:
-    lineage = [_revision_row(revision) for revision in skill_history.lineage]
-    skills = [skill_history.skill, *(revision.skill for revision in skill_history.lineage)]
+def _history(history: SkillHistory) -> RenderableType:
+    lineage = [_revision_row(revision) for revision in history.lineage]
+    skills = [history.skill, *(revision.skill for revision in history.lineage)]
     traced = {skill.label for skill in skills}
     parents = dict.fromkeys(parent for skill in skills for parent in skill.parents)
     lineage += [("earlier", parent) for parent in parents if parent not in traced]
+    excerpts = [*map(_excerpt_row, history.excerpts)]
     return Group(
-        _card(skill_history.skill),
+        _card(history.skill),
         text("\nEvidence", "bold"),
-        _grid(map(_excerpt_row, skill_history.excerpts))
-        if skill_history.excerpts
-        else "No segment is cited.",
+        _grid(excerpts) if excerpts else "No segment is cited.",
         text("\nLineage, newest first", "bold"),
         _grid(lineage) if lineage else "It has no earlier version.",
     )
@@ -87,8 +90,8 @@ def _rows(skill: Skill) -> list[_Row]:
     if evidence.pass_rate is not None:
         rate = f"{evidence.pass_rate:.0%} of {evidence.verified_on} held-out segments"
         rows.append(("pass rate", rate))
-    gain = f"{with_interval(evidence.gain, '+')} at the gate" if evidence.gain else "not gated"
-    rows += [("last gain", gain), ("origin", skill.origin)]
+    gain = with_interval(evidence.gain, "+", evidence.confidence) if evidence.gain else "not gated"
+    rows += [("standing", skill.standing), ("last gain", gain), ("origin", skill.origin)]
     spans = (f"{first} to {last}" for first, last in skill.mined_on_test)
     rows.append(("test seeds seen", _listed(spans)))
     return [(name, value) for name, value in rows if value]
@@ -107,7 +110,7 @@ def _revision_row(revision: Revision) -> _Row:
     steps = "; then ".join(_listed(step.move) or step.say or "any move" for step in skill.plan)
     lines = [skill.label, steps + (f" when {_listed(skill.requires)}" if skill.requires else "")]
     if revision.gain:
-        lines.append(f"{revision.change}: {with_interval(revision.gain, '+')} at the gate")
+        lines.append(f"{revision.change}: {with_interval(revision.gain, '+')}")
     return f"round {revision.round}", "\n".join(lines) + "\n"
 
 

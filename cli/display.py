@@ -1,11 +1,11 @@
 """What all terminal output is made of. Strings go in as `Text`, so none is read as markup."""
 
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Mapping, Sequence
 from functools import singledispatch
 
 from rich import box
-from rich.console import RenderableType
+from rich.console import Group, RenderableType
 from rich.table import Table
 from rich.text import Text
 
@@ -24,14 +24,20 @@ def render(record: object) -> RenderableType:
     raise NotImplementedError(type(record))
 
 
-def table(title: str, columns: Sequence[str], rows: Iterable[Sequence[object]]) -> Table:
+def table(
+    title: str, rows: Sequence[Mapping[str, object]], prose: str | None = None
+) -> RenderableType:
+    """The first row names the columns. All are aligned right but the first and the `prose` one."""
+    if not rows:
+        return Group()
     grid = Table(
         title=text(title, "bold"), title_justify="left", box=box.SIMPLE_HEAD, pad_edge=False
     )
-    for index, column in enumerate(columns):
-        grid.add_column(text(column), justify="right" if index else "left", overflow="fold")
+    for index, column in enumerate(rows[0]):
+        is_figure = index and column != prose
+        grid.add_column(text(column), justify="right" if is_figure else "left", overflow="fold")
     for row in rows:
-        grid.add_row(*(text(str(cell)) for cell in row))
+        grid.add_row(*(text(str(row.get(column, ""))) for column in rows[0]))
     return grid
 
 
@@ -39,6 +45,7 @@ def text(words: str, style: str = "") -> Text:
     return Text(printable(words), style)
 
 
-def with_interval(value: Estimate, sign: str = "") -> str:
+def with_interval(value: Estimate, sign: str = "", confidence: float | None = None) -> str:
     bounds = value.low, value.high
-    return f"{number(value.mean, *bounds, sign)} ({interval(*bounds)}, n={value.n})"
+    level = f" at {100 * confidence:.4g}%" if confidence and None not in bounds else ""
+    return f"{number(value.mean, *bounds, sign)} ({interval(*bounds)}{level}, n={value.n})"

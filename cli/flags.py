@@ -1,99 +1,94 @@
-"""The flags that several commands share."""
+"""The flags that several commands share, in groups, and how a command takes a group."""
 
+from collections.abc import Callable
+from inspect import Parameter, signature
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, TypeVar
 
 from typer import Option
 
 GAME = "2048, tetris, candy-crush, mario, avalon, diplomacy, a plug-in, or FILE.py:FACTORY."
+NAMES = {
+    "from_run": "from",
+    "options": "option",
+    "roles": "role",
+    "seats": "seat",
+    "prices": "price",
+}
+"""The settings whose flag has another name."""
 
-
-def _choice(help: str) -> Any:
-    return Option(help=help, case_sensitive=False)
-
-
-Model = Annotated[
-    str | None,
-    Option(
-        help="hf:NAME (SmolLM2-135M by default), vllm:NAME, PROVIDER:NAME, a name at --base-url, "
-        "or none."
-    ),
-]
-BaseUrl = Annotated[
-    str | None, Option(metavar="URL", help="An OpenAI-compatible endpoint, or replicas: URL,URL.")
-]
-Roles = Annotated[
-    list[str] | None,
-    Option("--role", metavar="ROLE=MODEL[@URL]", help="A model of its own for one role."),
-]
-Seats = Annotated[
-    list[str] | None,
-    Option("--seat", metavar="SEAT=MODEL[@URL]", help="The opponent in one seat."),
-]
-Prices = Annotated[
-    list[str] | None,
-    Option(
-        "--price",
-        metavar="MODEL=IN,OUT[,CACHED[,WRITE]]",
-        help="For a million tokens of each kind.",
-    ),
-]
-BudgetTokens = Annotated[
-    str | None,
-    Option(metavar="N|none", help="The most tokens to use. Default for a paid model: 5000000."),
-]
-BudgetCost = Annotated[
-    str | None, Option(metavar="X|none", help="The most to spend. Default with a --price: 10.")
-]
-KeyVariable = Annotated[
-    str | None, Option(metavar="NAME", help="The environment variable with the endpoint's key.")
-]
-MaxFailures = Annotated[
-    float | None, Option(metavar="SHARE", help="The share of episodes that may fail. Default: 0.")
-]
-MaxPromptTokens = Annotated[int | None, Option(help="The longest prompt. Default: 8000.")]
-ClipPrompts = Annotated[
-    bool, Option("--clip-prompts", help="Go on when a state does not fit, and count how often.")
-]
-DryRun = Annotated[bool, Option("--dry-run", help="Estimate tokens and cost, and call no model.")]
-Guard = Annotated[
-    Literal["on", "off"] | None, _choice("Allow only moves that fit the active skill.")
-]
-Seed = Annotated[int | None, Option(help="Decides every episode's seed. Default: 0.")]
-Concurrency = Annotated[int | None, Option(help="Episodes played at once. Default: 8.")]
-Executor = Annotated[
-    Literal["local", "ray"] | None, _choice("Play on this machine (the default) or a Ray cluster.")
-]
-Config = Annotated[Path | None, Option(metavar="FILE", help="TOML settings; flags override them.")]
-Out = Annotated[Path | None, Option(metavar="DIR", help="The run folder. The same one resumes.")]
 Json = Annotated[bool, Option("--json", help="Print one JSON object.")]
-Preset = Annotated[
-    Literal["standard", "small", "model-free", "paper"] | None,
-    _choice("Default: to suit the model."),
-]
-Style = Annotated[Literal["brief", "full"] | None, _choice("The style of prompts.")]
-Facts = Annotated[Literal["paper", "full"] | None, _choice("How much a move's facts tell.")]
-Opponent = Annotated[
-    str | None, Option(help="In the other seats: greedy, random, first, self, or MODEL[@URL].")
-]
-Options = Annotated[
-    list[str] | None, Option("--option", metavar="KEY=VALUE", help="An option of the game.")
-]
-Embedder = Annotated[
-    str | None, Option(help="A fastembed model, lexical (no download), or PROVIDER:NAME.")
-]
-EmbedderUrl = Annotated[str | None, Option(metavar="URL", help="The embedder's endpoint.")]
-EmbedderKeyVariable = Annotated[
-    str | None, Option(metavar="NAME", help="The environment variable with the embedder's key.")
-]
-Writer = Annotated[
-    str | None, Option(metavar="MODEL[@URL]", help="A model that writes skills, whoever plays.")
-]
-Teacher = Annotated[
-    str | None, Option(metavar="MODEL[@URL]", help="A model, or follower, to imitate first.")
-]
+Command = TypeVar("Command", bound=Callable[..., None])
 
 
-def only_in(config: Any, other: Any) -> set[str]:
-    """The settings that a command passes over, so that one file can serve them all."""
-    return {"games", "suite", "suites", *config.model_fields.keys() - other.model_fields.keys()}
+def flag(setting: str, kind: Any, help: str, metavar: str | None = None) -> Parameter:
+    """Declare the flag for a setting. Its value is None unless the user gives it."""
+    name = "--" + NAMES.get(setting, setting).replace("_", "-")
+    option = Option(name, help=help, metavar=metavar, case_sensitive=False)
+    hint = Annotated[kind | None, option]
+    return Parameter(setting, Parameter.KEYWORD_ONLY, default=None, annotation=hint)
+
+
+def with_flags(*flags: Parameter) -> Callable[[Command], Command]:
+    """Give a command these flags, which Typer then passes to it as `**flags`."""
+
+    def decorate(command: Command) -> Command:
+        *own, _ = signature(command).parameters.values()
+        vars(command)["__signature__"] = signature(command).replace(parameters=[*own, *flags])
+        return command
+
+    return decorate
+
+
+MODELS = (
+    flag(
+        "model",
+        str,
+        "hf:NAME (SmolLM2-135M by default), vllm:NAME, PROVIDER:NAME, a name at --base-url, "
+        "or none.",
+    ),
+    flag("base_url", str, "An OpenAI-compatible endpoint, or replicas: URL,URL.", "URL"),
+    flag("key_variable", str, "The environment variable with the endpoint's key.", "NAME"),
+    flag("opponent", str, "In the other seats: greedy, random, first, self, or MODEL[@URL]."),
+    flag("embedder_base_url", str, "The embedder's endpoint.", "URL"),
+    flag("embedder_key_variable", str, "The environment variable with the embedder's key.", "NAME"),
+)
+ROLES = (
+    flag("embedder", str, "A fastembed model, lexical (no download), or PROVIDER:NAME."),
+    flag("roles", list[str], "A model of its own for one role.", "ROLE=MODEL[@URL]"),
+    flag("seats", list[str], "The opponent in one seat.", "SEAT=MODEL[@URL]"),
+    flag("preset", Literal["standard", "small", "model-free", "paper"], "Default: by model."),
+    flag("style", Literal["brief", "full"], "The style of prompts."),
+)
+TEACHERS = (
+    flag("writer", str, "A model that writes skills, whoever plays.", "MODEL[@URL]"),
+    flag("teacher", str, "A model, or follower, to imitate first.", "MODEL[@URL]"),
+)
+GAME_SETTINGS = (
+    flag("facts", Literal["paper", "full"], "How much a move's facts tell."),
+    flag("options", list[str], "An option of the game.", "KEY=VALUE"),
+)
+PLAY = (
+    *GAME_SETTINGS,
+    flag("bank", Path, "Begin with this YAML bank, or learned:GAME.", "FILE"),
+    flag("guard", Literal["on", "off"], "Allow only moves that fit the active skill."),
+    flag("dry_run", bool, "Estimate tokens and cost, and call no model."),
+)
+RUNNING = (
+    flag("seed", int, "Decides every episode's seed. Default: 0."),
+    flag("concurrency", int, "Episodes played at once. Default: 8."),
+    flag("executor", Literal["local", "ray"], "Play here (the default) or on a Ray cluster."),
+    flag(
+        "prices", list[str], "For a million tokens of each kind.", "MODEL=IN,OUT[,CACHED[,WRITE]]"
+    ),
+    flag("budget_tokens", str, "The most tokens. Default for a paid model: 5000000.", "N|none"),
+    flag("budget_cost", str, "The most to spend. Default with a --price: 10.", "X|none"),
+    flag("max_failures", float, "The share of episodes that may fail. Default: 0.", "SHARE"),
+    flag("max_prompt_tokens", int, "The longest prompt. Default: 8000."),
+    flag("clip_prompts", bool, "Go on when a state does not fit, and count how often."),
+    flag("out", Path, "The run folder. The same one resumes.", "DIR"),
+)
+FILE_AND_JSON = (
+    flag("config", Path, "TOML settings; flags override them.", "FILE"),
+    flag("json", bool, "Print one JSON object."),
+)

@@ -1,15 +1,16 @@
 """The games that `eval` is to play, from its arguments or from a suite."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
 from ..evals import EvalConfig, Suite, suite
-from ..evals.config import is_for
+from ..evals.config import game_of, is_for
 from ..evals.suites import BUILT_IN
 from ..graphs import Run
-from ..runtime.config.layering import overridden
+from ..runtime.config.layering import merged
 from ..traces.errors import InputError, unknown
+from ..traces.text import folded
 
 
 def chosen(settings: Mapping[str, Any], flagged: Collection[str]) -> Suite:
@@ -27,28 +28,20 @@ def chosen(settings: Mapping[str, Any], flagged: Collection[str]) -> Suite:
     if games:
         listed = Suite(tuple(EvalConfig.read(settings | {"game": game}) for game in games), {})
     else:
-        definition = suites.get(str(name).lower().replace("-", "_"))
+        definition = suites.get(folded(str(name)).replace("-", "_"))
         if not isinstance(definition, Mapping):
             raise unknown("suite", str(name), suites)
         flags = {key: settings[key] for key in flagged if key in settings}
-        listed = suite(overridden(settings, definition), **flags)
-    return _from_runs(
-        listed, [Run(run) for run in (runs if isinstance(runs, list | tuple) else [runs])]
-    )
-
-
-def _from_runs(listed: Suite, runs: list[Run]) -> Suite:
-    configs = list(listed.configs)
+        listed = suite(merged(settings, definition), **flags)
+    runs = [Run(run) for run in (runs if isinstance(runs, list | tuple) else [runs])]
     for run in runs:
-        places = [index for index, config in enumerate(configs) if is_for(run, config.game)]
-        if not places and run.settings["game"] not in listed.skipped:
-            raise InputError(
-                f"{run.path} learned {run.settings['game']}. Evaluate it on that game."
-            )
-        for index in places:
-            if configs[index].from_run:
-                raise InputError(
-                    f"Two runs are of {run.settings['game']}. Evaluate each by itself."
-                )
-            configs[index] = configs[index].over({"from_run": run.path})
-    return replace(listed, configs=tuple(configs))
+        if not any(is_for(run, g) for g in [*listed.skipped, *(c.game for c in listed.configs)]):
+            raise InputError(f"{run.path} learned {game_of(run)}. Evaluate it on that game.")
+    return replace(listed, configs=tuple(_with_run(config, runs) for config in listed.configs))
+
+
+def _with_run(config: EvalConfig, runs: Sequence[Run]) -> EvalConfig:
+    own = [run.path for run in runs if is_for(run, config.game)]
+    if len(own) + bool(config.from_run) > 1:
+        raise InputError(f"Two runs are of {config.game}. Evaluate each by itself.")
+    return config.over({"from_run": own[0]}) if own else config

@@ -45,15 +45,12 @@ class Watch(Progress):
         self._bars.start()
         return self
 
-    def __exit__(
-        self, kind: type[BaseException] | None, error: BaseException | None, _: object
-    ) -> None:
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
         if self._console.is_terminal:
             self._bars.stop()
-        for table in usage_table(error.usage) if isinstance(error, BudgetSpentError) else ():
-            self._console.print(table)
-        stopped = isinstance(error, KeyboardInterrupt | RunStoppedError)
-        if stopped and self._run and not isinstance(error, BudgetSpentError):
+        if isinstance(error, BudgetSpentError):
+            self._console.print(usage_table(error.usage))
+        elif isinstance(error, KeyboardInterrupt | RunStoppedError) and self._run:
             self._say(f"Stopped. To resume, repeat the command with --out {self._run}")
 
     def started(self, run: Path) -> None:
@@ -79,7 +76,6 @@ class Watch(Progress):
         self._bars.update(
             self._whole, completed=done, total=total, visible=done < total, count=count
         )
-
         self._bars.advance(self._whole, 0)  # Rich times from its first sample, so give it one.
 
     def round_finished(self, report: RoundReport) -> None:

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from ..runtime.lineage import bank_at
+from ..runtime.opening import opened
 from ..runtime.play.arena import Arena
 from ..runtime.play.jobs import Player
 from ..runtime.progress import Progress
@@ -20,8 +21,7 @@ from ..skillbank.skill import Bank
 from ..traces.errors import InputError
 from ..traces.records import Usage
 from ..traces.storage import save
-from .arenas import opened
-from .config import EvalConfig, completed
+from .config import EvalConfig, completed, game_of
 from .gaps import difference
 from .measuring import MODEL_EPISODES, controls, free_episodes, measure
 from .sheets import write_sheets
@@ -45,7 +45,7 @@ def ablate(
     **settings: Any,
 ) -> Ablation:
     """`settings` are those of an eval, such as `episodes`. The same `out` resumes."""
-    game = Run(run).settings["game"]
+    game = game_of(Run(run))
     if ":" in game and "game" not in settings:
         raise InputError(
             f"{run} learned a game that is a file, which is run only if you name it. "
@@ -75,7 +75,7 @@ class _LineUp:
         self._arena, self._final = arena, run.bank
         stood = (bank_at(run, report.bank) for report in run.rounds)
         first = next((bank for bank in stood if bank.skills), self._final)
-        # One that guides as the final bank does is that bank, and is not played again.
+        # A first bank that plays just as the final one does is not played again.
         self._first = self._final if first.policy_id() == self._final.policy_id() else first
         self._adapters = arena.settings.adapters() if arena.has_model else {}
         self._own = "trained" if self._adapters else "base"

@@ -7,7 +7,8 @@ from ..llm.api.providers import is_remote_embedder
 from ..llm.model import Request
 from ..llm.names import EMBEDDED, prefix_of
 from ..runtime.budget import ledger_for
-from ..runtime.config.resolving import parts_of, resolved
+from ..runtime.config.parts import parts_of
+from ..runtime.config.resolving import layered, resolved
 from ..runtime.config.settings import EvolveConfig
 from ..runtime.play.models import loading
 from ..runtime.progress import Progress
@@ -36,9 +37,9 @@ def check(
 ) -> Checkup:
     """Probe each model. With `train`, also take one worst-case training step, and serve it."""
     if isinstance(config, EvalConfig):
-        config = EvolveConfig(game=config.game).over(completed([config])[0].given())
+        config = layered(EvolveConfig(game=config.game), completed([config])[0].given())
     # Probing needs no trainer on this machine, and trying one needs it whatever the run would do.
-    wanted = config.with_preset()
+    wanted = layered(config)
     elsewhere = not train and bool(wanted.bases)
     settings = resolved(wanted.model_copy(update={"train_elsewhere": elsewhere}))
     return run_sync(_check(settings, train, progress or Progress()))
@@ -61,8 +62,9 @@ async def _check(settings: EvolveConfig, train: bool, progress: Progress) -> Che
                 request = Request(
                     QUESTION, 0, None, 1, settings.temperature, cap, thinking=part.thinking
                 )
-                # An embedded model never cuts a prompt, and would take long to read one.
-                longest = 0 if prefix_of(part.model) == EMBEDDED else settings.max_prompt_tokens
+                longest = max(parts[role].max_prompt_tokens or 0 for role in roles)
+                if prefix_of(part.model) == EMBEDDED:  # It never cuts a prompt, and reads slowly.
+                    longest = 0
                 findings = [found async for found in probe(model, request, longest)]
                 if part.style == "brief":  # Its answers are constrained, so this does it no harm.
                     findings = [f for f in findings if f.subject != "a plain question"]

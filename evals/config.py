@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 from pydantic import Field
 
@@ -11,18 +12,19 @@ from ..llm.names import NO_MODEL, weights_of
 from ..runtime.config.agents import COSPLAY, PLAIN, short_name
 from ..runtime.config.inheritance import heritable, is_same, require_addresses
 from ..runtime.config.presets import preset_for
-from ..runtime.config.resolving import resolved
+from ..runtime.config.resolving import layered, resolved
 from ..runtime.config.settings import Settings
-from ..runtime.reports import Run
+from ..runtime.reports import Run, read_manifest
 from ..skillbank.files import read_bank
 from ..skillbank.skill import Bank
 from ..traces.errors import InputError
+from ..traces.folder import RunFolder
 from ..traces.records import BANK_ROLES, Role
 
-_INHERITED = ("options", "facts", "embedder", "embedder_base_url", "embedder_key_variable")
-_INHERITED_WITH_MODEL = (
-    *("model", "base_url", "key_variable", "extra_body", "vllm", "prices"),
-    *("preset", "style", "guard", "thinking", "temperature", "max_tokens", "max_prompt_tokens"),
+_EMBEDDER = ("embedder_base_url", "embedder_key_variable")
+_WITH_MODEL = (
+    *("model", "base_url", "key_variable", "extra_body", "vllm", "prices", "preset", "style"),
+    *("guard", "thinking", "temperature", "max_tokens", "max_prompt_tokens", "advice_tokens"),
     "clip_prompts",
 )
 _BANKLESS = ("random", "first", "greedy", "react", "voyager")
@@ -39,8 +41,15 @@ class EvalConfig(Settings):
     def rank(self) -> int:
         return Run(self.from_run).settings["training"]["rank"] if self.from_run else super().rank
 
+    @property
+    def uses_embedder(self) -> bool:
+        """Whether the agent may search for skills. Any graph of the user's own may."""
+        if self.agent == COSPLAY:
+            return bool(self.bank or self.from_run) and self.part("action").model != NO_MODEL
+        return self.agent not in ("react", *PLAIN)
+
     def skills(self) -> Bank:
-        """The bank that it names, or else its run's best."""
+        """The bank that is named, or else the run's best."""
         if self.bank is None:
             return Run(self.from_run).bank if self.from_run else Bank()
         if self.agent in _BANKLESS:
@@ -50,7 +59,7 @@ class EvalConfig(Settings):
         return read_bank(self.bank)
 
     def adapters(self) -> dict[Role, Path]:
-        """Those of its run's that were trained on the weights that now play their roles."""
+        """The run's adapters that were trained on the weights that now play their roles."""
         if not self.from_run:
             return {}
         run = Run(self.from_run)
@@ -63,43 +72,57 @@ class EvalConfig(Settings):
 
 
 def completed(configs: Sequence[EvalConfig]) -> list[EvalConfig]:
-    """The resolved configs, each with the settings of its run, checked against its game."""
+    """Resolve the configs, each with the settings of the run that it evaluates."""
     if not configs or len({config.game for config in configs}) < len(configs):
         raise InputError("Name at least one game, and each only once.")
-    return [resolved(_completed(config)) for config in configs]
+    return [_completed(config) for config in configs]
+
+
+def game_of(run: Run) -> str:
+    if read_manifest(RunFolder(run.path)).command != "evolve":
+        raise InputError(
+            f"{run.path} was not made by `evolve`. Write its bank with `cosplay skills "
+            f"{run.path} --export FILE`, and give that file to `eval` as --bank."
+        )
+    return str(run.settings["game"])
 
 
 def is_for(run: Run, game: str) -> bool:
-    return Path(run.settings["game"]).name == Path(game).name
+    return Path(game_of(run)).name == Path(game).name
 
 
 def _completed(config: EvalConfig) -> EvalConfig:
-    if config.from_run:
-        config = _inheriting(config, Run(config.from_run))
-    config = config.with_preset()
-    game = first_table(config.spec).traits
+    saved = _saved(config, Run(config.from_run)) if config.from_run else {}
+    if config.agent in PLAIN:
+        modelless: dict[str, Any] = {
+            "model": NO_MODEL,
+            "base_url": None,
+            "roles": {},
+            "practice": 0,
+        }
+        config, saved = config.model_copy(update=modelless), saved | modelless
+    settings = resolved(config, saved)
+    game = first_table(settings.spec).traits
     if config.agent == "greedy" and not game.has_greedy:
         raise InputError(f"{game.name} has no greedy rule. Use --agent random.")
-    modelless: dict[str, object] = {"model": NO_MODEL, "base_url": None, "roles": {}, "practice": 0}
-    return config.model_copy(update=modelless) if config.agent in PLAIN else config
+    return settings
 
 
-def _inheriting(config: EvalConfig, run: Run) -> EvalConfig:
-    saved = run.settings
+def _saved(config: EvalConfig, run: Run) -> dict[str, Any]:
+    """Take the run's game and embedder, and its way of play unless another model is named."""
+    saved, given = run.settings, config.model_fields_set
     if not is_for(run, config.game):
         raise InputError(f"{run.path} learned {saved['game']}. Evaluate it on that game.")
-    taken = {key: saved[key] for key in saved.keys() & {*_INHERITED, "agent"}}
-    if "model" not in config.model_fields_set or is_same(saved["model"], name_of(config.model)):
-        taken |= {key: saved[key] for key in saved.keys() & _INHERITED_WITH_MODEL}
-        kept = saved["roles"].keys() - {*BANK_ROLES}
-        if config.agent == COSPLAY or short_name(config.agent) in _BANKLESS:
-            kept &= {*config.with_preset().cast_roles}
-        taken["roles"] = {role: saved["roles"][role] for role in kept}
-    if "embedder" in config.model_fields_set:
-        taken = {key: value for key, value in taken.items() if not key.startswith("embedder_")}
+    keys = {"options", "facts", "agent", "embedder", *(() if "embedder" in given else _EMBEDDER)}
+    if "model" not in given or is_same(saved["model"], name_of(config.model)):
+        keys |= {*_WITH_MODEL}
     if config.preset:  # It is asked for by name, so it counts for more than the run's way of play.
-        for key in preset_for(config.preset, config.game).keys() - {"model", "vllm"}:
-            taken.pop(key, None)
+        keys -= preset_for(config.preset, config.game).keys() - {"model", "vllm"}
+    taken = {key: saved[key] for key in keys & saved.keys()}
+    if "model" in taken:
+        built_in = config.agent == COSPLAY or short_name(config.agent) in _BANKLESS
+        roles = layered(config).cast_roles if built_in else saved["roles"].keys() - {*BANK_ROLES}
+        taken["roles"] = {role: part for role, part in saved["roles"].items() if role in roles}
     if config.agent not in PLAIN:
         require_addresses(taken, config, run.path)
-    return config.over(heritable(taken))
+    return heritable(taken)

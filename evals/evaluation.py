@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from ..runtime.config.agents import short_name
+from ..runtime.opening import opened
 from ..runtime.play.arena import Arena
 from ..runtime.play.bank_check import check_bank
 from ..runtime.play.executor import each
@@ -19,7 +20,6 @@ from ..traces.errors import InputError
 from ..traces.records import BANK_ROLES, Usage
 from ..traces.seeds import seeds_for
 from ..traces.storage import save
-from .arenas import opened
 from .config import EvalConfig, completed
 from .measuring import MODEL_EPISODES, controls, free_episodes, measure, practised
 from .sheets import write_sheets
@@ -59,7 +59,11 @@ async def aevaluate(
         raise InputError(f"No game of the suite can be played. {' '.join(skipped.values())}")
     for game, why in skipped.items():
         progress.warn(f"Skipping {game}. {why}")
-    async with opened(completed(playable), "eval", out, progress) as arenas:
+    games = completed(playable)
+    for settings in games:
+        seeds = seeds_for("test", settings.seed)[: settings.episodes or MODEL_EPISODES]
+        settings.skills().require_unseen(seeds)
+    async with opened(games, "eval", out, progress) as arenas:
         results = await each(asyncio.Semaphore(len(arenas)), _result, arenas)
         folder, usage = arenas[0].folder, arenas[0].ledger.usage
         save(folder.results, evaluation := Evaluation(folder.path, tuple(results), usage, skipped))
@@ -69,7 +73,6 @@ async def aevaluate(
 
 async def _result(arena: Arena[EvalConfig]) -> Result:
     settings, bank, name = arena.settings, arena.settings.skills(), short_name(arena.settings.agent)
-    bank.require_unseen(seeds_for("test", settings.seed)[: settings.episodes or MODEL_EPISODES])
     beside = controls(arena)
     if settings.bank:
         check_bank(bank, arena)

@@ -1,16 +1,18 @@
 """Named lists of games to evaluate on: those in suites.toml, and a user's own."""
 
 import tomllib
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from importlib.resources import files
 from typing import Any
 
 from ..envs.table import first_table
-from ..runtime.config.layering import overridden
+from ..runtime.config.layering import merged
 from ..traces.errors import InputError, NotInstalledError, unknown
+from ..traces.text import folded
 from .config import EvalConfig
 
+_OPPONENTS = {"opponent", "seats"}
 BUILT_IN: dict[str, Any] = tomllib.loads(
     files(__package__).joinpath("suites.toml").read_text("utf-8")
 )
@@ -37,22 +39,18 @@ def suite(definition: str | Mapping[str, Any], **settings: Any) -> Suite:
     configs, skipped = [], {}
     for entry in games:
         own = entry if isinstance(entry, Mapping) else {"game": entry}
-        config = EvalConfig.read(overridden(overridden(shared, own), settings))
+        config = EvalConfig.read(merged(shared, own, settings))
         try:
-            configs.append(_seated(config, everywhere=own.keys().isdisjoint(_OPPONENTS)))
+            seats = first_table(config.spec).seats
         except NotInstalledError as error:
             skipped[config.game] = str(error)
+        else:
+            configs.append(config if own.keys() & _OPPONENTS else _fitted(config, seats))
     return Suite(tuple(configs), skipped)
 
 
-_OPPONENTS = ("opponent", "seats")
-
-
-def _seated(config: EvalConfig, *, everywhere: bool) -> EvalConfig:
+def _fitted(config: EvalConfig, seats: Sequence[str]) -> EvalConfig:
     """Opponents that were named for the whole suite go only to the games that have their seats."""
-    seats = {seat.casefold() for seat in first_table(config.spec).seats}
-    given = config.given()
-    if everywhere:
-        given["seats"] = {k: v for k, v in given.get("seats", {}).items() if k.casefold() in seats}
-        given = {key: given[key] for key in given if len(seats) > 1 or key not in _OPPONENTS}
-    return config.read(given)
+    given, names = config.given(), {*map(folded, seats)}
+    given["seats"] = {k: v for k, v in given.get("seats", {}).items() if folded(k) in names}
+    return config.read({k: v for k, v in given.items() if len(seats) > 1 or k not in _OPPONENTS})

@@ -1,38 +1,41 @@
 """`run.json`: the settings that a folder was begun with, and to which it is held."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection
 from itertools import zip_longest
 from typing import Any
 
-from ..llm.names import NO_MODEL
 from ..traces.errors import InputError
 from ..traces.folder import RunFolder
 from ..traces.secrets import is_withheld, withheld
 from ..traces.storage import save
 from .config.inheritance import BODIES, is_same, matches
 from .config.layering import flattened
-from .config.models import RULES
 from .reports import Manifest, read_manifest
-from .restarting import clear, has_answered, is_blank
+from .restarting import can_begin_again, clear, has_answered, names_model
 
 _OPEN_TABLES = ("options", "roles", "seats", "opponent", "teacher", "extra_body")
+_ROOM = ("max_prompt_tokens", "roles.*.max_prompt_tokens", "clip_prompts")
+
+
+def record_manifest(folder: RunFolder, manifest: Manifest, may_change: Collection[str]) -> None:
+    """Save the settings in a folder that the caller holds. `may_change` has patterns of keys."""
+    if can_begin_again(folder) and changes(read_manifest(folder), manifest, may_change):
+        clear(folder)
+    elif folder.manifest.exists():
+        check_manifest(folder, manifest, may_change)
+    save(folder.manifest, manifest)
 
 
 def check_manifest(folder: RunFolder, manifest: Manifest, may_change: Collection[str]) -> None:
     """Refuse a folder that was begun with other settings, which would spoil it."""
-    if not folder.manifest.exists():
-        return
     old = read_manifest(folder)
     if old.command != manifest.command:
         raise InputError(f"{folder.path} was made by `{old.command}`. Name another folder.")
-    for key, was, now in changes(old, manifest, may_change):
-        if (
-            _names_model(key, was)
-            and _names_model(key, now)
-            and not has_answered(folder, model=was)
-        ):
-            continue
-        secret = matches(key, BODIES) or any(_is_secret(key, value) for value in (was, now))
+    for key, *values in changes(old, manifest, may_change):
+        if all(names_model(key, v) for v in values) and not has_answered(folder, model=values[0]):
+            continue  # A misspelt name may be corrected.
+        was, now = withheld({key: values})[key]
+        secret = matches(key, BODIES) or is_withheld(was) or is_withheld(now)
         change = f"another {key}" if secret else f"{key} = {was!r}, not {now!r}"
         raise InputError(
             f"{folder.path} was begun with {change}. "
@@ -42,54 +45,20 @@ def check_manifest(folder: RunFolder, manifest: Manifest, may_change: Collection
 
 def changes(
     old: Manifest, new: Manifest, may_change: Collection[str]
-) -> Iterator[tuple[str, Any, Any]]:
-    """Each setting that differs and may not, with what it was and what it is."""
-    for was, now in zip_longest(old.games, new.games, fillvalue=dict[str, Any]()):
-        before, after = flattened(was), flattened(now)
+) -> list[tuple[str, Any, Any]]:
+    """List each setting that differs and may not, with what it was and what it is."""
+    found = []
+    for games in zip_longest(old.games, new.games, fillvalue=dict[str, Any]()):
+        before, after = map(flattened, games)
         # A setting that is newer than the run had its default then, but a new entry is a change.
         added = [key for key in after if key.partition(".")[0] in _OPEN_TABLES]
         for key in dict.fromkeys([*before, *added]):
-            values = before.get(key), after.get(key)
-            same = is_same(*values) or _one_secret(*values)
-            if not (same or matches(key, may_change) or _makes_room(key, before, after)):
-                yield key, *values
-
-
-def _makes_room(key: str, before: dict[str, Any], after: dict[str, Any]) -> bool:
-    """Whether this is a remedy for a state that did not fit, in a folder that clipped none."""
-    remedy = key in ("max_prompt_tokens", "clip_prompts") and key in after
-    return remedy and not before.get("clip_prompts") and after[key] > before[key]
-
-
-def can_begin_again(folder: RunFolder) -> bool:
-    """Whether a folder that was begun holds nothing that other settings could spoil."""
-    if not folder.manifest.exists():
-        return False
-    games = read_manifest(folder).games
-    settings = (setting for game in games for setting in flattened(game).items())
-    return is_blank(folder, awaits_model=any(_names_model(*setting) for setting in settings))
-
-
-def record_manifest(folder: RunFolder, manifest: Manifest, may_change: Collection[str]) -> None:
-    """The caller holds the folder."""
-    if can_begin_again(folder) and any(changes(read_manifest(folder), manifest, may_change)):
-        clear(folder)
-    else:
-        check_manifest(folder, manifest, may_change)
-    save(folder.manifest, manifest)
-
-
-def _names_model(key: str, value: object) -> bool:
-    named = isinstance(value, str) and value not in (NO_MODEL, *RULES)
-    return named and matches(key, ("model", "*.model")) and not matches(key, BODIES)
-
-
-def _is_secret(key: str, value: object) -> bool:
-    table = {key.rpartition(".")[2]: value}
-    return is_withheld(value) or withheld(table) != table
-
-
-def _one_secret(was: object, now: object) -> bool:
-    """Whether one is a secret's digest, and the other is that secret."""
-    either = is_withheld(was) or is_withheld(now) or isinstance(was, list)
-    return either and withheld({"secret": was}) == withheld({"secret": now})
+            was, now = before.get(key), after.get(key)
+            # More room is the remedy for a state that did not fit, unless prompts were clipped.
+            roomier = matches(key, _ROOM) and isinstance(was, int) and (now or 0) > was
+            if (roomier and not before.get("clip_prompts")) or matches(key, may_change):
+                continue
+            # An older run holds a secret itself, where today's settings hold its digest.
+            if not is_same(was, now) and withheld({"secret": was}) != withheld({"secret": now}):
+                found.append((key, was, now))
+    return found

@@ -1,12 +1,11 @@
 """The commands that show the games."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
-from typer import Argument, Option
+from typer import Argument
 
-from ..flags import GAME, Facts, Json, Options
-from ..output import print_result
-from ..streams import chatter_to_stderr
+from ..flags import GAME, GAME_SETTINGS, Json, flag, with_flags
+from ..output import chatter_to_stderr, print_result
 
 
 def games(json: Json = False) -> None:
@@ -18,19 +17,17 @@ def games(json: Json = False) -> None:
     print_result(found, json)
 
 
-def play(
-    game: Annotated[str, Argument(metavar="GAME", help=GAME)],
-    seed: Annotated[int | None, Option(help="Decides the deal and your seat.")] = None,
-    facts: Facts = None,
-    opponent: Annotated[
-        Literal["greedy", "random", "first"] | None, Option(help="In the other seats.")
-    ] = None,
-    options: Options = None,
-) -> None:
+@with_flags(
+    flag("seed", int, "Decides the deal and your seat."),
+    flag("opponent", Literal["greedy", "random", "first"], "In the other seats."),
+    *GAME_SETTINGS,
+)
+def play(game: Annotated[str, Argument(metavar="GAME", help=GAME)], **flags: Any) -> None:
     """Play a game yourself, seeing just what an agent sees."""
     from ...envs.registry import canonical
     from ...traces.records import GameSpec
     from ..human import play_by_hand
     from ..settings import game_options
 
-    play_by_hand(GameSpec(canonical(game), facts or "full", game_options(options)), seed, opponent)
+    spec = GameSpec(canonical(game), flags["facts"] or "full", game_options(flags["options"]))
+    play_by_hand(spec, flags["seed"], flags["opponent"])

@@ -7,7 +7,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from ..streams import chatter_to_stderr
+from ..output import chatter_to_stderr
 
 
 def view(

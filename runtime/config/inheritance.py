@@ -19,22 +19,22 @@ from .settings import Settings
 ADDRESSES = ("*base_url", "*key_variable")
 BODIES = ("*extra_body", "*extra_body.*")
 """Fields added to every request. They may hold a secret, or send the prompt elsewhere."""
-MAY_CHANGE = (
-    *(*ADDRESSES, "bank", "concurrency", "executor", "max_failures", "timeout"),
-    *("vllm.*", "prices.*", "budget_*"),
-)
-"""Settings that say how much to do or where things are, and so cannot spoil a resumed run."""
 _WITHHELD = (
     *(*ADDRESSES, *BODIES, "agent", "bank", "executor", "qdrant_url", "track"),
     *("vllm.python", "vllm.arguments", "max_failures"),
 )
+_FLAGS = {
+    "base_url": "--base-url",
+    "embedder_base_url": "--embedder-base-url",
+    "roles.contract.base_url": "--writer MODEL@URL, or roles.contract.base_url,",
+}
 _LOCATED = re.compile(
     r"(?P<prefix>hf:|vllm:)?(?P<path>(?:[A-Za-z]:)?[/\\].*[/\\](?P<name>[^/\\]+?))(?P<factory>:\w+)?"
 )
 
 
 def is_same(was: object, now: object) -> bool:
-    """Equal, or of one name elsewhere: a copy of a file, or anything that has left its place."""
+    """Whether two settings are equal, or are paths of one name that was copied or moved."""
     old, new = (_LOCATED.fullmatch(str(value)) for value in (was, now))
     if was == now or not old or not new:
         return was == now
@@ -48,6 +48,18 @@ def matches(key: str, patterns: Iterable[str]) -> bool:
     return not key.startswith("options.") and any(fnmatchcase(key, each) for each in patterns)
 
 
+def require_addresses(saved: Mapping[str, Any], config: Settings, run: Path) -> None:
+    """Ask again for what is withheld. Without its URL or key, a name may mean another model."""
+    if saved.get("agent", COSPLAY) != COSPLAY and "agent" not in config.model_fields_set:
+        raise InputError(f"{run} used the agent {saved['agent']}. Pass --agent again.")
+    for key, value in flattened(saved).items():
+        table = "".join(key.partition("extra_body")[:2])
+        if matches(key, BODIES) and value is not None and not _is_in(table, config.given()):
+            raise InputError(f"{run} used {key}. Give {table} again.")
+        if matches(table, ADDRESSES) and value and not _is_in(key, config.given()):
+            raise InputError(f"{run} used {key} = {value!r}. Pass {_FLAGS.get(key, key)} again.")
+
+
 def heritable(saved: Mapping[str, Any], within: str = "") -> dict[str, Any]:
     return {
         key: heritable(value, f"{within}{key}.") if isinstance(value, Mapping) else value
@@ -56,21 +68,6 @@ def heritable(saved: Mapping[str, Any], within: str = "") -> dict[str, Any]:
     }
 
 
-def require_addresses(saved: Mapping[str, Any], config: Settings, run: Path) -> None:
-    """Without its URL or key, a model's name may mean another model."""
-    if saved.get("agent", COSPLAY) != COSPLAY and "agent" not in config.model_fields_set:
-        raise InputError(f"{run} used the agent {saved['agent']}. Pass --agent again.")
-    given = flattened(config.given())
-    for key, value in flattened(saved).items():
-        if matches(key, BODIES):
-            table = "".join(key.partition("extra_body")[:2])
-            if value is not None and not _is_given(table, config.given()):
-                raise InputError(f"{run} used {key}. Give {table} again.")
-        elif value and matches(key, ADDRESSES) and key not in given:
-            flag = f"--{key.replace('_', '-')}" if key.endswith("_url") and "." not in key else key
-            raise InputError(f"{run} used {key} = {value!r}. Pass {flag} again.")
-
-
-def _is_given(key: str, given: Mapping[str, Any]) -> bool:
+def _is_in(key: str, given: Mapping[str, Any]) -> bool:
     table, _, rest = key.partition(".")
-    return table in given and (not rest or _is_given(rest, given[table] or {}))
+    return table in given and (not rest or _is_in(rest, given[table] or {}))

@@ -1,4 +1,4 @@
-"""Tables of settings, and how one is laid over another."""
+"""Tables of settings, and the one rule by which a table is laid over another."""
 
 from collections.abc import Iterator, Mapping
 from typing import Any
@@ -6,13 +6,24 @@ from typing import Any
 from ...llm.api.providers import PROVIDERS, placed
 from ...llm.names import prefix_of
 
+FOREIGN = ("options", "prices", "extra_body")
+"""Tables whose keys are a game's, a model's or a server's, and so mean nothing to cosplay."""
 
-def merged(base: Mapping[str, Any], top: Mapping[str, Any]) -> dict[str, Any]:
-    """`base` overridden by `top`, table by table."""
-    result = {**base, **top}
-    for key in base.keys() & top.keys():
-        if isinstance(base[key], Mapping) and isinstance(top[key], Mapping):
-            result[key] = merged(base[key], top[key])
+
+def merged(*layers: Mapping[str, Any], foreign: bool = False) -> dict[str, Any]:
+    """Lay each table over those before it, key by key at every depth.
+
+    A URL or a key's variable belongs to its server, so a layer that names another server drops it.
+    """
+    result: dict[str, Any] = {}
+    for layer in layers:
+        for key in [] if foreign else [*_of_old_server(result, layer)]:
+            result.pop(key, None)
+        for key, value in layer.items():
+            if isinstance(value, Mapping) and isinstance(result.get(key), Mapping):
+                result[key] = merged(result[key], value, foreign=foreign or key in FOREIGN)
+            else:
+                result[key] = value
     return result
 
 
@@ -27,19 +38,7 @@ def flattened(table: Mapping[str, Any]) -> dict[str, Any]:
     return flat
 
 
-def overridden(base: Mapping[str, Any], top: Mapping[str, Any]) -> dict[str, Any]:
-    """Like `merged`, but a URL or a key's variable is not carried over to another server."""
-    stale = set(_left_behind(base, top))
-    base = {key: value for key, value in base.items() if key not in stale}
-    result = {**base, **top}
-    for key in base.keys() & top.keys():
-        if isinstance(base[key], Mapping) and isinstance(top[key], Mapping):
-            merge = merged if key in ("options", "extra_body") else overridden
-            result[key] = merge(base[key], top[key])
-    return result
-
-
-def _left_behind(base: Mapping[str, Any], top: Mapping[str, Any]) -> Iterator[str]:
+def _of_old_server(base: Mapping[str, Any], top: Mapping[str, Any]) -> Iterator[str]:
     for model, prefix in (("model", ""), ("embedder", "embedder_")):
         url, key = f"{prefix}base_url", f"{prefix}key_variable"
         if model in top and placed(top[model]) and top[model] != base.get(model, top[model]):

@@ -1,7 +1,7 @@
 """How a config names the model that plays a role or a seat, and where that model is served."""
 
 import re
-from typing import Annotated, TypeAlias, get_args
+from typing import Annotated, TypeAlias, TypeVar, get_args
 
 from langchain_core.language_models import BaseChatModel
 from pydantic import (
@@ -24,6 +24,7 @@ from ...llm.langchain_model import name_of
 from ...llm.loading import Source
 from ...llm.names import EMBEDDED, NO_MODEL, VLLM
 from ...traces.errors import InputError
+from ...traces.text import folded
 
 _AT_URL = re.compile(r"(.*?)@(https?://.*)")
 RULES = ("follower", "self", *get_args(Baseline))
@@ -42,9 +43,8 @@ def _model(value: object) -> str | BaseChatModel:
     return f"{prefix.lower() if prefix.lower() in ours else prefix}{colon}{rest}"
 
 
-def folded(word: object) -> object:
-    """One of our own words, however it was typed."""
-    return word.strip().lower().replace("_", "-") if isinstance(word, str) else word
+def _word(value: object) -> object:
+    return folded(value) if isinstance(value, str) else value
 
 
 def _variable(name: str) -> str:
@@ -53,6 +53,9 @@ def _variable(name: str) -> str:
     return name
 
 
+T = TypeVar("T")
+Word: TypeAlias = Annotated[T, BeforeValidator(_word)]
+"""One of a fixed list of words, in any letter case."""
 ModelName: TypeAlias = Annotated[
     str | BaseChatModel, PlainValidator(_model), PlainSerializer(name_of, return_type=str)
 ]
@@ -72,7 +75,7 @@ class Part(Strict):
     model: ModelName | None = None
     base_url: Urls | None = None
     key_variable: Variable | None = None
-    style: Annotated[Style | None, BeforeValidator(folded)] = None
+    style: Word[Style | None] = None
     max_tokens: int | None = Field(None, ge=1)
     max_prompt_tokens: int | None = Field(None, ge=100)
     thinking: bool | None = None
@@ -81,6 +84,11 @@ class Part(Strict):
     @property
     def name(self) -> str:
         return name_of(self.model) if self.model else ""
+
+    @property
+    def is_rule(self) -> bool:
+        """Whether a built-in rule plays. With a URL, `first` is a model of that name."""
+        return self.model in RULES and not self.base_url
 
     @property
     def source(self) -> Source:

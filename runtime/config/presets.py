@@ -13,6 +13,6 @@ PRESETS: dict[str, dict[str, Any]] = tomllib.loads(
 )
 
 
-def preset_for(name: Preset, game: str) -> dict[str, Any]:
-    preset = dict(PRESETS[name])
+def preset_for(name: str | None, game: str) -> dict[str, Any]:
+    preset = dict(PRESETS.get(str(name), {}))
     return merged(preset, preset.pop("games", {}).get(game, {}))

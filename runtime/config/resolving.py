@@ -1,192 +1,84 @@
-"""Completes a config, and refuses one that cannot work, before anything is loaded or written.
+"""Resolves a config into the frozen settings of a job.
 
-None of this can be checked sooner, because a preset or a saved run may still fill in settings.
+Each layer overrides those before it:
+
+1. the defaults in `settings.py`;
+2. the preset, which is named or else chosen to suit the `action` role's model;
+3. the agent's own defaults;
+4. each role's own defaults: the style that suits its model, and then the writer's;
+5. the saved run that is resumed or evaluated, without what `inheritance.py` withholds;
+6. what was given. In Python that is keyword arguments. A command makes it from the environment,
+   the config file, a suite and the flags, in that order.
 """
 
-from importlib.util import find_spec
-from typing import TypeVar, get_args
+from collections.abc import Mapping
+from typing import Any, TypeVar
 
-from ...agents.baselines.rules import Baseline
-from ...agents.wording import Style
 from ...envs.registry import reload_files
-from ...envs.table import first_table
-from ...llm.api.providers import is_remote_embedder
-from ...llm.loading import require_torch
-from ...llm.names import EMBEDDED, NO_MODEL, prefix_of, weights_of
-from ...traces.errors import InputError, missing_extra, unknown
-from ...traces.folder import ROLE_NAME
-from ...traces.records import DECISION_ROLES, ROLES
-from ..tracking import require_trackers
-from .agents import DEFAULTS, PLAIN, agent_name, graph_of, is_built_in
-from .models import RULES, Part
-from .presets import Preset
-from .settings import FOLLOWER, UNLIMITED, EvolveConfig, Settings
+from ...llm.names import NO_MODEL
+from ...traces.errors import InputError
+from .agents import DEFAULTS, agent_name
+from .checks import check_job, check_players
+from .layering import merged
+from .models import WRITER
+from .parts import BASELINES, OTHER_SEATS, account_of, parts_of, seated, style_of
+from .presets import preset_for
+from .settings import Settings
 
-SMALL_MODEL = 1_000_000_000
-OTHER_SEATS = "*"
-BASELINES: tuple[Baseline, ...] = get_args(Baseline)
-
+__all__ = [
+    "BASELINES",
+    "OTHER_SEATS",
+    "account_of",
+    "layered",
+    "parts_of",
+    "resolved",
+    "seated",
+    "style_of",
+]
 
 S = TypeVar("S", bound=Settings)
 
 
-def resolved(config: S) -> S:
-    """The config with its preset and each role's style filled in, which depend on the models."""
+def resolved(config: S, saved: Mapping[str, Any] = {}) -> S:
+    """Fill in and check a config. Resolving the result again changes nothing."""
     reload_files()
-    _check_seats(config := config.with_preset())
-    _check_roles(config)
-    graph_of(config.agent)
+    check_players(draft := layered(config, saved))
+    check_job(settings := layered(config, saved, _suiting_models(draft)))
+    return settings
+
+
+def layered(config: S, saved: Mapping[str, Any] = {}, suiting: Mapping[str, Any] = {}) -> S:
+    """Lay the layers over each other, unchecked. `suiting` has the defaults that models decide."""
+    given = config.given()
+    writer = given.pop("writer", None)
+    if writer:
+        own = given.setdefault("roles", {}).get("contract", {})
+        if writer.get("model") and own.get("model"):
+            raise InputError("--writer and the contract role both name a model. Leave one out.")
+        given["roles"]["contract"] = own | writer
+    preset = config.preset or saved.get("preset") or suiting.get("preset")
+    layers = [
+        preset_for(preset, config.game),
+        DEFAULTS.get(agent_name(config.agent), {}),
+        suiting,
+        {"roles": {"contract": WRITER}} if writer else {},
+        saved,
+        given | {"preset": preset},
+    ]
+    known = type(config).model_fields  # A preset or an agent also has settings of other commands.
+    return config.read({key: value for key, value in merged(*layers).items() if key in known})
+
+
+def _suiting_models(draft: Settings) -> dict[str, Any]:
+    """Choose the preset, and a style for each role that has a model of its own."""
+    action, preset = draft.part("action"), "standard"
+    if action.model == NO_MODEL:
+        preset = "model-free"
+    elif not draft.preset and style_of(action) == "brief":
+        preset = "small"
     roles = {
         role: {"style": style_of(part)}
-        for role, part in config.roles.items()
-        if part.model and role in config.cast_roles and "style" not in config.model_fields_set
+        for role, part in draft.roles.items()
+        if part.model and role in draft.cast_roles and "style" not in draft.model_fields_set
     }
-    preset: Preset = "standard"
-    if (action := config.part("action")).model == NO_MODEL:
-        preset = "model-free"
-    elif not config.preset and _is_small(action):
-        preset = "small"
-    config = config.over({"roles": roles}).with_preset(preset)
-    _check_prices(config)
-    if isinstance(config, EvolveConfig):
-        _check_evolving(config)
-        _check_training(config)
-    return config
-
-
-def seated(settings: Settings) -> dict[str, Part]:
-    """The opponents that were named, by seat as the game spells it, or as `OTHER_SEATS`."""
-    parts = {OTHER_SEATS: settings.opponent} if settings.opponent else {}
-    if settings.seats:
-        seats = {_folded(seat): seat for seat in first_table(settings.spec).seats}
-        for name, part in settings.seats.items():
-            if _folded(name) not in seats:
-                raise unknown("seat", name, seats.values())
-            parts[seats[_folded(name)]] = part
-    return {
-        seat: part if _is_rule(part) else settings.completed(part) for seat, part in parts.items()
-    }
-
-
-def parts_of(settings: Settings) -> dict[str, Part]:
-    """Every part that a model plays, by the name of its account."""
-    parts: dict[str, Part] = {role: settings.part(role) for role in settings.cast_roles}
-    parts |= {account_of(s): part for s, part in seated(settings).items() if not _is_rule(part)}
-    if isinstance(settings, EvolveConfig) and settings.teacher and not _is_rule(settings.teacher):
-        parts["teacher"] = settings.completed(settings.teacher)
-    return {name: part for name, part in parts.items() if part.model != NO_MODEL}
-
-
-def _is_rule(part: Part) -> bool:
-    """Whether a seat or a teacher is one of ours. With a URL, `first` is a model of that name."""
-    return part.model in RULES and not part.base_url
-
-
-def _check_roles(settings: Settings) -> None:
-    agent, modelless = agent_name(settings.agent), settings.part("action").model == NO_MODEL
-    for role in settings.own_roles:
-        if is_built_in(agent) and role not in DEFAULTS.get(agent, {}).get("roles", ()):
-            raise unknown("role", role, ROLES)
-        if not ROLE_NAME.fullmatch(role) or role.startswith(("opponent", "teacher", "embedder")):
-            raise InputError(f"{role!r} cannot name a role. Try one such as `critic`.")
-    for role in settings.cast_roles:
-        part = settings.part(role)
-        if part.base_url and (not isinstance(part.model, str) or prefix_of(part.model) == EMBEDDED):
-            raise InputError(
-                f"{part.name} runs in this process, so it takes no URL. "
-                "Give the name that the server knows its model by with --model."
-            )
-        if _is_rule(part):
-            raise InputError(
-                f"{part.name} is no model. Use `eval --agent {part.name}` for that rule, "
-                "or add --base-url URL for a served model of that name."
-            )
-        if role in DECISION_ROLES and (part.model == NO_MODEL) != modelless:
-            raise InputError(
-                f"Only one of action and {role} has a model. Give one to both, or to neither."
-            )
-    if modelless and agent in DEFAULTS:
-        raise InputError(f"{agent} needs a model. Name one with --model.")
-
-
-def _check_evolving(config: EvolveConfig) -> None:
-    facts = first_table(config.spec).view.facts
-    if config.bank_per and config.bank_per not in facts:
-        raise unknown("state fact", config.bank_per, facts)
-    if config.discovery == "vae" and not find_spec("torch"):
-        raise missing_extra("--discovery vae", "train")
-    require_trackers(config.track)
-    if config.agent in (*PLAIN, "voyager"):
-        raise InputError(f"{config.agent} is only evaluated. Use `eval`, or here --model none.")
-    if "no-bank" in config.arm and (config.bank or "frozen-bank" in config.arm):
-        raise InputError("--arm no-bank has no bank to start from or freeze. Leave one out.")
-    if "no-bank" in config.arm and config.teacher and config.teacher.model == FOLLOWER:
-        raise InputError("Without a bank, the follower has nothing to teach. Name a model.")
-
-
-def _check_seats(settings: Settings) -> None:
-    if not settings.opponent and not settings.seats:
-        return
-    game = first_table(settings.spec).traits
-    if len(game.seats) == 1:
-        raise InputError(f"{game.name} has one seat. Leave out --opponent and --seat.")
-    plain = BASELINES if settings.seats else (*BASELINES, "self")
-    for part in seated(settings).values():
-        name = part.model
-        if name == "greedy" and _is_rule(part) and not game.has_greedy:
-            raise InputError(f"{game.name} has no greedy rule. Use --opponent random.")
-        placed = not isinstance(name, str) or ":" in name or part.base_url
-        if name not in plain and (not placed or name == NO_MODEL):
-            others = ["PROVIDER:MODEL", "hf:MODEL", "MODEL@URL"]
-            raise unknown("opponent", str(name), [*plain, *others])
-
-
-def _check_prices(settings: Settings) -> None:
-    used = {part.name for part in parts_of(settings).values()}
-    if is_remote_embedder(settings.embedder, settings.embedder_base_url):
-        used.add(settings.embedder)
-    if settings.budget_cost not in (None, UNLIMITED) and (
-        unpriced := [m for m in used - settings.prices.keys() if not weights_of(m)]
-    ):
-        raise InputError(
-            f"A cost budget needs the price of {min(unpriced)}. Give it for a million prompt and "
-            f"reply tokens, as in --price {min(unpriced)}=1.25,10"
-        )
-
-
-def _check_training(config: EvolveConfig) -> None:
-    if not config.bases and (config.teacher or config.train_elsewhere):
-        raise InputError(
-            f"{'--teacher' if config.teacher else '--train-elsewhere'} needs a model to train. "
-            "Name one as vllm:NAME or hf:NAME, and leave out --no-train."
-        )
-    if "sft-only" in config.arm and not config.teacher:
-        raise InputError("--arm sft-only learns from a teacher alone. Name one with --teacher.")
-    if config.teacher and "action" not in config.bases:
-        raise InputError("--teacher needs the action role to be trained. Give it such a model.")
-    for base in set() if config.train_elsewhere else set(config.bases.values()):
-        require_torch(f"Training {base}, which --no-train leaves out,")
-        from ...llm.local.weights import read_config
-
-        read_config(base)
-
-
-def style_of(part: Part) -> Style:
-    return "brief" if _is_small(part) else "full"
-
-
-def _is_small(part: Part) -> bool:
-    if prefix_of(part.model) != EMBEDDED:
-        return False
-    require_torch(f"The embedded model {weights_of(part.model)}")
-    from ...llm.local.weights import count_parameters
-
-    return count_parameters(str(weights_of(part.model))) < SMALL_MODEL
-
-
-def account_of(seat: str) -> str:
-    return "opponent" if seat == OTHER_SEATS else f"opponent {seat}"
-
-
-def _folded(seat: str) -> str:
-    return seat.casefold().replace("-", "_")
+    return {"preset": preset, "roles": roles}

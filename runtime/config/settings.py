@@ -29,11 +29,12 @@ from ...traces.records import (
 )
 from ...traces.secrets import withheld
 from ...traces.storage import explain
+from ...traces.text import folded
 from ...training.plan import Training
-from .agents import COSPLAY, DEFAULTS, AgentName, agent_name
+from .agents import COSPLAY, AgentName
 from .layering import merged
-from .models import ModelName, Part, Strict, Urls, Variable, as_writer, folded
-from .presets import Preset, preset_for
+from .models import ModelName, Part, Strict, Urls, Variable, Word
+from .presets import Preset
 
 FOLLOWER = "follower"
 
@@ -49,20 +50,20 @@ class Settings(Strict):
 
     game: str
     options: Facts = {}
-    facts: FactLevel = "full"
+    facts: Word[FactLevel] = "full"
     agent: AgentName = COSPLAY
-    preset: Preset | None = None
-    guard: Literal["on", "off"] = "off"
+    preset: Word[Preset | None] = None
+    guard: Word[Literal["on", "off"]] = "off"
     bank: Path | None = None
     seed: int = 0
     concurrency: int = Field(8, ge=1)
-    executor: Literal["local", "ray"] = "local"
+    executor: Word[Literal["local", "ray"]] = "local"
     max_failures: float = Field(0, ge=0, le=1)
 
     model: ModelName = DEFAULT_MODEL
     base_url: Urls | None = None
     key_variable: Variable | None = None
-    style: Style = "full"
+    style: Word[Style] = "full"
     thinking: bool | None = None
     extra_body: dict[str, JsonValue] = {}
     temperature: float = Field(0.3, ge=0)
@@ -101,7 +102,7 @@ class Settings(Strict):
 
     @classmethod
     def read(cls, values: Mapping[str, Any]) -> Self:
-        """From settings whose types are not known until they are checked."""
+        """Make a config from a table whose types are not known until they are checked."""
         return cls(**values)
 
     @field_validator("game", mode="before")
@@ -109,16 +110,11 @@ class Settings(Strict):
     def _known_game(cls, name: object) -> str:
         return canonical(str(name))
 
-    @field_validator("facts", "preset", "guard", "style", "executor", mode="before")
-    @classmethod
-    def _in_any_case(cls, value: object) -> object:
-        return folded(value)
-
     @field_validator("budget_tokens", "budget_cost", mode="wrap")
     @classmethod
     def _a_limit_or_none(cls, value: object, read: Callable[[object], object]) -> object:
         try:
-            return read(UNLIMITED if folded(value) == UNLIMITED else value)
+            return read(UNLIMITED if folded(str(value)) == UNLIMITED else value)
         except ValidationError:
             raise InputError(f"{value!r} is no limit. Give a number above 0, or none.") from None
 
@@ -138,7 +134,7 @@ class Settings(Strict):
 
     @property
     def own_roles(self) -> tuple[Role, ...]:
-        """Those that the agent has beyond the built-in ones."""
+        """The roles that the agent has beyond the built-in ones."""
         return tuple(sorted(self.roles.keys() - {*ROLES}))
 
     @property
@@ -147,8 +143,12 @@ class Settings(Strict):
 
     @property
     def rank(self) -> int:
-        """Of the adapters that may be served."""
+        """The LoRA rank of the adapters that may be served."""
         return Training().rank
+
+    @property
+    def uses_embedder(self) -> bool:
+        return True
 
     def part(self, role: Role) -> Part:
         """A role's own settings, and the run's for the rest."""
@@ -186,27 +186,7 @@ class Settings(Strict):
 
     def over(self, defaults: Mapping[str, Any]) -> Self:
         """These settings, with `defaults` in place of any that were not given."""
-        known = {key: value for key, value in defaults.items() if key in type(self).model_fields}
-        return self.read(merged(known, self._with_writer()))
-
-    def _with_writer(self) -> dict[str, Any]:
-        given, writer = self.given(), getattr(self, "writer", None)
-        given.pop("writer", None)
-        if not writer:
-            return given
-        if writer.model and self.roles.get("contract", Part()).model:
-            raise InputError("--writer and the contract role both name a model. Leave one out.")
-        return merged({"roles": {"contract": _given(as_writer(writer))}}, given)
-
-    def with_preset(self, fallback: Preset | None = None) -> Self:
-        """With the agent's own defaults, and then the preset's, for any that were not given."""
-        config, preset = (
-            self.over(DEFAULTS.get(agent_name(self.agent), {})),
-            self.preset or fallback,
-        )
-        if preset is None:
-            return config
-        return config.model_copy(update={"preset": preset}).over(preset_for(preset, self.game))
+        return self.read(merged(defaults, self.given()))
 
 
 class EvolveConfig(Settings):
@@ -220,13 +200,13 @@ class EvolveConfig(Settings):
     test_episodes: int = Field(16, ge=2, le=100_000)
     rollout_temperature: float = Field(0.5, ge=0)
     train: bool = True
-    arm: tuple[Literal["no-bank", "frozen-bank", "sft-only"], ...] = ()
+    arm: tuple[Word[Literal["no-bank", "frozen-bank", "sft-only"]], ...] = ()
     train_elsewhere: bool = False
     writer: Part | None = Field(None, exclude=True)
     teacher: Part | None = None
     teacher_episodes: int = Field(60, ge=1, le=100_000)
-    track: tuple[Literal["tensorboard", "wandb"], ...] = ()
-    discovery: Literal["statistics", "vae"] = "statistics"
+    track: tuple[Word[Literal["tensorboard", "wandb"]], ...] = ()
+    discovery: Word[Literal["statistics", "vae"]] = "statistics"
     bank_per: str | None = None
     qdrant_url: str | None = None
     mining: Mining = Mining()
@@ -235,13 +215,7 @@ class EvolveConfig(Settings):
     @field_validator("track", "arm", mode="before")
     @classmethod
     def _one_or_several(cls, value: object) -> object:
-        several = value.split(",") if isinstance(value, str) else value
-        return [*map(folded, several)] if isinstance(several, list | tuple) else value
-
-    @field_validator("discovery", mode="before")
-    @classmethod
-    def _also_in_any_case(cls, value: object) -> object:
-        return folded(value)
+        return value.split(",") if isinstance(value, str) else value
 
     @property
     def rank(self) -> int:

@@ -2,14 +2,19 @@ import json
 import shutil
 import subprocess
 import sys
+from dataclasses import replace
+from pathlib import Path
 
 import pytest
+from doors import GAME
 
-from cosplay.runtime.reports import Manifest, RoundReport
+from cosplay.cli.tables import round_lines
+from cosplay.graphs import Mined, RoundReport, Run
+from cosplay.runtime.reports import Manifest
 from cosplay.skillbank import Bank, PlanStep, Skill, edits
 from cosplay.skillbank.conditions import parse
 from cosplay.skillbank.files import read_bank, write_bank
-from cosplay.skillbank.search.archive import Trial
+from cosplay.skillbank.search.archive import Trial, Written
 from cosplay.skillbank.skill import Citation, Evidence
 from cosplay.traces import Episode, Estimate, Move, View
 from cosplay.traces.folder import RunFolder
@@ -32,10 +37,11 @@ def cite(bank, batch):
 def make_run(path, batch="001-play"):
     """Round 1 makes a skill and renames it, 2 is rolled back, and 3 splits and renames it."""
     made = edits.cover(Bank(), [], [LOW], 0)
-    refined = edits.replan(made.bank, made.skill, [FLAT, LOW])
-    retired = edits.retire(refined.bank, refined.skill)
-    split = edits.split(refined.bank, refined.skill, [TALL], [LOW], 0)
-    again = edits.replan(split.bank, refined.skill, [LOW, FLAT])
+    refined = edits.replan(made.bank, made.bank.skills[0], [FLAT, LOW])
+    [skill] = refined.bank.skills
+    retired = edits.retire(refined.bank, skill)
+    split = edits.split(refined.bank, skill, [TALL], [LOW], 0)
+    again = edits.replan(split.bank, skill, [LOW, FLAT])
     folder = RunFolder(path)
     save(folder.manifest, Manifest("evolve", [{"game": "tetris"}]))
     for number, changes in enumerate([[], [made, refined], [retired], [split, again]]):
@@ -59,6 +65,26 @@ def test_a_run_lists_its_best_bank_or_any_version(cosplay, run):
     assert json.loads(cosplay("skills", run, "--json").out)["version"] == 3
     assert "lowest-bumps v2" in cosplay("skills", run, "--version", 1).out
     assert "is empty" in cosplay("skills", run, "--version", 2).out
+
+
+def test_a_run_names_the_skills_that_are_on_trial_or_retired(cosplay, run):
+    page = cosplay("skills", run).out
+    assert "proven" in page
+    assert "Retired" not in page  # That round was rolled back.
+    bank = Run(run).bank
+    retired = edits.retire(bank, bank.skills[0])
+    written = (Written("go-slow", "waiting", "Next round."), Written("bad", "returned", "No plan."))
+    ruling = replace(accepted(retired).ruling, judge="shared", confidence=0.9)
+    report = RoundReport(4, None, {}, None, True, 4, trials=(ruling,), written=written)
+    save(RunFolder(run).bank(4), retired.bank)
+    save(RunFolder(run).report(4, "round"), report)
+    assert (
+        f"Still on trial: go-slow.\nRetired: {bank.skills[0].name}." in cosplay("skills", run).out
+    )
+    assert "go-slow" not in cosplay("skills", run, "--version", 3).out
+    lines = round_lines(report).plain
+    assert "at 90%, n=24) in shared trials" in lines
+    assert "returned: bad. No plan." in lines
 
 
 def test_a_skill_is_shown_with_its_moves_and_every_ancestor(cosplay, run):
@@ -134,18 +160,42 @@ def test_mistakes_are_explained(cosplay, run, monkeypatch, arguments, message):
 
 def test_a_bank_mined_from_random_play_beats_it(cosplay, tmp_path):
     def score(*arguments):
-        printed = cosplay("eval", "tetris", "--concurrency", 1, "--json", *arguments)
+        printed = cosplay("eval", GAME, "--concurrency", 1, "--json", *arguments)
         return json.loads(printed.out)["results"][0]
 
     file = tmp_path / "mined.yaml"
     random = score("--agent", "random", "--episodes", 60, "--out", tmp_path / "a")
     printed = cosplay("mine", tmp_path / "a", "--out", file)
     assert "Not gated" in printed.out
-    assert "--seed NEW_SEED" in printed.out
+    assert "NEW_SEED" in printed.out
+    cosplay("mine", tmp_path / "a", "--out", "mined")
+    assert read_bank(file).skills[0].name in cosplay("skills", "mined").out
     for command in (["eval", "--agent", "follower"], ["evolve", "--model", "none"]):
-        assert "another --seed" in cosplay(*command, "tetris", "--bank", file, status=2).err
+        assert "another --seed" in cosplay(*command, GAME, "--bank", file, status=2).err
     fresh = ["--seed", 1, "--episodes", 6, "--out", tmp_path / "b"]
     assert score("--agent", "follower", "--bank", file, *fresh)["ci95"][0] > random["ci95"][1]
+
+
+@pytest.mark.parametrize("out", ["new", "new.d/", "old.d", "bank.yml", "bank.txt", "old"])
+def test_mine_takes_a_file_or_a_folder(cosplay, monkeypatch, out):
+    def mine(*folders, out=None, **_):
+        given.append(out)
+        return Mined("doors", 4, 4, 20, False, Bank())
+
+    given = []
+    monkeypatch.setattr("cosplay.cli.banks.mine", mine)
+    Path("old.d").mkdir()
+    Path("old").touch()
+    cosplay("mine", "logs", "--out", out)
+    assert given == [None if Path(out).is_file() else Path(out)]
+    assert Path(out).is_file() == (out in ("bank.yml", "bank.txt", "old"))
+
+
+def test_a_run_without_a_game_is_listed_and_not_evaluated(cosplay, run):
+    save(RunFolder(run).manifest, Manifest("learn", [{}]))
+    assert "lowest-holes" in cosplay("skills", run).out
+    for command in (["eval", "tetris", "--from"], ["ablate"]):
+        assert "--export FILE" in cosplay(*command, run, status=2).err
 
 
 def test_a_hand_written_bank_is_refused_before_any_work(cosplay, run, tmp_path):

@@ -58,7 +58,9 @@ def test_a_config_is_read_in_any_letter_case_from_any_path(cosplay):
     Path("my café.toml").write_text(
         'Agent = "Random"\n\nEPISODES = 2\nFacts = "Paper"\nEmbedder = "Lexical"'
     )
-    printed = cosplay("eval", "Candy_Crush", "--config", "my café.toml", "--json")
+    printed = cosplay(
+        "eval", "Candy_Crush", "--config", "my café.toml", "--concurrency", 1, "--json"
+    )
     [result] = json.loads(printed.out)["results"]
     assert (result["game"], result["agent"], result["facts"]) == ("candy-crush", "random", "paper")
 
@@ -135,25 +137,25 @@ def test_a_person_plays_and_sees_the_facts(cosplay, monkeypatch):
     assert "score" in printed.lower()
 
 
-@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGKILL])
-def test_a_stopped_command_resumes_to_the_same_bank(cosplay, config, tmp_path, stop):
-    command = ["evolve", GAME, *map(str, FREE), "--config", str(config), "--json", "--out"]
-    with subprocess.Popen(
-        [sys.executable, "-m", "cosplay.cli", *command, "stopped"],
-        stderr=subprocess.PIPE,
-        text=True,
-        # A shell's background job would hand down its deafness to Ctrl-C.
-        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.default_int_handler),
-    ) as process:
-        while process.poll() is None and not Path("stopped/episodes/001-explore-0").exists():
-            time.sleep(0.01)
-        process.send_signal(stop)
-        printed = process.stderr.read()
-    assert "Traceback" not in printed
-    assert ("with --out stopped" in printed) == (stop == signal.SIGINT)
-    assert not Path("stopped/results.json").exists()
-    resumed, straight = (json.loads(cosplay(*command, out).out) for out in ("stopped", "straight"))
-    assert resumed["bank"] == straight["bank"]
+def test_a_stopped_command_resumes_to_the_same_bank(cosplay, config):
+    command = ["evolve", GAME, *map(str, FREE), "--config", str(config), "--rounds", "2", "--json"]
+    straight = json.loads(cosplay(*command).out)["bank"]
+    for stop in (signal.SIGINT, signal.SIGKILL):
+        with subprocess.Popen(
+            [sys.executable, "-m", "cosplay.cli", *command, "--out", stop.name],
+            stderr=subprocess.PIPE,
+            text=True,
+            # A shell's background job would hand down its deafness to Ctrl-C.
+            preexec_fn=lambda: signal.signal(signal.SIGINT, signal.default_int_handler),
+        ) as process:
+            while process.poll() is None and not any(Path(stop.name).glob("episodes/001-explore*")):
+                time.sleep(0.01)
+            process.send_signal(stop)
+            printed = process.stderr.read()
+        assert "Traceback" not in printed
+        assert (f"with --out {stop.name}" in printed) == (stop == signal.SIGINT)
+        assert not Path(stop.name, "results.json").exists()
+        assert json.loads(cosplay(*command, "--out", stop.name).out)["bank"] == straight
 
 
 def test_a_run_resumes_with_its_own_settings(cosplay, config):
@@ -199,7 +201,7 @@ def test_a_condition_of_the_wrong_type_is_pointed_out(cosplay):
 
 def test_what_native_code_prints_stays_off_standard_output():
     program = (
-        "import ctypes; from cosplay.cli.streams import chatter_to_stderr\n"
+        "import ctypes; from cosplay.cli.output import chatter_to_stderr\n"
         "with chatter_to_stderr(): ctypes.CDLL(None).puts(b'banner')\n"
         "print('result')"
     )

@@ -100,6 +100,15 @@ def test_check_probes_the_teacher_of_a_run_that_would_train(cosplay):
     assert [model["model"] for model in models] == ["vllm:Qwen/Qwen3-8B", "t"]
 
 
+def test_check_probes_a_writer_with_its_longer_prompts_and_no_providers_key(cosplay, monkeypatch):
+    monkeypatch.setenv("OPENAI_API_KEY", "sk-for-openai-alone")
+    with MockEndpoint(capable) as server:
+        monkeypatch.setenv("COSPLAY_WRITER", f"w@{server.url}")
+        [model] = json.loads(cosplay("check", "--model", "none", "--json").out)["models"]
+    assert (model["model"], model["roles"], set(server.keys)) == ("w", ["contract"], {"none"})
+    assert max(len(asked(body)) for body in server.requests) > 30_000
+
+
 def test_check_names_a_wrong_key(cosplay):
     with MockEndpoint(lambda body: Raw({"error": "Unauthorized"}, 401)) as server:
         failed = cosplay("check", "--model", "m", "--base-url", server.url, status=2)

@@ -45,7 +45,7 @@ def test_options_and_errors_are_stored_without_their_secrets(tmp_path, monkeypat
         assert "$JUDGE_TOKEN was refused" in text
         assert not any(word in text for word in ("hunter2", "swordfish", "from-the-environment"))
     assert b"seven" in stored
-    assert evolve(config.over({}).model_copy(update={"rounds": 2}), run).rounds[-1].round == 2
+    assert evolve(config.model_copy(update={"rounds": 2}), run).rounds[-1].round == 2
 
 
 @pytest.mark.parametrize(

@@ -81,11 +81,31 @@ def test_a_model_can_curate_while_the_follower_plays(tmp_path):
 
 
 def test_a_writer_is_the_contract_role_with_more_room():
-    settings = resolved(heaps(writer={"model": "ollama:big", "max_tokens": 99}))
+    settings = resolved(heaps(writer="ollama:big"))
     part = settings.part("contract")
-    assert (part.model, part.style, part.max_tokens) == ("ollama:big", "full", 99)
+    assert (part.model, part.style, part.max_tokens) == ("ollama:big", "full", 8192)
     assert (part.max_prompt_tokens, settings.part("action").model) == (20_000, "none")
-    assert "writer" not in {*settings.stored(), *settings.given()}
+    assert "writer" not in settings.stored()
+    assert resolved(settings) == settings
+
+
+def test_a_resumed_writer_keeps_its_own_settings_and_needs_its_url_again(tmp_path):
+    with MockEndpoint(MODEL) as server:
+        evolve(heaps(writer={"model": "w", "base_url": server.url, "max_tokens": 99}), tmp_path)
+        with pytest.raises(InputError, match="Pass --writer MODEL@URL"):
+            evolve(heaps(rounds=2), tmp_path)
+        roomier = {"model": "w", "base_url": server.url, "max_prompt_tokens": 30_000}
+        assert len(evolve(heaps(writer=roomier, rounds=2), tmp_path).rounds) == 3
+    assert {(body["model"], body["max_tokens"]) for body in server.requests} == {("w", 99)}
+
+
+def test_each_layer_overrides_those_before_it():
+    saved = {"rounds": 4, "episodes": 5, "mining": {"effort": 0.5}}
+    config = EvolveConfig(game=GAME, model="ollama:m", agent="react", preset="small", rounds=6)
+    settings = resolved(config, saved)
+    assert (settings.seed, settings.style, settings.arm) == (0, "brief", ("no-bank",))
+    assert (settings.mining.changes, settings.mining.effort) == (3, 0.5)
+    assert (settings.episodes, settings.rounds) == (5, 6)
 
 
 def test_a_capable_role_beside_a_small_model_gets_full_prompts_and_is_not_trained(tiny_model):
@@ -180,7 +200,7 @@ def test_a_langchain_models_failure_is_never_scored_and_holds_no_key(tmp_path, s
         ({"training": {"clip": 0.2}}, "Set kl above 0"),
     ],
 )
-def test_a_cast_that_cannot_work_is_refused(settings, says):
+def test_settings_that_cannot_work_are_refused(settings, says):
     with pytest.raises(InputError, match=says) as caught:
         resolved(EvolveConfig.read(quick(**settings)))
     assert KEY not in str(caught.value)
