@@ -34,6 +34,7 @@ class Info(TypedDict):
     moves: list[MoveInfo]
     speech: NotRequired[bool]
     score: NotRequired[float]
+    feedback: NotRequired[str]
 
 
 class Game(AECEnv, ABC):  # type: ignore[misc]

@@ -3,12 +3,16 @@
 from dataclasses import replace
 from pathlib import Path
 from random import Random
+from tempfile import TemporaryDirectory
 
 from cosplay.agents.match import Match
 from cosplay.envs.table import Table
+from cosplay.graphs import mine
 from cosplay.skillbank import Bank, PlanStep, Skill
 from cosplay.skillbank.follower import Follower
+from cosplay.traces.folder import RunFolder
 from cosplay.traces.records import Episode, GameSpec, Move, View
+from cosplay.traces.storage import save
 
 
 def planted(factory):
@@ -40,3 +44,12 @@ def episode(game, seed, policy, **options):
 
 def followed(game, skills, count, explore=0.25, **options):
     return [episode(game, n, Follower(skills, Random(n), explore), **options) for n in range(count)]
+
+
+def mined(batches):
+    """The bank that `mine` finds in these episodes, by batch."""
+    with TemporaryDirectory() as folder:
+        for batch, episodes in batches.items():
+            for each in episodes:
+                save(RunFolder(Path(folder)).episode(batch, each.seed), each, Episode, synced=False)
+        return mine(folder).bank

@@ -4,8 +4,8 @@ Each case is played twice: once with a random half of the candidates, and once w
 A candidate counts only on the pairs in which its trigger fired. Its effect is the mean difference
 in score by case, after a regression has taken out the other candidates' effects.
 
-The judge looks after every wave of pairs. An early look accepts at a risk of 0.1%, and the last
-look at 5%, so that all the looks together admit about one useless candidate in twenty.
+The judge looks after every wave of pairs. An early look accepts at a one-sided risk of 0.1%, and
+the last look at 5%, so that all the looks together admit about one useless candidate in twenty.
 """
 
 import math
@@ -135,14 +135,14 @@ def _look(candidate: Candidate, bank: Bank, pairs: Sequence[Pair], is_last: bool
     # Student's t is too sure of a few equal values, so two exact bounds stand beside it: the
     # chance that every case that differed favours one side, and that of a rare loss going unseen.
     differed = len({pair.case for pair in pairs if pair.scores[0] != pair.scores[1]})
-    helps = 0.5**differed <= risk and clearly_above(effects, 0, 1 - risk)
+    helps = 0.5**differed <= risk and clearly_above(effects, 0, 1 - 2 * risk)
     worst_loss = max(max(scores) - min(scores), *map(abs, scores), margin)
     is_long_enough = margin > 0 and len(effects) * margin >= -math.log(risk) * worst_loss
     verdict: Verdict = "undecided"
-    if helps or (is_long_enough and clearly_above(effects, -margin, 1 - risk)):
+    if helps or (is_long_enough and clearly_above(effects, -margin, 1 - 2 * risk)):
         verdict = "accepted"
     elif 0.5**differed <= max(risk, REJECTING_RISK):
-        harms = clearly_below(effects, 0, 1 - max(risk, REJECTING_RISK))
+        harms = clearly_below(effects, 0, 1 - 2 * max(risk, REJECTING_RISK))
         verdict = "rejected" if harms else verdict
     gain = estimate(effects, CONFIDENCE) if effects else Estimate(0, None, None, 0)
     return Trial(candidate, bank.policy_id(), verdict, gain, margin, (), "shared", CONFIDENCE)

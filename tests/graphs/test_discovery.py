@@ -26,7 +26,7 @@ def run(out, progress=None, start=None, mining=(), **settings):
 
 
 def made(evolution):
-    return [trial.edit.kind for trial in trials(evolution) if trial.verdict == "accepted"]
+    return [trial.ruling.kind for trial in trials(evolution) if trial.verdict == "accepted"]
 
 
 def share_of_optimal(evolution):
@@ -74,9 +74,9 @@ def test_a_loose_skill_is_refined(tmp_path):
 def test_words_that_a_refinement_overrules_are_rewritten():
     step = PlanStep(say="Take the least.", move=["size is lowest"], repeat=4)
     old = Skill(name="mine", summary="Be modest.", plan=[step])
-    new = edits.replan(bank(old), old, [parse("size is highest")]).skill
+    new = edits.replan(bank(old), old, [parse("size is highest")]).edits[0].skill
     assert (new.name, new.plan[0].say) == ("mine", "Prefer moves with the highest size.")
-    kept = edits.replan(bank(old), old, [*step.move, parse("door is lowest")]).skill
+    kept = edits.replan(bank(old), old, [*step.move, parse("door is lowest")]).edits[0].skill
     assert (kept.summary, kept.plan[0].say) == (old.summary, step.say)
 
 

@@ -67,7 +67,8 @@ def test_the_curators_verdict_decides_what_reaches_the_gate(tmp_path):
     def next_choice(evolution):
         model = scripted(heaps_player(), verdict="size is highest (")
         return [
-            str(trial.edit) for trial in trials(run(evolution.run, model, guard="on", rounds=2))
+            str(trial.candidate)
+            for trial in trials(run(evolution.run, model, guard="on", rounds=2))
         ]
 
     assert "materialize: size is highest" in next_choice(deferred)
@@ -91,7 +92,7 @@ def test_a_harmful_or_malformed_skill_costs_nothing(tmp_path, writes):
     evolution = run(tmp_path / "run", model)
     assert {found.origin for found in evolution.bank.skills} == {"statistics"}
     assert before_and_after(evolution)[1] == 8
-    tried = {trial.edit.skill.name for trial in trials(evolution) if trial.edit.written}
+    tried = {trial.ruling.skill.name for trial in trials(evolution) if trial.candidate.written}
     assert tried == ({"modest"} if writes is HARMFUL else set())
 
 

@@ -2,17 +2,16 @@ from dataclasses import replace
 from random import Random
 
 import pytest
-from play import bank, skill
+from play import bank, mined, skill
 
 from cosplay.envs.table import first_table
-from cosplay.graphs.workshop import STEP_BYTES
 from cosplay.runtime.play.episodes import play_plain
 from cosplay.runtime.play.jobs import Job, Player
+from cosplay.runtime.play.tasks import STEP_BYTES
 from cosplay.skillbank import read_bank
 from cosplay.skillbank.evidence.downsampling import EPISODE_BYTES, downsampled, weight
-from cosplay.skillbank.evidence.segments import segment
+from cosplay.skillbank.evidence.segments import decode
 from cosplay.skillbank.guard import fitting
-from cosplay.skillbank.search.held_out import mine_episodes
 from cosplay.traces.records import Choice, Episode, GameSpec, Move, Step, View
 
 
@@ -45,13 +44,13 @@ def test_the_moves_that_the_guard_allowed_stay_to_be_compared():
 def test_a_citation_counts_steps_from_the_start_of_the_whole_episode():
     samples = [downsampled(episode(seed, 300, 2), 100_000) for seed in range(6)]
     assert len({sample.steps[0].turn for sample in samples}) > 1
-    for stretch in segment(bank(skill("rich", "gold is highest")), {"play": samples}):
+    for stretch in decode(bank(skill("rich", "gold is highest")), {"play": samples}):
         cited = range(stretch.citation.start, stretch.citation.stop)
         assert [step.turn for step in stretch.steps] == list(cited)
 
 
 def test_the_best_move_of_a_wide_menu_is_learned_from_samples():
-    learned = mine_episodes({"play": [downsampled(episode(n, 40, 500)) for n in range(24)]})
+    learned = mined({"play": [downsampled(episode(n, 40, 500)) for n in range(24)]})
     view = episode(99, 1, 500).steps[0].view
     kept = fitting(learned.in_charge(view).plan[0].move, view)
     assert {view.moves[index].facts["gold"] for index in kept} == {98}

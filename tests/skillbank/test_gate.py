@@ -65,9 +65,9 @@ def test_only_a_clear_trial_ends_early():
 def test_screening_finds_the_best_and_drops_the_harmful():
     play = world([(ADDITIONS[7], 2), (ADDITIONS[3], -5)])
     best, *rest = asyncio.run(screen(OLD, ADDITIONS, play, range(1000), budget=2000))
-    assert (best.edit, best.finalist) == (ADDITIONS[7], True)
+    assert (best.candidate, best.finalist) == (ADDITIONS[7], True)
     assert not any(entry.finalist for entry in rest)
-    assert ADDITIONS[3] in [entry.edit for entry in rest if entry.beaten]
+    assert ADDITIONS[3] in [entry.candidate for entry in rest if entry.beaten]
 
 
 @pytest.mark.parametrize("luck", LUCKS)

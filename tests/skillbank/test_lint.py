@@ -3,7 +3,8 @@ import json
 import pytest
 from play import bank, skill, view
 
-from cosplay.agents.writer import read_skills
+from cosplay.agents.drafts import read_changes
+from cosplay.skillbank import Bank
 from cosplay.skillbank.lint import mistakes
 
 VIEWS = [
@@ -74,6 +75,6 @@ def test_sound_conditions_are_no_slips():
 
 def test_a_model_is_told_of_its_slip_and_the_skill_is_not_kept():
     reply = json.dumps({"name": "left", "plan": [{"move": ["side == Left"]}]})
-    skills, complaint = read_skills(reply, VIEWS)
-    assert not skills and complaint.endswith("Write `side == left`.")
-    assert read_skills(reply.replace("Left", "left"), VIEWS)[0]
+    skills, [returned] = read_changes(reply, Bank(), VIEWS)
+    assert not skills and returned.detail.endswith("Write `side == left`.")
+    assert read_changes(reply.replace("Left", "left"), Bank(), VIEWS)[0]

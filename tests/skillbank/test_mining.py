@@ -51,11 +51,5 @@ def test_the_look_ahead_counts_only_as_far_as_real_returns_bear_it_out():
 
 def test_a_persons_contract_outlasts_a_change_to_the_plan():
     old = skill("rich", "coins >= 5", ensures=["left falls"])
-    edit = edits.replan(bank(old), old, [parse("coins is highest")])
+    [edit] = edits.replan(bank(old), old, [parse("coins is highest")]).edits
     assert (edit.kind, edit.skill.ensures) == ("refine", old.ensures)
-
-
-def test_only_a_models_new_prose_counts_as_written():
-    brought = skill("rich", "coins >= 5", origin="model")
-    assert edits.adopt(bank(), brought).written
-    assert not edits.replan(bank(brought), brought, [parse("coins is highest")]).written

@@ -9,8 +9,8 @@ from play import bank, episode, followed, planted, skill, view
 
 from cosplay.skillbank.conditions import Change, parse
 from cosplay.skillbank.evidence.boundaries import boundaries
-from cosplay.skillbank.evidence.contracts import Instances, with_contract
-from cosplay.skillbank.evidence.segments import segment
+from cosplay.skillbank.evidence.contracts import Instances
+from cosplay.skillbank.evidence.segments import decode
 from cosplay.skillbank.guard import fitting
 from cosplay.skillbank.memory import steady_facts
 from cosplay.skillbank.propose import clustering
@@ -39,7 +39,7 @@ def moody(seed, mistakes=0.05):
 def decoded(skills, episodes, **more):
     steady = steady_facts(episodes)
     cuts = {("play", e.seed): boundaries(e, steady) for e in episodes}
-    return segment(skills, {"play": episodes}, cuts, **more)
+    return decode(skills, {"play": episodes}, cuts, **more)
 
 
 def changes(labels):
@@ -122,3 +122,8 @@ def test_the_fact_that_ends_a_skill_is_not_taken_for_its_effect():
     skills = bank(skill("high", "u is highest", requires=["p < 50"]), skill("low", "u is lowest"))
     stretches = decoded(skills, followed(planted("Regimes"), skills, 150, threshold=50))
     assert [with_contract(skills, each, stretches).ensures for each in skills.skills] == [(), ()]
+
+
+def with_contract(skills, learner, segments):
+    instances = Instances.of(skills, learner, segments)
+    return instances.verified(next(iter(instances.candidates()), learner.ensures))

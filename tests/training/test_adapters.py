@@ -14,7 +14,6 @@ from play import bank, followed, skill
 
 from cosplay.agents.bank_prompts import BankContext
 from cosplay.agents.sampler import Sampler
-from cosplay.envs.table import first_table
 from cosplay.llm.adapters import digest
 from cosplay.llm.loading import load_embedded
 from cosplay.llm.local.weights import load_weights
@@ -23,7 +22,7 @@ from cosplay.skillbank.conditions import parse
 from cosplay.skillbank.evidence import segments
 from cosplay.skillbank.evidence.contracts import Instances
 from cosplay.skillbank.search.interfaces import Screened
-from cosplay.traces.records import TRAINED_ROLES, GameSpec, Group
+from cosplay.traces.records import TRAINED_ROLES, Group
 from cosplay.traces.storage import save
 from cosplay.training import trainer
 from cosplay.training.data import bank_questions, decision_points
@@ -46,10 +45,10 @@ def model(tiny_model):
 def groups(model):
     """For each role, a group at one real question."""
     episodes = followed(HEAPS, bank(BANK["big"]), 30)
-    stretches = segments.segment(BANK, {"play": episodes})
+    stretches = segments.decode(BANK, {"play": episodes})
     sampler, brief = (
         Sampler(model, "brief"),
-        BankContext("brief", first_table(GameSpec(HEAPS)).traits, BANK, 999),
+        BankContext("brief", "heaps", "", BANK, 999),
     )
     point, scoring = (
         decision_points.DecisionPoint(episodes[0], 1, False),
@@ -64,7 +63,7 @@ def groups(model):
         brief, Instances.of(bank(BANK["big"]), BANK["big"], stretches), Random(0)
     )
     asked = [
-        next(bank_questions.segment(brief, big, Random(0))),
+        next(bank_questions.labelling(brief, big, Random(0))),
         next(q for q in contracts if "gold rises" in q.question.options),
         next(bank_questions.curation(brief, screened, Random(0))),
     ]
@@ -148,7 +147,7 @@ def test_adapters_trained_together_are_as_they_would_be_alone(
 
 
 def test_a_contract_that_always_holds_earns_less_than_one_that_tells():
-    stretches = segments.segment(BANK, {"play": followed(HEAPS, bank(BANK["big"]), 30)})
+    stretches = segments.decode(BANK, {"play": followed(HEAPS, bank(BANK["big"]), 30)})
     merit = Instances.of(bank(BANK["big"]), BANK["big"], stretches).held_out.merit
     telling, vacuous = parse("gold rises"), parse("gold does not fall")
     assert merit((telling,)) > merit((telling, vacuous)) > merit((vacuous,)) + 1

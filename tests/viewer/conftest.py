@@ -4,7 +4,6 @@ import os
 import shutil
 import sys
 from contextlib import ExitStack
-from dataclasses import replace
 from pathlib import Path
 from threading import Thread
 
@@ -19,7 +18,7 @@ from cosplay.envs.catalogue import catalogue
 from cosplay.evals import EvalConfig, EvolveConfig, evaluate, evolve, measuring
 from cosplay.runtime.reports import Manifest, RoundReport
 from cosplay.runtime.results import Difference, Results
-from cosplay.skillbank import Bank, Skill, edits, write_bank
+from cosplay.skillbank import Bank, Candidate, Edit, Skill, edits, write_bank
 from cosplay.skillbank.conditions import parse
 from cosplay.skillbank.search.archive import BankReport, Ruling, Trial, Written
 from cosplay.skillbank.skill import Evidence
@@ -114,16 +113,16 @@ def unfinished(tmp_path):
     folder, empty = RunFolder(tmp_path / "unfinished"), Bank()
     low, high, most = parse("left <= 2"), parse("left >= 3"), parse("coins is highest")
     made = edits.cover(empty, [], [parse("door == 0")], 1)
-    refined = edits.replan(made.bank, made.skill, [most, parse("door == 0")])
-    split = edits.split(refined.bank, refined.skill, [low], [most], 1)
-    merged = edits.merge(split.bank, split.skill, refined.skill, [])
+    refined = edits.replan(made.bank, made.edits[0].skill, [most, parse("door == 0")])
+    split = edits.split(refined.bank, refined.edits[0].skill, [low], [most], 1)
+    merged = edits.merge(split.bank, split.edits[0].skill, refined.edits[0].skill, [])
     evidence = Evidence(gain=estimate([2, 3, 2]), pass_rate=0.75, verified_on=8)
-    measured = merged.skill.model_copy(
+    measured = merged.edits[0].skill.model_copy(
         update={"evidence": evidence, "ensures": (parse("left falls"),)}
     )
-    merged = replace(merged, skill=measured, bank=Bank(skills=[measured]))
+    merged = Candidate((Edit("merge", measured),), Bank(skills=[measured]))
     other = edits.introduce(merged.bank, [high], [[parse("door == 3")]], 1)
-    retired = edits.retire(merged.bank, merged.skill)
+    retired = edits.retire(merged.bank, merged.edits[0].skill)
 
     def trial(edit, verdict, *differences):
         return Trial(edit, "", verdict, estimate(differences), 0.5, differences)

@@ -38,12 +38,20 @@ evil wins if it is Merlin, and good wins otherwise. A win scores 1. With table t
 speaks once before each vote; quoted words are a player's own and may be lies.
 State facts: your side and role; phase; successes and failures count quests; proposal is 1 to 5 \
 within this quest; team_known_evil, team_on_failed, team_on_passed and team_includes_self \
-describe the proposed team, as below.
+describe the proposed team, as below."""
+MOVE_FACTS: dict[FactLevel, str] = {
+    "full": """\
 Move facts of a team: known_evil counts members that you were shown to be evil or that the fail \
 cards prove to be, yourself included; on_failed and on_passed count members who have been on a \
 failed or a successful quest; includes_self; team. Of a vote: approve. Of a card: fail. Of the \
 Assassin's target: known_evil; evil_approved and evil_proposed count the teams with an evil \
-member that the player approved or proposed; target."""
+member that the player approved or proposed; target.""",
+    "paper": """\
+Move facts of a team: team, its members. Of a vote: approve. Of a card: fail. Of the Assassin's \
+target: target. Of the proposed team, team_known_evil counts members that you were shown to be \
+evil or that the fail cards prove to be, and team_on_failed and team_on_passed count those who \
+have been on a failed or a successful quest.""",
+}
 
 
 class Avalon(Game):
@@ -51,7 +59,6 @@ class Avalon(Game):
 
     metadata = {
         "name": "avalon",
-        "rules": RULES,
         "render_modes": ["ansi"],
         "breakdown": ["side", "role"],
         "step_cost": 1,
@@ -61,6 +68,7 @@ class Avalon(Game):
     def __init__(self, facts: FactLevel = "full", talk: bool = False) -> None:
         super().__init__(SEATS, actions=len(TEAMS[2]), features=5 * len(PLAYERS) + 3)
         self._full_facts = is_full(facts)
+        self.metadata = self.metadata | {"rules": f"{RULES}\n{MOVE_FACTS[facts]}"}
         self._talk = switch("talk", talk)
 
     def begin(self, seed: int) -> None:

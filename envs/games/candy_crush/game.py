@@ -25,9 +25,14 @@ colour in a row or column. Runs are removed, lowest first; the candies above fal
 ones fill the top, which may make more runs. Each candy removed scores 1 point. There are no \
 special candies. The game lasts 50 moves. At most 20 legal swaps are offered, vertical ones first.
 State facts: swaps counts all legal swaps; pairs counts neighbours of one colour; commonest \
-counts the candies of the commonest colour; moves_left.
+counts the candies of the commonest colour; moves_left."""
+MOVE_FACTS: dict[FactLevel, str] = {
+    "full": """\
 Move facts: matched, the cells in runs right after the swap; row and column of the upper or left \
-cell; orientation, vertical or horizontal."""
+cell; orientation, vertical or horizontal.""",
+    "paper": "Move facts: row and column of the upper or left cell; orientation, vertical or "
+    "horizontal.",
+}
 
 
 class CandyCrush(Game):
@@ -35,7 +40,6 @@ class CandyCrush(Game):
 
     metadata = {
         "name": "candy-crush",
-        "rules": RULES,
         "shows_all": True,
         "render_modes": ["ansi"],
         "step_cost": 1.6,
@@ -44,6 +48,7 @@ class CandyCrush(Game):
     def __init__(self, facts: FactLevel = "full") -> None:
         super().__init__(actions=len(SWAPS), features=SIZE * SIZE)
         self._full_facts = is_full(facts)
+        self.metadata = self.metadata | {"rules": f"{RULES}\n{MOVE_FACTS[facts]}"}
 
     def begin(self, seed: int) -> None:
         self.reseed(seed)

@@ -36,13 +36,17 @@ dislodged. Two units cannot swap places without a convoy. With negotiation, each
 nobody.
 State facts: power; phase; season; phases_left; centres; units; and of the unit to order: unit, \
 its type; standing_on, which is own_centre, lacked_centre or no_centre; threats, the foreign \
-units that could move to its province.
+units that could move to its province."""
+MOVE_FACTS: dict[FactLevel, str] = {
+    "full": f"""\
 Move facts: enters_centre, it moves into a centre that you lack; centre_distance, the moves \
 without convoy to the nearest centre that you lack, from where the unit stands if the order \
 succeeds or where it disbands in winter ({FAR} if none); attacks, it moves on a foreign unit; \
 supports_own, it supports or convoys an order that you have already given; collides, it ends \
 where one of those ends, or swaps with one; kind; target, the province it acts on. Of a message: \
-borders, the recipient's units that could move to your units or centres; their_centres; to."""
+borders, the recipient's units that could move to your units or centres; their_centres; to.""",
+    "paper": "Move facts: kind; target, the province it acts on. Of a message: to.",
+}
 
 
 class Diplomacy(Game):
@@ -50,7 +54,6 @@ class Diplomacy(Game):
 
     metadata = {
         "name": "diplomacy",
-        "rules": RULES,
         "render_modes": ["ansi"],
         "breakdown": ["power"],
         "step_cost": 7,
@@ -59,6 +62,7 @@ class Diplomacy(Game):
     def __init__(self, facts: FactLevel = "full", negotiation: bool = False) -> None:
         super().__init__(POWERS, actions=LONGEST_MENU, features=3 * PROVINCES + 1)
         self._full_facts = is_full(facts)
+        self.metadata = self.metadata | {"rules": f"{RULES}\n{MOVE_FACTS[facts]}"}
         self._negotiation = switch("negotiation", negotiation)
         require_package()
 

@@ -20,10 +20,16 @@ shifted, so on a tall stack it can lock short of the chosen place.
 Each piece in its orientations, from 0, as rows from the top with slashes between:
 {_PIECES}
 State facts: height is that of the tallest column; holes are empty cells under a filled cell; \
-bumpiness is the summed difference in height between neighbouring columns.
+bumpiness is the summed difference in height between neighbouring columns."""
+MOVE_FACTS: dict[FactLevel, str] = {
+    "full": """\
 Move facts, measured before full rows are removed: holes_added; lines completed; \
 bumpiness_change; landing_height, the rows below the piece's lowest cell; height_after; \
-orientation, in clockwise quarter turns; column of the piece's leftmost cell."""
+orientation, in clockwise quarter turns; column of the piece's leftmost cell.""",
+    "paper": """\
+Move facts, measured before full rows are removed: holes_added; lines completed; height_after; \
+orientation, in clockwise quarter turns; column of the piece's leftmost cell.""",
+}
 
 
 class Tetris(Game):
@@ -31,7 +37,6 @@ class Tetris(Game):
 
     metadata = {
         "name": "tetris",
-        "rules": RULES,
         "shows_all": True,
         "render_modes": ["ansi"],
     }
@@ -39,6 +44,7 @@ class Tetris(Game):
     def __init__(self, facts: FactLevel = "full") -> None:
         super().__init__(actions=4 * COLUMNS, features=ROWS * COLUMNS + 1 + PREVIEWS)
         self._full_facts = is_full(facts)
+        self.metadata = self.metadata | {"rules": f"{RULES}\n{MOVE_FACTS[facts]}"}
 
     def begin(self, seed: int) -> None:
         self.reseed(seed)

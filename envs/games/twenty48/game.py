@@ -22,9 +22,13 @@ towards, and a tile merges once per move. Then a new tile appears on a random em
 a 2, or one time in ten a 4. The game ends after 200 moves, or when no move changes the board.
 State facts: top_tile is the largest tile; empty counts empty cells; pairs counts equal tiles \
 that are side by side or one above the other; top_in_corner says whether a largest tile is in \
-a corner.
+a corner."""
+MOVE_FACTS: dict[FactLevel, str] = {
+    "full": """\
 Move facts, measured after the slide and before the new tile: gain in score; empty_after; \
-pairs_after; corner_after, which is top_in_corner then; direction."""
+pairs_after; corner_after, which is top_in_corner then; direction.""",
+    "paper": "Move fact: direction.",
+}
 
 
 class Twenty48(Game):
@@ -32,7 +36,6 @@ class Twenty48(Game):
 
     metadata = {
         "name": "2048",
-        "rules": RULES,
         "shows_all": True,
         "render_modes": ["ansi"],
         "step_cost": 0.4,
@@ -41,6 +44,7 @@ class Twenty48(Game):
     def __init__(self, facts: FactLevel = "full") -> None:
         super().__init__(actions=len(DIRECTIONS), features=16)
         self._full_facts = is_full(facts)
+        self.metadata = self.metadata | {"rules": f"{RULES}\n{MOVE_FACTS[facts]}"}
 
     def begin(self, seed: int) -> None:
         self.reseed(seed)

@@ -4,12 +4,11 @@ from random import Random
 import pytest
 from lessons import game
 from play import followed
+from play import mined as mine_episodes
 
-from cosplay.graphs import offline_mining
-from cosplay.graphs.offline_mining import mine
+from cosplay.graphs import mine
 from cosplay.skillbank import Bank, edits, read_bank, write_bank
 from cosplay.skillbank.guard import fitting
-from cosplay.skillbank.search.held_out import mine_episodes
 from cosplay.traces import Episode, InputError, Move, View
 from cosplay.traces.folder import RunFolder
 from cosplay.traces.records import Choice, GameSpec, Step
@@ -44,7 +43,7 @@ def test_a_planted_rule_is_found_with_its_contract_and_is_not_gated():
         [pick] = fitting(bank.in_charge(step.view).plan[0].move, step.view)
         assert step.view.moves[pick].facts["b"] > step.view.moves[1 - pick].facts["b"]
     [skill] = bank.skills
-    assert (skill.evidence.gain, skill.version, skill.parents) == (None, 1, ())
+    assert (skill.evidence.gain, skill.standing) == (None, "on trial")
     assert {citation.batch for citation in skill.evidence.segments} == {"play"}
 
 
@@ -78,7 +77,7 @@ def test_reading_is_bounded_and_spread_over_the_batches(tmp_path, monkeypatch):
     saved(tmp_path, map(episode, range(20, 40)), "002-play")
     mined = mine(tmp_path, episodes=6)
     assert (mined.episodes, mined.saw_test_seeds) == (6, False)
-    monkeypatch.setattr(offline_mining, "MAX_STEPS", 60)
+    monkeypatch.setattr("cosplay.runtime.play.logs.MAX_STEPS", 60)
     assert mine(tmp_path).steps == 60
 
 
