@@ -34,14 +34,21 @@ def cite(bank, batch):
     return Bank(skills=[skill.model_copy(update={"evidence": evidence}) for skill in bank.skills])
 
 
+def renamed(bank, skill, move, name):
+    """A refinement under a new name, as a merge gives and as runs of format 1 hold."""
+    [edit] = edits.replan(bank, skill, move).edits
+    skill = edit.skill.model_copy(update={"name": name})
+    return edits.Candidate.of(bank, replace(edit, skill=skill))
+
+
 def make_run(path, batch="001-play"):
     """Round 1 makes a skill and renames it, 2 is rolled back, and 3 splits and renames it."""
     made = edits.cover(Bank(), [], [LOW], 0)
-    refined = edits.replan(made.bank, made.bank.skills[0], [FLAT, LOW])
+    refined = renamed(made.bank, made.bank.skills[0], [FLAT, LOW], "lowest-bumps")
     [skill] = refined.bank.skills
     retired = edits.retire(refined.bank, skill)
     split = edits.split(refined.bank, skill, [TALL], [LOW], 0)
-    again = edits.replan(split.bank, skill, [LOW, FLAT])
+    again = renamed(split.bank, skill, [LOW, FLAT], "lowest-holes")
     folder = RunFolder(path)
     save(folder.manifest, Manifest("evolve", [{"game": "tetris"}]))
     for number, changes in enumerate([[], [made, refined], [retired], [split, again]]):

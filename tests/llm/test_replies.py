@@ -7,14 +7,15 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from cosplay.agents.drafts import read_changes
 from cosplay.agents.sampler import read_option
 from cosplay.agents.wording import Question
-from cosplay.agents.writer import read_skills
 from cosplay.llm.api import faults, responses
 from cosplay.llm.api.endpoint import understood
 from cosplay.llm.choices import number_in
 from cosplay.llm.model import Reply, Request
 from cosplay.llm.thoughts import MAX_REPLY, spoken
+from cosplay.skillbank import Bank
 from cosplay.traces.records import Prompt
 from cosplay.traces.storage import encoded
 
@@ -62,18 +63,21 @@ def test_any_response_is_replies_or_a_fault(status, text):
     assert isinstance(found, faults.Fault) or encoded(found, list[Reply])
 
 
-@given(TEXTS | st.builds(lambda n, p: json.dumps({"name": n, "plan": p}), JSON, JSON))
-def test_any_written_skill_is_usable_or_is_explained(text):
-    skills, complaint = read_skills(text, [])
-    assert not skills
-    assert complaint or "[]" in text
+@given(TEXTS, st.fixed_dictionaries({"name": JSON, "plan": JSON}), JSON)
+def test_any_written_skill_is_usable_or_is_explained(prose, skill, other):
+    assert not read_changes(prose, Bank(), [])[0]
+    for change in (skill, *({"skills": [skill], key: other} for key in ("retire", "order"))):
+        candidates, returned = read_changes(json.dumps(change), Bank(), [])
+        assert not candidates  # There is no view in which a trigger could fire.
+        assert returned
+        assert all(back.detail for back in returned)
 
 
 @pytest.mark.parametrize("piece", ["\n", " ", ". ", "*", "<think>", "answer ", "{", "[", '{"a":'])
 def test_a_long_degenerate_reply_is_still_read(piece):
     text = "So" + piece * (100_000 // len(piece)) + "."
     assert [*options_in(text)] == [None, None]
-    assert read_skills(text, [])[1]
+    assert read_changes(text, Bank(), []) == ([], [])
 
 
 @pytest.mark.parametrize(
