@@ -17,12 +17,19 @@ from cosplay.agents import prompts
 from cosplay.cli.app import app
 from cosplay.evals.evolution import AFTER, BANKLESS, BEFORE, TRAINED, UNTRAINED
 from cosplay.evals.sheets import COLUMNS
+from cosplay.runtime.task_runs import LearnConfig
 
 ROOT = Path(__file__).parents[1]
 PACKAGES = ("agents", "envs", "evals", "graphs", "skillbank", "traces")
 # The built-in nodes need these, and programs must not.
 INTERNAL = {
-    "Seat": {"agent", "segments", "calls", "ask", "checked", "turns_played", "commit", "voice"},
+    "Seat": {"graph", "samplers", "store", "embedder", "guard", "take", "segments", "calls"}
+    | {"ask", "checked", "turns_played", "commit", "sampler"},
+    "Task": {"follower", "identity", "play", "gather", "prepared"},
+    "Candidate": {"support", "dormant", "written", "id", "shrinks", "mined", "has_conditions"}
+    | {"names", "on", "credited"},
+    "Edit": {"replaces", "applied"},
+    "Proposal": {"returned", "calls"},
     "DecisionState": {"active", "intention_step", "rethink"},
     "Traits": {"has_greedy", "breakdown", "starts", "step_cost", "shows_all", "version"},
     "View": {"dry_spell"},
@@ -51,6 +58,8 @@ def members(kind):
     for name, member in vars(kind).items():
         if isinstance(member, property):
             yield name, get_type_hints(member.fget).get("return")
+        elif isinstance(member, classmethod):
+            yield name + signature(getattr(kind, name)), None
         elif inspect.isfunction(member) and not (name[0] == "_" and dataclasses.is_dataclass(kind)):
             yield name + signature(member), get_type_hints(member).get("return")
 
@@ -91,6 +100,7 @@ def surface():
                 yield from [path, *described(thing, seen)]
             else:
                 yield path + signature(thing)
+    yield f"settings of learn: {' '.join(LearnConfig.model_fields)}"
     yield f"columns of results.csv: {' '.join(COLUMNS)}"
     yield f"rows of evolve: {', '.join([BEFORE, AFTER, UNTRAINED, TRAINED, BANKLESS])}"
     for build in (graphs.episode_graph, graphs.skill_bank_graph, graphs.coevolution_graph):
