@@ -28,7 +28,7 @@ from ..skillbank.search.policy import Mining
 from ..skillbank.search.shared_trials import SharedTrials
 from ..skillbank.skill import Bank
 from ..traces.errors import BudgetSpentError, InputError
-from ..traces.records import Usage
+from ..traces.records import Episode, Usage
 from ..traces.statistics import cautious_gaps, estimate
 from ..traces.storage import load, save
 from .search import Search
@@ -157,7 +157,8 @@ async def _learn(
                 stop = f"Learning stopped after {len(run.rounds) - 1} rounds: {spent}"
             differences = await _test(runner, load(folder.bank(0), Bank), run.bank, cases)
         except TasksFailedError as error:
-            raise TasksFailedError(str(error), run.bank) from None
+            bank = error.bank if error.bank.skills else run.bank
+            raise TasksFailedError(str(error), bank) from None
         attempts = sum(usage.calls for usage in ledger.usage if usage.role == ENVIRONMENT)
         trials = tuple(trial for report in run.rounds for trial in report.trials)
         totals = attempts, runner.failed, tuple(run.rounds), differences, ledger.usage, stop
@@ -179,16 +180,29 @@ async def _round(
     plan = plan_for(round, rounds, wanted, folder, ledger, progress)
     if not plan.pairs:
         raise ledger.spent_error()
+    outages: list[TasksFailedError] = []
+
+    async def until_an_outage(attempts: Sequence[Attempt]) -> Sequence[Episode]:
+        """The judge still rules on the earlier attempts, so that the error has what they taught."""
+        try:
+            return await runner.within_budget(attempts)
+        except TasksFailedError as error:
+            outages.append(error)
+            return []
+
     if isinstance(task, LoggedTask):
         search = Search(runner, proposers, [HeldOutLogs(task.tested)], _ON_LOGS, round)
     else:
         free = [PairedGate(task.follower, _ON_TASKS, attrgetter("mined"))] if task.follower else []
-        paid = SharedTrials(runner.within_budget, confirm, plan.pairs, plan.last)
+        paid = SharedTrials(until_an_outage, confirm, plan.pairs, plan.last)
         search = Search(runner, proposers, [*free, paid], _ON_TASKS, round)
     with ledger.journaling(folder.journal(round)):
         played = await task.gather(runner, hopeful, round, plan.episodes)
         loop = skill_bank_graph().compile(checkpointer=False)
-        report = (await search_round(loop, search, bank, played))["archive"].now
+        end = await search_round(loop, search, bank, played)
+    if outages:  # The round has no report, so a resumed run goes on with its trial.
+        raise TasksFailedError(str(outages[0]), end["bank"])
+    report = end["archive"].now
     rulings, written = tuple(trial.ruling for trial in report.trials), tuple(report.written())
     finished = RoundReport(round, None, {}, None, True, round, trials=rulings, written=written)
     save(folder.report(round, "round"), finished)

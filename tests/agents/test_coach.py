@@ -6,6 +6,7 @@ import re
 import runpy
 import subprocess
 import sys
+from functools import partial
 from itertools import count
 from pathlib import Path
 from random import Random
@@ -17,7 +18,7 @@ from langgraph.prebuilt import ToolNode
 from play import bank, skill
 
 from cosplay.agents import Coach
-from cosplay.graphs import TasksFailedError, learn_skills
+from cosplay.graphs import Run, TasksFailedError, learn_skills
 from cosplay.skillbank import Bank, edits, read_bank, write_bank
 from cosplay.skillbank.conditions import parse
 from cosplay.traces import CosplayError
@@ -149,11 +150,11 @@ def test_luck_teaches_nothing(caplog):
 
 
 def test_a_run_function_that_never_works_is_named():
-    with pytest.raises(CosplayError, match="10 of 10 tasks failed: ZeroDivisionError"):
+    with pytest.raises(CosplayError, match="8 of 8 tasks failed: ZeroDivisionError"):
         learn_skills(lambda task, skills: 1 / 0, range(20))
 
 
-@pytest.mark.parametrize(("last", "has_learned"), [(20, False), (150, False), (200, True)])
+@pytest.mark.parametrize(("last", "has_learned"), [(20, False), (60, False), (100, True)])
 def test_an_outage_stops_it_and_loses_no_skill(last, has_learned):
     calls = count()
 
@@ -167,18 +168,21 @@ def test_an_outage_stops_it_and_loses_no_skill(last, has_learned):
     assert bool(pickle.loads(pickle.dumps(stop.value)).bank.skills) == has_learned
 
 
-def test_a_change_accepted_earlier_in_the_round_survives_an_outage():
-    desk, banks = runpy.run_path(DESK), set()
+def test_what_a_trial_had_shown_survives_an_outage_and_the_round_resumes(tmp_path):
+    desk, calls = runpy.run_path(DESK), []
 
     def fading(task, skills):
-        banks.add(skills.policy_id())
-        if len(banks) > 2:
+        calls.append(task)
+        if 48 + 2 * 32 < len(calls) < 150:  # From the trial's third wave until the run has stopped.
             raise ConnectionError
         return desk["run"](task, skills)
 
-    with pytest.raises(TasksFailedError) as stop:
-        learn_skills(fading, desk["TICKETS"], facts=desk["facts"], rounds=1, seed=1)
+    learn = partial(learn_skills, fading, desk["TICKETS"], facts=desk["facts"], rounds=1, seed=1)
+    with pytest.raises(TasksFailedError, match="32 of 32") as stop:
+        learn(out=tmp_path)
     assert stop.value.bank.skills
+    assert not Run(tmp_path).bank.skills
+    assert learn(out=tmp_path).bank == learn().bank
 
 
 def test_advice_that_breaks_the_agent_is_rejected_and_is_no_outage(caplog):
