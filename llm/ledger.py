@@ -64,6 +64,7 @@ class Ledger:
         self._prices, self.budget, self.fees = prices, budget or Budget(), fees or {}
         self._limits = self.budget.limits
         self._share, self._saving = 1.0, (0, 0)
+        self._before: dict[str, float] = {}
         self._spent: dict[tuple[str, str], Usage] = {}
         self._under_way: list[Usage] = []
         self._playing: list[list[Usage]] = []
@@ -131,8 +132,11 @@ class Ledger:
 
     @contextmanager
     def reserving(self, share: float) -> Iterator[None]:
-        """Within this block, start no episode that would leave the gate less than `share`."""
-        self._share = 1 - share
+        """Within this block, start no episode that would leave less than `share` of what is left.
+
+        It is no share of the whole budget, or a run's last rounds could play no episode at all.
+        """
+        self._share, self._before = 1 - share, self._totals(self._spent.values())
         try:
             yield
         finally:
@@ -272,7 +276,9 @@ class Ledger:
         for budget in self._limits:
             each = self._episode_cost(budget)
             to_come = sum(max(each - tab[budget], 0) for tab in tabs)
-            if each and spent[budget] + to_come > self._share * self._available(budget):
+            available = self._available(budget)
+            reserved = (1 - self._share) * (available - self._before.get(budget, 0))
+            if each and spent[budget] + to_come > available - max(reserved, 0):
                 return budget
         return None
 
