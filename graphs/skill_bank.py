@@ -74,10 +74,12 @@ async def explore(state: SearchState, runtime: Context) -> SearchState:
         seeds = seeds_for("train", runner.seed, search.round, attempt)
         length = await follower.explore(batch, bank, settings.explore, seeds[:few]) / few
         count = settings.seeds(policy.EXPLORING_STEPS, max(length, 1) * follower.step_cost)
+        first = runner.load((batch, seed) for seed in seeds[:few])
+        count = count if policy.is_worth_exploring(bank, flat({**first, **fresh})) else few
         if count > few:
             await follower.explore(batch, bank, settings.explore, seeds[few:count])
         archive = archive.adding(explored=[Exploration(bank.policy_id(), batch, seeds[0], count)])
-        explored = runner.load((batch, seed) for seed in seeds[:count])
+        explored = runner.load(((batch, seed) for seed in seeds[:count]), [first])
         around = runner.load(archive.explorations(bank), [*known, explored])
         fresh, current = {**explored, **fresh}, around if attempt else {**around, **current}
         update["steps_per_episode"] = length

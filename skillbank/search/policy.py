@@ -17,10 +17,11 @@ from typing import get_args
 
 from pydantic import BaseModel, ConfigDict, Field
 
+from ...traces.records import Episode
 from .. import edits
 from ..edits import Candidate
 from ..evidence.segments import Batches
-from ..skill import MAX_SKILLS
+from ..skill import MAX_SKILLS, Bank
 from .archive import Archive
 from .interfaces import Evidence, Judge, Phase, Proposer, flat
 
@@ -50,7 +51,7 @@ class Mining(BaseModel):
     gate_episodes: int | None = Field(None, ge=2, le=100_000, description="Seeds of a trial.")
     agent_trials: int = Field(8, ge=0, description="The most changes on trial by the agent.")
     replay: int = Field(24, ge=0, description="Episodes in the replay buffer.")
-    budget_reserve: float = Field(0.3, ge=0, lt=1, description="Share of a budget kept from play.")
+    budget_reserve: float = Field(0.3, ge=0, lt=1, description="Of what is left, kept from play.")
 
     def steps(self, steps: int, step_cost: float) -> float:
         """A number of steps at a cost of 1, as steps of this game at this effort."""
@@ -99,6 +100,14 @@ def phase_after(phase: Phase, succeeded: bool) -> Phase:
 def explores_again(phase: Phase, accepted: bool) -> bool:
     """A cut plays as before, and a shared trial ends the round, so neither needs new episodes."""
     return accepted and phase not in ("cut", "trial")
+
+
+def is_worth_exploring(bank: Bank, episodes: Sequence[Episode]) -> bool:
+    """Random moves teach nothing if moves have no facts, except whether a skill ever applies."""
+    views = [step.view for episode in episodes for step in episode.steps]
+    return any(move.facts for view in views for move in view.moves) or not all(
+        any(skill.applies(view.known) for view in views) for skill in bank.skills
+    )
 
 
 def judge_for(candidate: Candidate, judges: Sequence[Judge]) -> Judge:
