@@ -29,7 +29,12 @@ def read_changes(
 ) -> tuple[list[Candidate], list[Written]]:
     """The changes that make sense for this bank and these views, and the reason for each other."""
     candidates, returned = list[Candidate](), list[Written]()
-    found = {tuple(_names(change)): change for change in _changes(text[:MAX_REPLY])}
+    found = dict[tuple[str, ...], dict[str, Any]]()
+    for change in _changes(text[:MAX_REPLY]):
+        if found.get(names := tuple(_names(change)), change) != change:
+            reason = "It is written twice, and only the last counts. Rename one to try both."
+            returned += [Written(name, "returned", reason) for name in names]
+        found[names] = change
     for names, change in found.items():
         try:
             if len(candidates) >= MOST_CHANGES:

@@ -238,6 +238,8 @@ def _why_not(learned: LearnedSkills) -> str:
             "No change that was tried was clearly better. "
             "Check that the agent is given the bank's advice, or add tasks."
         )
+    if any(usage.role == "contract" for usage in learned.usage):
+        return "The writer wrote no change that could be tried. See each round's `written`."
     return (
         "No change was worth trying. Name a `writer`, or have the agent call tools, and vary in "
         "calls and scores."
