@@ -150,7 +150,7 @@ def main(mode, runs=1000):
             )
             return
         print("| Rule | Attempts | Gain kept | Useless admitted | Harmful admitted |")
-        for rule, attempts in ((rule, attempts) for rule in RULES for attempts in (160, 320)):
+        for rule, attempts in ((rule, attempts) for attempts in (320, 160) for rule in RULES):
             settings = [rule] * len(seeds), [attempts] * len(seeds)
             columns = zip(*pool.map(outcome, *settings, seeds, chunksize=50), strict=True)
             print(f"| {rule} | {attempts} | {' | '.join(map(percent, columns))} |", flush=True)

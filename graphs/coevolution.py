@@ -21,6 +21,7 @@ from ..runtime.play.jobs import scores_of
 from ..runtime.reports import RoundReport, latest_first
 from ..skillbank.search.archive import Archive, BankReport
 from ..skillbank.skill import Bank
+from ..traces.errors import BudgetSpentError
 from ..traces.folder import validation_batch
 from ..traces.seeds import seeds_for
 from ..traces.statistics import cautious_gaps, clearly_below, estimate, estimate_score, paired
@@ -181,7 +182,12 @@ async def _validation_scores(
                 write_whole(folder.episode(batch, seed), played.read_bytes(), synced=False)
     with arena.ledger.reserving(0 if round else arena.settings.mining.budget_reserve):
         # Later failures are the round's own doing, and roll it back rather than stop the run.
-        scores = scores_of(await arena.play(batch, player, seeds, reported=not kept))
+        try:
+            scores = scores_of(await arena.play(batch, player, seeds, reported=not kept))
+        except BudgetSpentError:
+            if not round or not plan_of(round, player, arena).last:
+                raise
+            return {}, 0  # Its changes have passed their trial, and the final test follows.
     return scores, len(seeds) - len(scores)
 
 

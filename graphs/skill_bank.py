@@ -8,7 +8,7 @@ and every episode and reply that cost money is saved, so a rerun is cheap and en
 """
 
 import sys
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sized
 from random import Random
 from typing import Any, TypeAlias, TypeVar, cast
 
@@ -147,7 +147,7 @@ async def screen(state: SearchState, runtime: Context) -> SearchState:
     search, candidates, old = runtime.context, state["candidates"], state["bank"].policy_id()
     if state["phase"] not in policy.SCREENED or not candidates or search.judges[0].shared:
         return {}
-    search.announce(f"screening {len(candidates)} changes")
+    search.announce(f"screening {_changes(candidates)}")
     screened = await search.judges[0].screen(candidates, search.evidence(state))
     beaten = [(old, each.candidate.bank.policy_id()) for each in screened if each.beaten]
     update = _to_train_on(state, search, "curator", bank_questions.curation, [screened])
@@ -176,7 +176,7 @@ async def confirm(state: SearchState, runtime: Context) -> SearchState:
     if judge and judge.shared and phase != "trial":
         archive = policy.queued(archive, candidates)
     elif judge:
-        search.announce(f"trying {len(candidates)} changes" if judge.shared else "at the gate")
+        search.announce(f"trying {_changes(candidates)}" if judge.shared else "at the gate")
         judgement = await judge.rule(candidates, search.evidence(state))
         bank, accepted = judgement.bank, any(t.verdict == "accepted" for t in judgement.trials)
         archive = archive.judged(candidates, judgement.trials, judgement.pairs, judgement.waiting)
@@ -198,6 +198,10 @@ def _to_train_on(
         rng = Random(derive(search.runner.seed, search.round, len(questions)))
         questions += ask(search.curator(role, state).context, subject, rng)
     return {"questions": questions}
+
+
+def _changes(candidates: Sized) -> str:
+    return f"{len(candidates)} change{'s' * (len(candidates) != 1)}"
 
 
 async def _is_done(state: SearchState) -> bool:

@@ -33,10 +33,13 @@ class Plan:
     def total(self) -> int:
         return self.episodes + self.validation + 2 * self.pairs
 
-    def within(self, affordable: float, rounds: int) -> "Plan":
-        """The plan of the next of so many rounds, which have `affordable` episodes between them."""
+    def within(self, affordable: float, rounds: int, done: int = 0) -> "Plan":
+        """The plan of the next of so many rounds, which have `affordable` episodes between them.
+
+        `done` counts the rounds before it.
+        """
         if affordable < rounds * self.total:
-            small = min(affordable // SMALL_ROUND, FEWEST_ROUNDS)
+            small = min(affordable // SMALL_ROUND, FEWEST_ROUNDS - done)
             rounds = int(min(max(affordable // self.total, small, 1), rounds))
         if (share := affordable / rounds) >= self.total:
             return Plan(self.episodes, self.validation, self.pairs, last=rounds == 1)
@@ -55,14 +58,13 @@ def plan_for(
     if (path := folder.report(round, "plan")).exists():
         return load(path, Plan)
     affordable = ledger.affordable_episodes() if ledger.knows_episode_cost else float("inf")
-    plan = wanted.within(affordable, rounds - round + 1)
+    plan = wanted.within(affordable, rounds - round + 1, round - 1)
     if wanted.pairs and not plan.pairs and round > 1 and saved_plan(folder, round - 1).pairs:
         raise ledger.spent_error()
     if plan.total < wanted.total:
-        progress.note(
-            f"To fit the budget, round {round} has {plan.episodes} episodes of play, "
-            f"{2 * plan.pairs} on trial and {plan.validation} of validation."
-        )
+        parts = [f"{plan.episodes} episodes of play", f"{2 * plan.pairs} on trial"]
+        *first, last = parts + [f"{plan.validation} of validation"] * bool(wanted.validation)
+        progress.note(f"To fit the budget, round {round} has {', '.join(first)} and {last}.")
     if plan.pairs or wanted.validation:  # Otherwise the round cannot begin.
         save(path, plan)
     return plan

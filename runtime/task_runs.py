@@ -25,7 +25,7 @@ from .fingerprints import fingerprint
 from .manifest import record_manifest
 from .play.logs import LoggedTask
 from .play.models import sampler_for
-from .play.tasks import Runner, Task
+from .play.tasks import AGENT, Runner, Task
 from .progress import Progress
 from .reports import Manifest
 from .sync import interruptible
@@ -94,7 +94,11 @@ async def open_task(
         stack.enter_context(ledger.kept_in(folder.usage))
         announce([config], ledger, progress)
         writer = sampler_for("contract", part, model, ledger) if part and model else None
-        yield Runner(task, folder, ledger, progress, config.seed, config.concurrency), writer
+        needs_price = config.budget_cost not in (None, "none") and not task.episode_cost
+        runner = Runner(
+            task, folder, ledger, progress, config.seed, config.concurrency, needs_price
+        )
+        yield runner, writer
 
 
 @contextmanager
@@ -120,7 +124,7 @@ def _held_to(task: Task, folder: RunFolder) -> Iterator[None]:
 
 def _ledger(task: Task, config: LearnConfig) -> Ledger:
     """The agent's own tokens count only against a budget that the user set."""
-    accounts, fees = [("agent", task.name, True)], {task.name: task.episode_cost}
+    accounts, fees = [(AGENT, AGENT, True)], {task.name: task.episode_cost}
     if part := config.writer_part:
         here = is_local(part.model, part.base_url, part.key_variable)
         accounts.append(("contract", part.name, here))

@@ -3,6 +3,7 @@
 from .agent_skills import export_agent_skills
 from .edits import Candidate, Edit
 from .files import read_bank, write_bank
+from .propose.proposers import Statistics
 from .search.interfaces import Proposal, Proposer
 from .skill import Bank, PlanStep, Skill
 
@@ -14,6 +15,7 @@ __all__ = [
     "Proposal",
     "Proposer",
     "Skill",
+    "Statistics",
     "export_agent_skills",
     "read_bank",
     "write_bank",

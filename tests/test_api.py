@@ -38,6 +38,7 @@ INTERNAL = {
     "RoundReport": {"reward_scale"},
     "Run": {"settings"},
 }
+METHODS = {"Bank": ["applicable"]}
 
 
 def signature(function):
@@ -49,9 +50,11 @@ def signature(function):
 
 
 def members(kind):
-    """Each with its type. Of a pydantic model, only the fields are public."""
+    """Each with its type. Of a pydantic model, only the fields and METHODS are public."""
     if issubclass(kind, BaseModel):
         yield from ((name, field.annotation) for name, field in kind.model_fields.items())
+        shown = METHODS.get(kind.__name__, ())
+        yield from ((name + signature(getattr(kind, name)), None) for name in shown)
         return
     hints = get_type_hints(kind)
     yield from ((name, hint) for name, hint in hints.items() if name != "metadata")

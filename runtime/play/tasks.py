@@ -22,6 +22,8 @@ from ..progress import Progress
 from .executor import each
 from .jobs import saved
 
+AGENT = "agent"
+"""The name under which the tokens of a task's own agent are counted and priced."""
 PROBES = 5
 # In memory: for a batch, and for a step at a cost of 1, which in no built-in game takes so much.
 BATCH_BYTES, STEP_BYTES = 48_000_000, 24_000
@@ -91,6 +93,7 @@ class Runner:
     progress: Progress
     seed: int = 0
     concurrency: int = 8
+    needs_price: bool = False
     failed: int = field(default=0, init=False)
     _working: Attempt | None = field(default=None, init=False)
 
@@ -177,7 +180,12 @@ class Runner:
                 return Episode(GameSpec(task.name), seed, "", None, cause)
             for call in (call for step in episode.steps for call in step.choice.calls):
                 counts = call.prompt_tokens, call.reply_tokens
-                self.ledger.record(Usage("agent", task.name, 1, *counts))
+                self.ledger.record(usage := Usage(AGENT, AGENT, 1, *counts))
+                if self.needs_price and any(counts) and self.ledger.priced(usage).cost is None:
+                    raise InputError(
+                        "A cost budget needs the agent's price. Give it for a million "
+                        f"prompt and reply tokens, as in prices={{{AGENT!r}: (1.25, 10)}}"
+                    )
         return replace(episode, seed=seed)
 
     def _read(self, batch: str, seed: int, batch_size: int) -> Episode | None:

@@ -6,7 +6,7 @@ verdict is the same on every machine.
 """
 
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from statistics import fmean, median, pstdev
 
@@ -160,7 +160,7 @@ async def confirm(
         slack = margin * _scale(list(old.values()), seen)
         verdict = _verdict(candidate, differences, 1 - confidence, slack, swing)
         sure = _verdict(candidate, differences, (1 - confidence) * EARLY_RISK, slack, swing)
-        if _fails_more(old, new):
+        if fails_more(len(old.keys() - new), len(new.keys() - old)):
             verdict = sure = "rejected"
         gain = estimate((*earlier, *paired(old, new)), confidence)
         trial = Trial(
@@ -192,7 +192,9 @@ def _scale(scores: Sequence[float], seen: Sequence[float]) -> float:
     return min(abs(fmean(scores)), max(every) - min(every))
 
 
-def _fails_more(old: Mapping[int, float], new: Mapping[int, float]) -> bool:
-    """A sign test on the seeds that only one bank finished. The survivors would flatter it."""
-    lost, saved = len(old.keys() - new), len(new.keys() - old)
+def fails_more(lost: int, saved: int) -> bool:
+    """A sign test on the cases that failed only with a change, and those that failed only without.
+
+    The survivors would flatter such a change.
+    """
     return lost - saved > 2 * math.sqrt(lost + saved)

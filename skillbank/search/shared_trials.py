@@ -5,7 +5,7 @@ A candidate counts only on the pairs in which its trigger fired. Its effect is t
 in score by case, after a regression has taken out the other candidates' effects.
 
 The judge looks after every wave of pairs. An early look accepts at a one-sided risk of 0.1%, and
-the last look at 5%, so that all the looks together admit about one useless candidate in twenty.
+the last look at 5.5%, so that all the looks together admit about one useless candidate in twenty.
 """
 
 import math
@@ -23,11 +23,12 @@ from ...traces.statistics import Estimate, clearly_above, clearly_below, estimat
 from ..edits import Candidate, with_gain
 from ..skill import Bank
 from .archive import Pair, Trial, Verdict
+from .gate import fails_more
 from .interfaces import Attempt, Evidence, Judge, Judgement
 
 WAVE = 16
-EARLY_RISK, LAST_RISK, REJECTING_RISK = 0.001, 0.05, 0.005
-CONFIDENCE = 1 - 2 * LAST_RISK
+EARLY_RISK, LAST_RISK, REJECTING_RISK = 0.001, 0.055, 0.005
+CONFIDENCE = round(1 - 2 * LAST_RISK, 3)
 MOST_PAIRS, MOST_PASSES = 160, 4
 """A candidate's last look comes after so many pairs, or so many passes over a list of cases."""
 KEEPS = 0.5
@@ -139,7 +140,10 @@ def _look(candidate: Candidate, bank: Bank, pairs: Sequence[Pair], is_last: bool
     worst_loss = max(max(scores) - min(scores), *map(abs, scores), margin)
     is_long_enough = margin > 0 and len(effects) * margin >= -math.log(risk) * worst_loss
     verdict: Verdict = "undecided"
-    if helps or (is_long_enough and clearly_above(effects, -margin, 1 - 2 * risk)):
+    with_it, without = ([p.scores[p.sides[id] == side] for p in pairs] for side in (-1, 1))
+    if fails_more(with_it.count(None), without.count(None)):
+        verdict = "rejected"
+    elif helps or (is_long_enough and clearly_above(effects, -margin, 1 - 2 * risk)):
         verdict = "accepted"
     elif 0.5**differed <= max(risk, REJECTING_RISK):
         harms = clearly_below(effects, 0, 1 - 2 * max(risk, REJECTING_RISK))

@@ -170,6 +170,17 @@ def test_learn_skills_has_a_writer_a_folder_a_budget_and_a_sealed_test(tmp_path)
     assert_sealed(learned, RUNS)
 
 
+def test_a_cost_budget_asks_for_the_price_of_an_agent_that_reports_tokens():
+    def run(task, bank):
+        used = {"input_tokens": 1000, "output_tokens": 0, "total_tokens": 1000}
+        return [HumanMessage("Hello."), AIMessage("Hello.", usage_metadata=used)], 0
+
+    with pytest.raises(InputError, match="the agent's price"):
+        learn_skills(run, range(20), budget_cost=1)
+    learned = learn_skills(run, range(20), budget_cost=1, prices={"agent": (2, 0)})
+    assert sum(u.cost or 0 for u in learned.usage) == pytest.approx(0.002 * learned.attempts)
+
+
 def opened(run, tmp_path):
     """The viewer's summary of a run, and its last bank, once every document has been exported."""
     site, notes = Site.of(run), []

@@ -31,6 +31,7 @@ def test_a_run_takes_fewer_rounds_before_smaller_ones_and_spends_most_on_trials(
     small = WANTED.within(130, 10)
     assert (small.total <= 130 / 3, 2 * small.pairs > small.total / 2) == (True, True)
     assert (small.last, WANTED.within(60, 10).last) == (False, True)
+    assert WANTED.within(85, 8, done=2).last  # Later rounds do not keep leaving room for three.
 
 
 def test_a_cost_budget_shrinks_the_run_and_it_still_ends_with_a_tested_bank(tmp_path, monkeypatch):

@@ -97,7 +97,6 @@ def test_failures_do_not_flatter_a_candidate():
     assert trials["reckless"].gain.mean < 0
 
 
-@pytest.mark.xfail(reason="A failure counts as the worst score seen, which here is the old bank's.")
 def test_failures_do_not_flatter_a_candidate_when_every_other_score_is_the_same():
     def score(names, case):
         if "reckless" in names:
