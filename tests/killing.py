@@ -68,7 +68,7 @@ def main(settings, folder, kills, seed):
     for module in ("cosplay.llm.api.wire", "qdrant_client", "scipy.stats"):
         import_module(module)
     if settings["model"].startswith("hf:"):
-        for module in ("llm.embedded", "training.grpo", "training.sft"):
+        for module in ("llm.local.embedded", "training.grpo", "training.sft"):
             import_module(f"cosplay.{module}")
     assert sitting(settings, folder / "alone", folder / "events.txt") == 0
     print("alone", flush=True)

@@ -216,7 +216,7 @@ def test_an_endpoint_improves_the_bank_alone_and_its_key_is_never_saved(tmp_path
     assert evolution.bank.skills
     assert after.mean > before.mean
     assert (after.guard, after.style, after.model_share, after.adapters) == (False, "full", 1, ())
-    assert calls(tmp_path, "001-gate-*")
+    assert calls(tmp_path, "001-trial-*")
     assert not [*tmp_path.glob("groups/*"), *tmp_path.glob("adapters/*")]
     assert set(server.keys) == {key}
     assert not any(key.encode() in p.read_bytes() for p in tmp_path.rglob("*") if p.is_file())

@@ -22,10 +22,10 @@ from cosplay.graphs import Run
 from cosplay.llm.adapters import digest
 from cosplay.llm.api import client
 from cosplay.traces import CosplayError, Episode, InputError
-from cosplay.traces.storage import load, save
+from cosplay.traces.storage import RUN_FORMAT, load, save
 
 TESTS = Path(__file__).parents[1]
-EVERY_ROUND = {"playing", "exploring", "mining", "screening", "at the gate", "validating"}
+EVERY_ROUND = {"playing", "exploring", "mining", "screening", "validating"}
 
 
 def hunted(settings, folder, kills):
@@ -76,7 +76,7 @@ def test_killed_22_times_a_run_on_an_endpoint_ends_the_same(server, tmp_path):
         process.stdout.readline()
         needed = len(server.requests)
     assert process.returncode == 0
-    assert struck(tmp_path, 22) >= {*EVERY_ROUND, "Testing"}
+    assert struck(tmp_path, 22) >= {*EVERY_ROUND, "writing skills", "trying", "Testing"}
     assert_alike(tmp_path / "alone", tmp_path / "killed")
     # Only a call that was under way can be made again.
     assert needed <= len(server.requests) - needed <= needed + 22 * 3
@@ -91,7 +91,7 @@ def test_killed_28_times_a_run_that_trains_ends_with_the_same_weights(tiny_model
         process.communicate()
     assert process.returncode == 0
     training = {"the teacher demonstrates", "sampling groups", "training the adapters"}
-    assert struck(tmp_path, 28) >= EVERY_ROUND | training
+    assert struck(tmp_path, 28) >= {*EVERY_ROUND, "at the gate", *training}
     assert_alike(alone := tmp_path / "alone", killed := tmp_path / "killed")
     weights = [{a.name: digest(a) for a in run.glob("adapters/[!.]*")} for run in (alone, killed)]
     assert "action-002" in weights[0]
@@ -141,7 +141,7 @@ def test_a_full_disk_stops_the_run_and_fails_no_episode(
 def test_a_model_that_never_repeats_itself_is_asked_nothing_twice(server, tmp_path):
     config = EvolveConfig.read(on(server, concurrency=1))
     with pytest.raises(Interruption):
-        evolve(config, tmp_path, progress=Listener("at the gate", after=3))
+        evolve(config, tmp_path, progress=Listener("trying", after=3))
     before = Counter(map(json.dumps, server.requests))
     server.requests.clear()
     evolve(config, tmp_path)
@@ -280,7 +280,7 @@ def test_another_programs_folder_and_a_newer_format_are_refused(tmp_path):
     for content, says in [
         ('{"mine": 1}', "another program's"),
         ('{"format": 1, "data": {"command": "evolve", "games": []}}', "games is"),
-        ('{"format": 2, "data": {}}', "Upg"),
+        (json.dumps({"format": RUN_FORMAT + 1, "data": {}}), "Upg"),
     ]:
         (tmp_path / "run.json").write_text(content)
         with pytest.raises(InputError, match=says):
