@@ -13,10 +13,10 @@ class Interruption(BaseException):
 
 
 class Listener(Progress):
-    """Keeps the warnings, and interrupts the run `after` some units of the stage `stop_in`."""
+    """Keeps what it is told, and interrupts the run `after` some units of the stage `stop_in`."""
 
     def __init__(self, stop_in=None, after=1):
-        self.warnings, self.titles = [], []
+        self.warnings, self.notes, self.titles = [], [], []
         self._stop_in, self._left = stop_in, after
 
     def stage(self, title, total=None):
@@ -27,6 +27,9 @@ class Listener(Progress):
             self._left -= units
             if self._left <= 0:
                 raise Interruption
+
+    def note(self, message):
+        self.notes.append(message)
 
     def warn(self, message):
         self.warnings.append(message)

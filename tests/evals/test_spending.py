@@ -76,10 +76,14 @@ def test_every_call_is_on_some_roles_account_at_its_price(unlimited):
     assert Run(evolution.run).usage == list(evolution.usage)
 
 
-@pytest.mark.parametrize(("budget", "share"), [("budget_tokens", 0.4), ("budget_cost", 0.95)])
+@pytest.mark.parametrize(
+    ("budget", "share", "stops"), [("budget_tokens", 0.4, False), ("budget_cost", 0.95, True)]
+)
 def test_a_capped_run_ends_with_its_test_and_a_larger_budget_resumes_it(
-    config, unlimited, tmp_path, budget, share
+    config, unlimited, tmp_path, budget, share, stops
 ):
+    """With too little for any trial, every round is small. Otherwise there are fewer rounds."""
+
     def measure(usage):
         return tokens(usage) if budget == "budget_tokens" else sum(each.cost for each in usage)
 
@@ -88,19 +92,22 @@ def test_a_capped_run_ends_with_its_test_and_a_larger_budget_resumes_it(
         budget: type(whole)(share * whole),
         "mining": {**quick()["mining"], "budget_reserve": 0},
     }
-    capped, again = (evolve(config(**limit), tmp_path) for _ in range(2))
-    assert f"raise --{budget.replace('_', '-')}" in capped.stopped_early
-    assert len(capped.rounds) < 3
+    listener = Listener()
+    capped, again = (evolve(config(**limit), tmp_path, progress=listener) for _ in range(2))
+    assert any(note.startswith("To fit the budget, round 1") for note in listener.notes) != stops
+    assert ("raise --budget-cost" in (capped.stopped_early or "")) == stops
+    assert len(capped.rounds) == 3 - stops
+    assert capped.bank.skills
     assert [row.episodes for row in capped.results if row.model] == [2, 2]
     assert 0.6 * limit[budget] < measure(capped.usage) <= limit[budget]
     assert (again.results, again.usage) == (capped.results, capped.usage)
     assert compare(tmp_path, unlimited[0].run).results[0].n == (2, 2)
     assert not any(episode.error for episode in episodes(tmp_path))
 
-    resumed = evolve(config(**limit | {budget: "none"}), tmp_path)
-    assert (resumed.bank, resumed.results) == (unlimited[0].bank, unlimited[0].results)
-    assert resumed.stopped_early is None
-    assert whole <= measure(resumed.usage) < 1.1 * whole
+    resumed = evolve(config(**limit | {budget: "none"}, rounds=len(capped.rounds)), tmp_path)
+    assert (resumed.rounds[:-1], resumed.stopped_early) == (capped.rounds, None)
+    assert [row.scores for row in resumed.results] == [row.scores for row in unlimited[0].results]
+    assert len(episodes(tmp_path, f"{len(capped.rounds):03}-play")) == 5
 
 
 def test_a_test_that_the_budget_cannot_cover_is_shortened_and_says_so(config, tmp_path):
@@ -128,9 +135,10 @@ def test_play_leaves_a_share_for_mining_and_the_gate(config, tmp_path):
         mining={**quick()["mining"], "budget_reserve": 0.6},
     )
     evolution = evolve(greedy, tmp_path, progress=(listener := Listener()))
-    assert "kept for the final test and the gate" in evolution.stopped_early
-    assert "Play has used its share" in listener.warnings[0]
-    assert 0 < len(episodes(tmp_path, "001-play")) < 40
+    assert "kept for the final test" in evolution.stopped_early
+    played = len(episodes(tmp_path, "001-play"))
+    assert f"round 1 has {played} episodes of play" in listener.notes[-1]
+    assert 0 < played < len(episodes(tmp_path, "001-trial-*"))
     [action] = [usage for usage in Run(tmp_path).usage if usage.role == "action"]
     assert action.calls == sum(call.role == "action" for call in calls(tmp_path))  # None wasted.
     assert evolution.bank.skills
