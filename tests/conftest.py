@@ -32,6 +32,14 @@ def online_only_to_download(request, monkeypatch):
         monkeypatch.delenv("HF_HUB_OFFLINE")
 
 
+@pytest.fixture(scope="session", autouse=True)
+def short_free_tests():
+    """At the usual 200 episodes a row, the baselines would be much of the time of every run."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("cosplay.evals.measuring.FREE_EPISODES", 40)
+        yield
+
+
 @pytest.fixture(scope="session")
 def tiny_model(tmp_path_factory):
     """The folder of a random Llama that reads bytes. Use it as `hf:FOLDER`."""

@@ -186,6 +186,12 @@ def active_skill(body):
     return asked(body).partition("Active skill:")[2].partition("\n\n")[0]
 
 
+def advice(body):
+    """What the active skill and the others that apply say."""
+    others = asked(body).partition("Other advice that applies:")[2].partition("\n\n")[0]
+    return f"{active_skill(body)}\n{others}"
+
+
 def scripted(play, *, writes=(), label="", contract="", verdict=""):
     """A model that moves by `play(body)`, writes these skills, and picks the options named."""
 

@@ -13,6 +13,7 @@ from lessons import game, heaps_player, scripted
 from mock_endpoint import MockEndpoint
 
 from cosplay.evals import EvalConfig, EvolveConfig, evaluate, evolve
+from cosplay.evals.measuring import FREE_EPISODES
 from cosplay.graphs import learn_skills, mine
 
 ROOT = Path(__file__).parents[1]
@@ -75,13 +76,13 @@ RUNS = [without_a_model, with_an_endpoint, from_tasks, from_logs]
 
 
 @pytest.mark.parametrize("run", RUNS)
-def test_a_seeded_run_learns_what_it_did_when_it_was_recorded(run, tmp_path):
+def test_a_seeded_run_learns_what_it_did_when_it_was_recorded(run, tmp_path, monkeypatch):
+    monkeypatch.setattr("cosplay.evals.measuring.FREE_EPISODES", FREE_EPISODES)
     assert run(tmp_path) == json.loads(RECORDED.read_text())[run.__name__]
 
 
-def test_one_short_round_of_tetris_reaches_the_greedy_rule(tmp_path, monkeypatch):
+def test_one_short_round_of_tetris_reaches_the_greedy_rule(tmp_path):
     """Unlike the records above, this bar stays when learning changes."""
-    monkeypatch.setattr("cosplay.evals.measuring.FREE_EPISODES", 40)
     settings = {"rounds": 1, "validation_episodes": 2, "mining": {"effort": 0.2}}
     evolution = evolve(EvolveConfig(game="tetris", model="none", **settings, **LIGHT), tmp_path)
     means = {result.agent: result.mean for result in evolution.results}

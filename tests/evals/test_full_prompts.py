@@ -26,7 +26,8 @@ EXTRAS = [pytest.param(name, marks=needs(name)) for name in ("mario", "diplomacy
 
 
 @pytest.mark.parametrize("name", ["2048", "tetris", "candy-crush", "avalon", *EXTRAS])
-def test_a_round_with_full_prompts(tmp_path, name):
+def test_a_round_with_full_prompts(tmp_path, monkeypatch, name):
+    monkeypatch.setattr("cosplay.skillbank.search.policy.FEWEST_SEEDS", 2)
     mining = {"effort": 0.001, "candidates": 1, "gate_episodes": 2, "agent_trials": 1}
     sizes = {"episodes": 1, "validation_episodes": 2, "mining": mining, "concurrency": 2}
     writes = [{"name": "care", "summary": "Take care.", "plan": ["Look before you leap."]}]

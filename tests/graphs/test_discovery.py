@@ -148,7 +148,7 @@ def test_the_vae_finds_a_skill_that_passes_the_same_gate(tmp_path):
 def test_without_facts_or_a_model_the_user_is_told(tmp_path):
     evolution = run(tmp_path, listener := Listener(), game=game("Riddle"))
     assert not evolution.bank.skills
-    assert "too thin to mine" in listener.warnings[0]
+    assert "no facts to mine" in listener.warnings[0]
 
 
 def test_a_run_resumes_only_with_the_bank_that_it_began_with(tmp_path):

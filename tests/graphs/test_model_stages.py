@@ -1,11 +1,12 @@
 """What a model adds to the skill-bank agent, and what it cannot spoil."""
 
+import json
 import re
 from random import Random
 
 import pytest
 from doors import quick
-from lessons import active_skill, answer, game, heaps_player, options, scripted
+from lessons import advice, answer, game, heaps_player, options, scripted
 from mock_endpoint import MockEndpoint
 from play import bank, skill
 from runs import Listener, asked, trials
@@ -76,24 +77,33 @@ def test_the_curators_verdict_decides_what_reaches_the_gate(tmp_path):
 
 
 HARMFUL = [{"name": "modest", "summary": "Take little.", "plan": [{"move": ["size is lowest"]}]}]
-MALFORMED = [
-    "I would rather not.",
-    '[{"name": "cut off", "plan": [{"say": "Ta',
-    [{"name": "code", "plan": [{"move": ["__import__('os').system('false')"]}]}],
-    [{"name": "half", "plan": [{"move": ['size == "\\ud83d"']}]}],
-    [{"name": "dream", "requires": ["mana > 3"], "plan": ["Cast a spell."]}],
-    [{"name": None, "plan": 7, "summary": {}}, {"name": "endless", "plan": ["Go."] * 50}],
+MISTAKES = [
+    {"name": "code", "plan": [{"move": ["__import__('os').system('false')"]}]},
+    {"name": "half", "plan": [{"move": ['size == "\\ud83d"']}]},
+    {"name": "dream", "requires": ["mana > 3"], "plan": ["Cast a spell."]},
+    {"name": None, "plan": 7, "summary": {}},
+    {"name": "endless", "plan": ["Go."] * 50},
 ]
+MALFORMED = json.dumps(MISTAKES)[:-1] + ', {"name": "cut off", "plan": [{"say": "Ta'
 
 
-@pytest.mark.parametrize("writes", [HARMFUL, *MALFORMED])
-def test_a_harmful_or_malformed_skill_costs_nothing(tmp_path, writes):
+@pytest.mark.parametrize(
+    ("writes", "returned"),
+    [
+        (HARMFUL, set()),
+        ("I would rather not.", set()),
+        (MALFORMED, {"code", "half", "dream", "none", "endless", "cut-off"}),
+    ],
+    ids=["harmful", "nothing", "malformed"],
+)
+def test_a_harmful_or_malformed_skill_costs_nothing(tmp_path, writes, returned):
     model = scripted(heaps_player(), writes=writes, verdict="written by a model")
     evolution = run(tmp_path / "run", model)
     assert {found.origin for found in evolution.bank.skills} == {"statistics"}
     assert before_and_after(evolution)[1] == 8
     tried = {trial.ruling.skill.name for trial in trials(evolution) if trial.candidate.written}
     assert tried == ({"modest"} if writes is HARMFUL else set())
+    assert {w.name for w in evolution.rounds[1].written if w.status == "returned"} == returned
 
 
 def test_a_near_optimal_player_is_no_worse_after_five_rounds(tmp_path):
@@ -106,21 +116,22 @@ def test_in_a_game_of_text_alone_a_skill_is_accepted_for_its_prose(tmp_path):
     def play(body):
         favoured = re.findall(r"favours (\w+)", asked(body).partition("State:")[2])
         [shunned] = set(options(body)) - set(favoured)
-        return answer(body, shunned if "nobody favours" in active_skill(body) else "")
+        return answer(body, shunned if "nobody favours" in advice(body) else "")
 
     sloppy = {"say": "Go where nobody favours.", "move": None, "why": "They lie."}
     writes = [
         {"name": "Trust the fox", "summary": "Idle.", "plan": ["Think of foxes."]},
         {"name": "Shun advice", "summary": "Be contrary.", "plan": [sloppy]},
     ]
-    model = scripted(play, writes=writes, verdict="fox")
+    model = scripted(play, writes=writes)
     evolution = run(tmp_path / "run", model, listener := Listener(), game=game("Riddle"))
-    assert [trial.verdict for trial in trials(evolution)] == ["rejected", "accepted"]
+    verdicts = {trial.ruling.skill.name: trial.verdict for trial in trials(evolution)}
+    assert verdicts == {"trust-the-fox": "undecided", "shun-advice": "accepted"}
     [found] = evolution.bank.skills
     assert (found.name, found.origin, found.plan[0].move) == ("shun-advice", "model", ())
     before, after = before_and_after(evolution)
     assert before < after == 8
-    assert "too thin to mine" in listener.warnings[0]
+    assert not listener.warnings
 
 
 def test_a_dormant_skill_is_retired_although_the_model_plays_by_chance(tmp_path):

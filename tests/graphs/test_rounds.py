@@ -203,7 +203,7 @@ def test_a_run_goes_on_past_failed_episodes(tmp_path):
     evolution = evolve(config(options={"broken": 4}, max_failures=0.5), tmp_path)
     assert evolution.bank.skills
     assert all(seed % 4 for report in evolution.rounds for seed in report.scores)
-    assert {(result.episodes, result.failed) for result in evolution.results} == {(150, 50)}
+    assert {(result.episodes, result.failed) for result in evolution.results} == {(30, 10)}
 
 
 def test_an_endpoint_improves_the_bank_alone_and_its_key_is_never_saved(tmp_path, monkeypatch):
