@@ -17,7 +17,7 @@ from ..runtime.config.settings import EvolveConfig
 from ..runtime.play.arena import Arena
 from ..runtime.play.bank_check import check_bank
 from ..runtime.play.diagnostics import EpisodesFailedError
-from ..runtime.play.jobs import scores_of
+from ..runtime.play.jobs import saved, scores_of
 from ..runtime.reports import RoundReport, latest_first
 from ..skillbank.search.archive import Archive, BankReport
 from ..skillbank.skill import Bank
@@ -178,8 +178,9 @@ async def _validation_scores(
     then = (load(folder.bank(kept[0].bank), Bank).wording(), kept[0].adapters) if kept else None
     if then == (player.bank.wording(), state["adapters"]):
         for seed in seeds:  # An unchanged agent's episodes are not played, or paid for, again.
-            if (played := folder.episode(validation_batch(kept[0].round), seed)).exists():
-                write_whole(folder.episode(batch, seed), played.read_bytes(), synced=False)
+            played = folder.episode(validation_batch(kept[0].round), seed)
+            if played.exists() and not saved(copy := folder.episode(batch, seed)):
+                write_whole(copy, played.read_bytes(), synced=False)
     with arena.ledger.reserving(0 if round else arena.settings.mining.budget_reserve):
         # Later failures are the round's own doing, and roll it back rather than stop the run.
         try:
