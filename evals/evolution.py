@@ -156,9 +156,12 @@ async def _test(arena: Arena[EvolveConfig], run: Run, stops: list[str]) -> dict[
 
 def _line_up(arena: Arena[EvolveConfig], run: Run) -> dict[str, Player]:
     """The rows that tell apart what the bank, the guard and training each added."""
-    players = controls(arena) | {"follower": Player("follower", run.bank)}
-    first = load(arena.folder.bank(0), Bank)
-    if (after := arena.player(run.bank, run.adapters)).uses_model:
+    players, first = controls(arena), load(arena.folder.bank(0), Bank)
+    after = arena.player(run.bank, run.adapters)
+    if first.skills and not after.uses_model:
+        players[FOLLOWER_BEFORE] = Player("follower", first)
+    players["follower"] = Player("follower", run.bank)
+    if after.uses_model:
         before = arena.player(first, {})
         if after.bank.skills == before.bank.skills:  # So that the same episodes serve both.
             after = replace(after, bank=before.bank)
@@ -168,6 +171,4 @@ def _line_up(arena: Arena[EvolveConfig], run: Run) -> dict[str, Player]:
             players[TRAINED] = replace(after, guard=False)
             if after.bank.skills:
                 players[BANKLESS] = replace(after, bank=Bank(), guard=False)
-    elif first.skills:
-        players[FOLLOWER_BEFORE] = Player("follower", first)
     return players

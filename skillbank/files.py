@@ -15,7 +15,7 @@ from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
 from ..traces.errors import InputError, unknown
-from ..traces.storage import write_whole
+from ..traces.storage import RUN_FORMAT, write_whole
 from ..traces.text import folded
 from .checksums import as_edited, seal
 from .skill import Bank
@@ -26,6 +26,7 @@ LEARNED = "learned:"
 
 _Place: TypeAlias = tuple[str | int, ...]
 
+_RUN_FORMATS = [str(number) for number in range(1, RUN_FORMAT + 1)]
 _whole_schema = cache(Bank.model_json_schema)
 _HEADER = b"# A cosplay skill bank, highest priority first. Check edits with: cosplay skills FILE\n"
 
@@ -210,13 +211,13 @@ def _schema(place: _Place) -> dict[str, Any]:
 def _contents(document: Any) -> Any:
     if not isinstance(document, dict) or "format" not in document:
         raise InputError(f"It is not a bank. Start it with `format: {FORMAT}`, then `skills:`.")
+    if document.keys() == {"format", "data"} and document["format"] in _RUN_FORMATS:
+        return document["data"]  # One of a run's own banks/NNN.json.
     if (version := document.pop("format")) != str(FORMAT):
         raise InputError(
             f"It has format {version!r:.40} and this cosplay reads {FORMAT}. "
             f"Write `format: {FORMAT}`, or upgrade cosplay."
         )
-    if list(document) == ["data"]:  # One of a run's own banks/NNN.json.
-        return document["data"]
     if document.keys() <= {"version"}:
         raise InputError("It has no `skills:`. Add them, or `skills: []` for an empty bank.")
     return document

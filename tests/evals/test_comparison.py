@@ -100,7 +100,7 @@ def test_it_pairs_by_seed_and_counts_what_it_cannot_pair(folders):
         for n in ("random", "learned-0")
     )
     assert found.difference == pytest.approx(np.mean(second["scores"][:20]) - first["mean"])
-    assert (found.across, found.n, found.unpaired) == ("seeds", (20, 20), 180)
+    assert (found.across, found.n, found.unpaired) == ("seeds", (20, 20), 20)
     assert found.ci95[0] > 0
     assert "agent: random and follower" in found.differs
 

@@ -153,7 +153,8 @@ def test_takes_of_one_seed_differ_and_each_call_earns_its_episodes_score(config,
 
 
 def test_the_follower_builds_a_bank_and_then_teaches_it(config, tmp_path):
-    evolution = evolve(config(teacher="follower", teacher_episodes=5), tmp_path)
+    """Nine seeds in a row always have one that is held out."""
+    evolution = evolve(config(teacher="follower", teacher_episodes=9), tmp_path)
     action = evolution.rounds[1].training[0]
     assert (action.method, action.published) == ("sft", True)
     assert action.after > action.before

@@ -24,7 +24,7 @@ def test_each_other_move_is_proposed_for_the_states_where_play_ends():
         "materialize: speed is lowest when gap == 2",
         "materialize: speed == 1 when gap == 2",
     ]
-    assert all(edit.bank.skills == (edit.skill, *BANK.skills) for edit in proposed)
+    assert all(each.bank.skills == (each.edits[0].skill, *BANK.skills) for each in proposed)
 
 
 def test_nothing_is_proposed_without_an_early_end_that_the_bank_caused_or_among_many_moves():

@@ -77,7 +77,8 @@ def test_boundaries_follow_steady_facts_rewards_and_aims_but_not_restless_facts(
 def test_a_habit_that_no_skill_explains_becomes_a_candidate():
     known = bank(BANK["low"])
     stretches = decoded(known, [moody(seed)[0] for seed in range(30)])
-    leads = {str(edit.skill.plan[0].move[0]) for edit in clustering.propose(known, stretches)}
+    skills = [candidate.edits[0].skill for candidate in clustering.propose(known, stretches)]
+    leads = {str(each.plan[0].move[0]) for each in skills}
     assert leads == {"u is highest", "w == mu"}
 
 
@@ -104,8 +105,8 @@ def test_a_contract_is_a_change_that_the_skill_brings_about():
 
 def test_a_contract_is_verified_on_episodes_that_it_was_not_fitted_to():
     instances = Instances.of(DIG, DIG["dig"], decoded(DIG, [digging(n) for n in range(20)]))
-    fitted = {stretch.seed for stretch in instances.learning.stretches}
-    assert fitted.isdisjoint(stretch.seed for stretch in instances.held_out.stretches)
+    fitted = {stretch.seed for stretch in instances.learning.segments}
+    assert fitted.isdisjoint(stretch.seed for stretch in instances.held_out.segments)
     fluke = decoded(DIG, [digging(n, pays=n in fitted) for n in range(20)])
     assert Instances.of(DIG, DIG["dig"], fluke).candidates()
     learned = with_contract(DIG, DIG["dig"], fluke)

@@ -2,6 +2,7 @@ import pytest
 
 from cosplay.traces import InputError
 from cosplay.traces.journal import Journal
+from cosplay.traces.storage import RUN_FORMAT
 
 
 def test_a_result_serves_once_and_only_in_a_later_sitting(tmp_path):
@@ -29,7 +30,8 @@ def test_a_line_torn_anywhere_costs_only_itself(tmp_path):
 
 def test_a_newer_format_is_refused(tmp_path):
     Journal(path := tmp_path / "journal.jsonl").entry("a").write(1, int)
-    path.write_bytes(path.read_bytes().replace(b'"format": 1', b'"format": 2'))
+    now, newer = (b'"format": %d' % number for number in (RUN_FORMAT, RUN_FORMAT + 1))
+    path.write_bytes(path.read_bytes().replace(now, newer))
     later = Journal(path)
     with pytest.raises(InputError, match="Upgrade cosplay"):
         later.recall(later.entry("a"), int)

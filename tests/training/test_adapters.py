@@ -32,6 +32,8 @@ from cosplay.training.scoring import likelihoods
 
 HEAPS = game("Heaps")
 BANK = bank(skill("small", "size is lowest"), skill("big", "size is highest"))
+TELLING = {"gold rises", "gold changes", "misses does not rise", "misses does not change"}
+"""In this game, each holds just when the largest heap is taken."""
 PLAN = Training(learning_rate=5e-3, rank=4, fewest_groups=1, epochs=4)
 BARELY = Training(learning_rate=1e-4, rank=4, fewest_groups=1)
 
@@ -64,7 +66,7 @@ def groups(model):
     )
     asked = [
         next(bank_questions.labelling(brief, big, Random(0))),
-        next(q for q in contracts if "gold rises" in q.question.options),
+        next(q for q in contracts if len(set(q.rewards)) > 1 and TELLING & {*q.question.options}),
         next(bank_questions.curation(brief, screened, Random(0))),
     ]
 
@@ -111,7 +113,7 @@ def test_the_rewards_favour_the_right_answers(groups):
     assert best(groups["action"]).text == max(sizes)
     assert best(groups["selection"]).text == "big"
     assert best(groups["segment"]).text.startswith("big:")
-    assert best(groups["contract"]).text in ("gold rises", "gold changes")
+    assert set(best(groups["contract"]).text.split(", ")) <= TELLING
     assert "size is highest" in best(groups["curator"]).text
 
 
