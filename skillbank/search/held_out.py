@@ -22,6 +22,8 @@ from .interfaces import Evidence, Judge, Judgement, Proposal, Proposer, Screened
 
 CONVINCING, CONFIRMING = 3.0, 2.0
 """The standard errors that a change needs where it was proposed, and where it is checked."""
+_DISCOUNTED = 1
+"""The column of `Experience.advantages` that is less noisy than the return to the end."""
 
 
 class FromHalfTheLogs(Proposer):
@@ -40,14 +42,19 @@ class HeldOutLogs(Judge):
     tested: tuple[tuple[int, int], ...] = ()
 
     async def screen(self, candidates: Sequence[Candidate], evidence: Evidence) -> list[Screened]:
-        """Keep the best-supported candidate that also beats the plan that it would displace."""
+        """Keep the best-supported candidate that also beats the plan that it would displace.
+
+        A loose threshold fits more of the logged moves than an extreme, and so has more support.
+        Among convincing candidates on the same facts, the largest estimated gain therefore wins.
+        """
         experience = Experience.of(_half(evidence, held_out=False))
-        for candidate in sorted(candidates, key=lambda each: -each.support):
-            if candidate.support < CONVINCING:
-                break
-            if _z_score(_gains(evidence.bank, candidate.bank, experience)) >= CONFIRMING:
-                return [Screened(candidate)]
-        return []
+        convincing = [each for each in candidates if each.support >= CONVINCING]
+        gains = {each.id: _gains(evidence.bank, each.bank, experience) for each in convincing}
+        if not (better := [each for each in convincing if _z_score(gains[each.id]) >= CONFIRMING]):
+            return []
+        facts = _facts(max(better, key=lambda each: each.support))
+        rivals = (each for each in better if _facts(each) == facts)
+        return [Screened(max(rivals, key=lambda each: gains[each.id][:, _DISCOUNTED].sum()))]
 
     async def rule(self, candidates: Sequence[Candidate], evidence: Evidence) -> Judgement:
         [candidate], bank = candidates, evidence.bank
@@ -68,6 +75,13 @@ def _half(evidence: Evidence, *, held_out: bool) -> list[Episode]:
     seeds = sorted({episode.seed for episode in evidence.episodes})
     half = {seed for rank, seed in enumerate(seeds) if is_held_out(rank, 2) is held_out}
     return [episode for episode in evidence.episodes if episode.seed in half]
+
+
+def _facts(candidate: Candidate) -> tuple[frozenset[str], ...]:
+    """The facts that the skill's trigger tests, and those that each step of its plan tests."""
+    skill = candidate.edits[0].skill
+    parts = (skill.requires, *(step.move for step in skill.plan))
+    return tuple(frozenset(condition.fact for condition in part) for part in parts)
 
 
 def _gains(old: Bank, new: Bank, experience: Experience) -> Floats:

@@ -95,7 +95,7 @@ def test_check_takes_a_worst_case_step_and_swaps_it_in(qwen, tiny_qwen, tmp_path
     assert found["a GRPO step"].says == "4 replies of 12 tokens to 300 of prompt"
     assert found["the trainer's peak memory"].says.endswith("GiB")
     assert [found[name].ok for name in ("a GRPO step", "an SFT step", "the swap")] == [True] * 3
-    assert server.events[:5] == ["wake", "sleep", "wake", "load grpo", "load swap"]
+    assert server.events[:5] == ["wake", "sleep", "wake", "load grpo-001", "load swap-001"]
     assert not any(tmp_path.iterdir())
 
 
