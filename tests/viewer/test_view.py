@@ -44,7 +44,7 @@ def contents(folder):
         ({"banks/000.json": "{}"}, "is part of a run"),
         ({"run.json": '{"format": 1, "data": {"comm'}, "run.json is damaged"),
         ({"run.json": '{"name": "another tool"}'}, "run.json is damaged"),
-        ({"run.json": '{"format": 2, "data": {}}'}, "Upgrade cosplay"),
+        ({"run.json": '{"format": 99, "data": {}}'}, "Upgrade cosplay"),
         ({"run.json": '{"format": 1, "data": {"command": "eval", "games": []}}'}, "games is []"),
         ({"run.json": '{"format": 1, "data": {"command": "mine", "games": [{}]}}'}, "is missing"),
         ({"run.json/inner": ""}, "is not a file"),
