@@ -44,7 +44,7 @@ $(BIN)/python:
 
 .venv/test-ready: .venv/run-ready
 	@echo "The tests' extras include Nintendo's Mario ROM and an AGPL package: see docs/quickstart.md."
-	$(PIP) --editable '.[train,mario,diplomacy,voyager,tensorboard,wandb,dev]'
+	$(PIP) --editable '.[train,mario,diplomacy,tensorboard,wandb,dev]'
 	touch $@
 
 # vLLM's own builds need CUDA. This is a third party's for the CPU, kept apart and for tests only.

@@ -26,7 +26,7 @@ def _candidates(bank: Bank, active: Skill | None, view: View) -> list[Skill]:
     if active is None:
         return []
     others = [skill for skill in bank.applicable(view.known) if skill.name != active.name]
-    is_prose = not active.mined and not any(step.move for step in active.plan)
+    is_prose = not active.mined and not any(step.rules for step in active.plan)
     first_mined = next((skill for skill in others if skill.mined and is_prose), None)
     return [skill for skill in others if not skill.mined or skill is first_mined]
 

@@ -40,7 +40,7 @@ def contract(context: BankContext, skill: Skill, contracts: Sequence[Contract]) 
     options = [wording.listed(effects) for effects in contracts]
     bare = skill.model_copy(update={"ensures": ()})  # Or the prompt would give an answer away.
     skills = tuple(bare if other.name == skill.name else other for other in context.bank.skills)
-    context = replace(context, bank=Bank(skills=skills))
+    context = replace(context, bank=context.bank.with_skills(skills))
     return _question("contract", context, task, options, {"Skill": wording.skill_card(bare)})
 
 

@@ -9,7 +9,7 @@ from langchain_core.messages import BaseMessage, HumanMessage, RemoveMessage, co
 from langchain_core.tools import BaseTool, tool
 from langgraph.prebuilt import InjectedState
 
-from ..skillbank.conditions import Comparison, MoveCondition
+from ..skillbank.conditions import Comparison, MoveCondition, tests_in
 from ..skillbank.files import read_bank
 from ..skillbank.lint import mistakes
 from ..skillbank.naming import advice
@@ -28,7 +28,9 @@ class Coach:
         self.bank = bank if isinstance(bank, Bank) else read_bank(bank)
         self._facts, self._calls = facts, _calls_named(self.bank)
         self._needed = {
-            test.fact for skill in self.bank.skills for test in (*skill.requires, *skill.abort)
+            test.fact
+            for skill in self.bank.skills
+            for test in tests_in([*skill.requires, *skill.abort])
         } - {TEXT}
         if facts is None:
             self._check(usual := facts_in([], None))
@@ -88,7 +90,7 @@ class Coach:
 
 def _calls_named(bank: Bank) -> tuple[Move, ...]:
     """Moves with the facts that a call can have, and the values that the bank gives them."""
-    tests = (test for skill in bank.skills for step in skill.plan for test in step.move)
+    tests = (test for skill in bank.skills for step in skill.plan for test in tests_in(step.move))
     named: list[Facts] = [
         {test.fact: test.value}
         for test in tests
@@ -100,7 +102,7 @@ def _calls_named(bank: Bank) -> tuple[Move, ...]:
 
 def _is_done(skill: Skill, messages: Sequence[BaseMessage]) -> bool:
     """Whether it names a call that has succeeded already, and does not ask for that again."""
-    if any(test.fact in ("calls", "last_tool") for test in skill.requires):
+    if any(test.fact in ("calls", "last_tool") for test in tests_in(skill.requires)):
         return False
     wanted = skill.plan[-1].move
     named = [test for test in wanted if isinstance(test, Comparison) and test.operator == "=="]

@@ -165,7 +165,7 @@ async def choose_move(state: DecisionState, runtime: Runtime[Seat]) -> DecisionS
     seat, active = runtime.context, state.get("active")
     moves, fit = seat.view.moves, None
     if seat.guard and active:
-        fit = fitting(activation.current_step(seat.bank, active, seat.step).move, seat.view)
+        fit = fitting(activation.current_step(seat.bank, active, seat.step).rules, seat.view)
     allowed = fit or range(len(moves))
     if len(allowed) == 1:
         return {"allowed": fit, "move": allowed[0], "by": "guard" if len(moves) > 1 else "forced"}
@@ -205,7 +205,7 @@ def _age(state: DecisionState, seat: Seat) -> int:
 
 def _is_tip(skill: Skill) -> bool:
     """Whether the skill is one step of prose, which has nothing to steer."""
-    return len(skill.plan) == 1 and not skill.plan[0].move
+    return len(skill.plan) == 1 and not skill.plan[0].rules
 
 
 async def _advice(state: DecisionState, seat: Seat) -> list[Skill]:

@@ -1,4 +1,4 @@
-"""Reads a writer's reply as candidates. What it wrote is parsed and checked, and never run."""
+"""Reads a writer's reply as candidates. Its sensors are only ever run in the sandbox."""
 
 import json
 import re
@@ -13,24 +13,40 @@ from ..skillbank.edits import SPAN, Candidate, Edit, Kind, descent
 from ..skillbank.lint import mistakes
 from ..skillbank.naming import slug
 from ..skillbank.search.archive import Written
+from ..skillbank.sensing import givers
 from ..skillbank.skill import Bank, Skill
 from ..traces.errors import InputError, unknown
 from ..traces.records import View
 from ..traces.storage import explain
+from .draft_sensors import Bench, split_off_sensors
 from .writer_prompts import MOST_CHANGES
 
 MAX_REPLY = 100_000
 _CHANGE = ("skills", "retire", "order")
-_LISTS = ("requires", "plan", "move", "ensures", "abort", *_CHANGE)
+_LISTS = ("requires", "plan", "move", "ensures", "abort", "sensors", *_CHANGE)
 
 
 def read_changes(
-    text: str, bank: Bank, views: Sequence[View]
+    reply: str, bench: Bench, *, sensors: bool = True
 ) -> tuple[list[Candidate], list[Written]]:
-    """The changes that make sense for this bank and these views, and the reason for each other."""
+    """The changes that make sense for the bench's bank, and the reason for each other.
+
+    A change brings those of the round's drafted sensors that give facts to its skills.
+    """
     candidates, returned = list[Candidate](), list[Written]()
+    codes, text = split_off_sensors(reply[:MAX_REPLY])
+    objects = list(_objects(text))
+    codes |= {slug(str(s["name"])): s["code"] for each in objects for s in _sensors(each)}
+    for name, code in codes.items():
+        try:
+            if not sensors:
+                raise InputError("This task runs no sensors. Use the facts that are listed.")
+            bench.add(name, code)
+        except InputError as error:
+            returned.append(Written(name, "returned", str(error)))
+    bank, views, broken = bench.bank, bench.views, [back.name for back in returned]
     found = dict[tuple[str, ...], dict[str, Any]]()
-    for change in _changes(text[:MAX_REPLY]):
+    for change in (change for each in objects for change in _changes(each)):
         if found.get(names := tuple(_names(change)), change) != change:
             reason = "It is written twice, and only the last counts. Rename one to try both."
             returned += [Written(name, "returned", reason) for name in names]
@@ -39,15 +55,23 @@ def read_changes(
         try:
             if len(candidates) >= MOST_CHANGES:
                 raise InputError(f"A round takes {MOST_CHANGES} changes. Write it again later.")
-            candidate = _candidate(change, bank, views)
+            candidate = _candidate(change, bench, views)
             if shared := {n for other in candidates for n in other.names} & {*candidate.names}:
                 raise InputError(f"Another change touches {min(shared)}. Make the two one change.")
             candidates.append(candidate)
         except (ValidationError, InputError) as error:
             reason = explain(error) if isinstance(error, ValidationError) else str(error)
-            returned += [Written(name, "returned", reason) for name in names]
-    read = {name for names in found for name in names}
-    for name in map(slug, re.findall(r'"name"\s*:\s*"([^"]{1,200})"', text[:MAX_REPLY])):
+            reason += f" It may only need the sensor {broken[0]} mended." if broken else ""
+            returned += [Written(name, "returned", reason) for name in names if name not in broken]
+    brought = {sensor.name for each in candidates for edit in each.edits for sensor in edit.sensors}
+    for sensor in (s for name, s in bench.drafted.items() if name not in brought):
+        if users := [skill for skill in bank.skills if givers([sensor], skill.needs, views)]:
+            edit = Edit("refine", users[0].model_copy(update=descent(users[0])), sensors=(sensor,))
+            candidates.append(Candidate.of(bank, edit, written=True))
+        elif sensor.name in codes and not returned:
+            returned.append(Written(sensor.name, "returned", "No skill uses this sensor's facts."))
+    read = {*codes, *(name for names in found for name in names)}
+    for name in map(slug, re.findall(r'"name"\s*:\s*"([^"]{1,200})"', text)):
         if name not in read:
             read.add(name)
             returned.append(
@@ -56,21 +80,33 @@ def read_changes(
     return candidates, returned
 
 
-def _changes(text: str) -> Iterator[dict[str, Any]]:
-    """Each JSON object that is a skill or a change, whatever prose or fences surround it."""
+def _objects(text: str) -> Iterator[dict[str, Any]]:
+    """Each JSON object that is a skill, a sensor or a change, whatever prose surrounds it."""
     decoder, start = json.JSONDecoder(), text.find("{")
     while start >= 0:
         try:
             found, end = decoder.raw_decode(text, start)
         except (ValueError, RecursionError):
             found = {}
-        if "name" in found and "plan" in found:
-            yield {"skills": [found]}
-        elif "format" not in found and (change := _given(found, *_CHANGE)):
-            yield change
+        if "format" not in found and (_changes(found) or _sensors(found)):
+            yield found
         else:  # The skills of a whole bank's file are separate changes.
             end = start + 1
         start = text.find("{", end)
+
+
+def _changes(found: Mapping[str, Any]) -> list[dict[str, Any]]:
+    change = {"skills": [found]} if "name" in found and "plan" in found else _given(found, *_CHANGE)
+    return [change] if change else []
+
+
+def _sensors(found: Mapping[str, Any]) -> list[Mapping[str, Any]]:
+    """The object itself if it is a sensor, and those that it lists."""
+    return [
+        each
+        for each in [found, *_given(found, "sensors").get("sensors", ())]
+        if isinstance(each, Mapping) and "name" in each and isinstance(each.get("code"), str)
+    ]
 
 
 def _names(change: Mapping[str, Any]) -> list[str]:
@@ -79,8 +115,12 @@ def _names(change: Mapping[str, Any]) -> list[str]:
     return [slug(str(name)) for name in names]
 
 
-def _candidate(change: Mapping[str, Any], parent: Bank, views: Sequence[View]) -> Candidate:
-    skills = [_checked(Skill.model_validate(_tidied(s)), views) for s in change.get("skills", ())]
+def _candidate(change: Mapping[str, Any], bench: Bench, views: Sequence[View]) -> Candidate:
+    parent, skills = (
+        bench.bank,
+        [Skill.model_validate(_tidied(s)) for s in change.get("skills", ())],
+    )
+    _check(skills, bench, views)
     names = {skill.name for skill in skills}
     retired = [s for n in change.get("retire", ()) if (s := _named(n, parent)).name not in names]
     edits, bank = list[Edit](), parent
@@ -98,9 +138,16 @@ def _candidate(change: Mapping[str, Any], parent: Bank, views: Sequence[View]) -
     for lower, higher in pairwise(reversed(order)):
         if bank.skills.index(higher) > bank.skills.index(lower):
             make(Edit("reorder", higher, lower.name))
-    if bank.policy_id() == parent.policy_id():
+    if skills:
+        new = givers([*bench.drafted.values()], {f for skill in skills for f in skill.needs}, views)
+        used = givers(bank.sensors, {fact for skill in bank.skills for fact in skill.needs}, views)
+        idle = {old.name for old in bank.sensors if old not in used} - {each.name for each in new}
+        edits[0] = replace(edits[0], sensors=tuple(new), drops=tuple(sorted(idle)))
+    if (
+        candidate := Candidate.of(parent, *edits, written=True)
+    ).bank.policy_id() == parent.policy_id():
         raise InputError("It changes nothing that the agent would see or do.")
-    return replace(Candidate.of(parent, *edits), written=True)
+    return candidate
 
 
 def _written(skill: Skill, bank: Bank, absorbed: Sequence[Skill], fellows: set[str]) -> Edit:
@@ -131,7 +178,7 @@ def _tidied(written: object) -> dict[str, Any]:
         raise InputError(f"{written!r:.60} is no skill. Write an object with a name and a plan.")
     fields = _given(written, "summary", "requires", "plan", "ensures", "abort")
     steps = (step if isinstance(step, dict) else {"say": step} for step in fields.get("plan", ()))
-    plan = [_given(step, "say", "move", "repeat") for step in steps]
+    plan = [_given(step, "say", "move", "prefer", "repeat") for step in steps]
     if len(plan) == 1:
         plan = [{"repeat": SPAN} | plan[0]]
     name = slug(str(written.get("name")))
@@ -147,13 +194,17 @@ def _given(written: Mapping[str, Any], *keys: str) -> dict[str, Any]:
     }
 
 
-def _checked(skill: Skill, views: Sequence[View]) -> Skill:
-    if not any(step.say or step.move for step in skill.plan):
-        raise InputError(f"The plan of {skill.name} has neither `say` nor `move`.")
-    # The model saw only these episodes, so a fact that is not in them is made up.
-    for mistake in mistakes(Bank(skills=(skill,)), views):
-        if mistake.kind != "unseen value":
+def _check(skills: Sequence[Skill], bench: Bench, views: Sequence[View]) -> None:
+    """The model saw only these views. A fact that is not in them, nor in a sensor, is made up."""
+    sensors = [*bench.bank.sensors, *bench.drafted.values()]
+    for skill in skills:
+        if not any(step.say or step.rules for step in skill.plan):
+            raise InputError(f"The plan of {skill.name} has none of `say`, `move` and `prefer`.")
+    for mistake in mistakes(Bank(skills=tuple(skills)), views):
+        is_rare = mistake.kind == "unseen fact" and any(mistake.fact in s.code for s in sensors)
+        if mistake.kind != "unseen value" and not is_rare:
             raise InputError(mistake.message)
-    if not any(skill.applies(view.known) for view in views):
-        raise InputError(f"The trigger of {skill.name} fired in none of the episodes. Widen it.")
-    return skill
+    if skills and not any(skill.applies(view.known) for view in views for skill in skills):
+        raise InputError(
+            f"The trigger of {skills[0].name} fired in none of the episodes. Widen it."
+        )

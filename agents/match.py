@@ -13,6 +13,7 @@ from typing import TypeAlias
 from ..envs.table import Table
 from ..skillbank.evidence.downsampling import sampled, size_of
 from ..skillbank.memory import remember
+from ..skillbank.sensing import Senses
 from ..traces.records import Call, Choice, Step, Turn, View
 from ..traces.seeds import derive
 
@@ -30,8 +31,10 @@ class Match:
         policies: Mapping[str, Policy],
         seed: int,
         before: Mapping[str, View] | None = None,
+        senses: Mapping[str, Senses] | None = None,
     ) -> None:
         """For a game already under way, `before` has each seat's last view, for its memory."""
+        self._senses, self._endings = senses or {}, dict[str, View]()
         self.table, self._policies, self._before = table, policies, before or {}
         self._shuffler = Random(derive("menu", seed))
         self._log: dict[str, list[tuple[int, View, Choice, float]]] = {s: [] for s in table.seats}
@@ -72,7 +75,11 @@ class Match:
 
     def view_of(self, seat: str) -> View:
         """What the seat sees on its turn or, with no moves, at the end."""
-        return View("", self.table.final_facts.get(seat, {}), ()) if self.table.over else self.view
+        table = self.table
+        if table.over and seat not in self._endings:
+            last = View(table.final_text.get(seat, ""), table.final_facts.get(seat, {}), ())
+            self._endings[seat] = View("", self._sensed(seat, last).facts, ())
+        return self._endings.get(seat, self.view)
 
     def steps(self, seat: str, last: int | None = None) -> list[Step]:
         """The seat's decisions so far, or the `last` few."""
@@ -100,5 +107,10 @@ class Match:
         if log := self._log[table.seat]:
             _, previous, _, earned = log[-1]
             dry_spell = 0 if table.earned[table.seat] > earned else previous.dry_spell + 1
-        memory = remember(previous, seen.facts)
-        self.view = View(seen.text, seen.facts, tuple(moves), seen.speech, memory, dry_spell)
+        view = View(seen.text, seen.facts, tuple(moves), seen.speech, {}, dry_spell)
+        view = view if table.over else self._sensed(table.seat, view)
+        view.remembered.update(remember(previous, view.facts))
+        self.view = view
+
+    def _sensed(self, seat: str, view: View) -> View:
+        return self._senses[seat].read(view) if seat in self._senses else view

@@ -11,7 +11,7 @@ from dataclasses import replace
 from typing import TypeGuard
 
 from ..envs.table import Traits
-from ..skillbank.conditions import Comparison, MoveCondition, Relation, phrased
+from ..skillbank.conditions import Comparison, Relation, Test, phrased, tests_in
 from ..skillbank.skill import PlanStep, Skill
 from ..traces.records import Fact, Move, Prompt, Role, Step, View, in_words, spelled
 from . import wording
@@ -102,7 +102,7 @@ def retrieval_query(view: View, intention: str | None = None) -> str:
 
 def _brief(situation: Situation, task: str = "") -> Prompt:
     step, view = situation.step, situation.view
-    conditions = step.move if step else ()
+    conditions = tests_in(step.move) if step else ()
     wanted = [condition.other for condition in conditions if isinstance(condition, Relation)]
     facts = view.facts | {name: view.remembered[name] for name in wanted if name in view.remembered}
     state = in_words(facts).replace("_", " ") or view.text
@@ -174,7 +174,8 @@ def _spell(moves: Sequence[Move], step: PlanStep | None) -> tuple[str, ...]:
     An answer commits to one fact before it sees the next. So where the step has a threshold, the
     answer first says which side of it the move is on, and keeps the exact value for later.
     """
-    planned = [c if _is_range(c) else c.fact for c in (step.move if step else ())]
+    planned = [c if _is_range(c) else c.fact for c in tests_in(step.move if step else ())]
+    planned += [term.fact for term, _ in (step.prefer if step else ())]
     parts: list[list[str]] = [[] for _ in moves]
     for topic in dict.fromkeys([*planned, *(name for move in moves for name in move.facts)]):
         name = topic if isinstance(topic, str) else topic.fact
@@ -195,7 +196,7 @@ def _spell(moves: Sequence[Move], step: PlanStep | None) -> tuple[str, ...]:
     return tuple(texts)
 
 
-def _is_range(condition: MoveCondition) -> TypeGuard[Comparison]:
+def _is_range(condition: Test) -> TypeGuard[Comparison]:
     """Whether it is a test that several values pass."""
     return isinstance(condition, Comparison) and condition.operator != "=="
 

@@ -109,7 +109,7 @@ def advice_line(skill: Skill, style: Style, *, guard: bool = False) -> str:
 
 
 def briefly(step: PlanStep) -> str:
-    return step.say or listed(step.move)
+    return step.say or listed(step.rules)
 
 
 def _plainly(skill: Skill) -> str:

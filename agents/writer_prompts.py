@@ -7,13 +7,17 @@ from statistics import fmean
 
 from ..skillbank.evidence.vocabulary import columns
 from ..skillbank.search.archive import Archive
-from ..skillbank.skill import MAX_PROSE, Bank, Skill
-from ..traces.records import Episode, Fact, Prompt, spelled
+from ..skillbank.search.interfaces import Evidence, Result
+from ..skillbank.sensing import as_data, faults_in
+from ..skillbank.skill import MAX_CODE, MAX_PROSE, Sensor, Skill
+from ..traces.records import Episode, Fact, Prompt, View, spelled
 from . import wording
 from .case_studies import case_studies, ending_of
+from .draft_sensors import MOST_MILLISECONDS
 
 MOST_CHANGES = 6
 REPORTED_ROUNDS = 4
+EXAMPLES, EXAMPLE_MOVES, EXAMPLE_CHARACTERS = 5, 8, 5_000
 
 _ROLE = """\
 An agent attempts a task, again and again. You raise its score by keeping its bank of skills. Read \
@@ -36,12 +40,12 @@ conditions in requires, and remembers nothing of other episodes.
 - requires: the trigger. The skill applies only while all of these hold; with none, always. \
 abort: it does not apply while any of these holds.
 - plan: 1 to 7 steps, taken in order, each for `repeat` moves. Most skills need one step. A step \
-has words (say), conditions that narrow the legal moves in order (move), or both. A condition \
-that no move meets is skipped.
+has any of: words (say); conditions that narrow the legal moves in order (move), of which one that \
+no move meets is skipped; and weights (prefer), which choose among the moves that are left.
 - ensures (optional): what should be true when the plan ends. A program checks it.
 
 # Conditions
-One test each, on the facts listed below and no others.
+One test each, or several joined by "or", on the facts listed below and no others.
 - requires, abort: FACT OP VALUE, where OP is one of == != < <= > >=. Or, on the state's text: \
 text contains "one phrase|another", which holds if any of them occurs, in any case, even inside a \
 word; or: text does not contain "...".
@@ -50,6 +54,12 @@ word; or: text does not contain "...".
 change.
 - A state fact X is also remembered: first.X is its first value in the episode, and earlier.X its \
 value before it last changed.
+
+# Weights
+"prefer": {{"moisture": -0.5, "ripe": 3, "kind == weed": 1, "litres when tank < 5": -2}} picks the \
+move with the highest weighted sum. A key is a move's fact or a test of one, and may end with \
+"when" and a test of the state. True counts as 1, and false or an absent fact as 0. Use weights \
+where several things must be traded against each other, and keep them few.
 
 # Changes
 A change is one skill, or a set of edits that only work together and are measured as one:
@@ -60,42 +70,97 @@ Each key is optional. To merge skills, write one and retire the others in the sa
 are in priority order; a new one goes on top if it has a trigger, and otherwise below those that \
 do. Separate changes are measured side by side at no extra cost, and each gets its own verdict."""
 
-PLAYED_BY_A_MODEL = """\
+_SENSORS = f"""\
+# Sensors
+Where the listed facts do not say what decides the score, compute facts that do. A sensor is a \
+Python function that the bank carries, and that runs before each of the agent's moves. Write it in \
+a fenced block of its own, with its name on the first line:
+
+```python
+# sensor: beds
+def sense(view, memory):
+    # dry_beds counts the beds under 3. moisture is that of the bed that a move tends.
+    levels = [int(word) for word in view["text"].splitlines()[1].split()]
+    memory["driest"] = min(memory.get("driest", 9), min(levels))
+    return {{
+        "facts": {{"dry_beds": sum(level < 3 for level in levels)}},
+        "moves": [{{"moisture": levels[move["facts"]["bed"]]}} for move in view["moves"]],
+    }}
+```
+
+- view holds what the agent sees, and none of any sensor's facts: examples are below. memory is a \
+dict that starts empty in each episode, and is all that lasts from one move to the next. Keep plain \
+numbers, strings, lists, sets and dicts in it. The rest of the code is run afresh at every move.
+- Return "facts" about the state, "moves" with one dict of facts for each of view["moves"] in \
+order, or both. A fact is a number, a bool or a short string, and has a name that the game does \
+not use. Skills then use them like any other fact.
+- A sensor may parse the text, work out from the rules what each move would lead to, look ahead, \
+and draw inferences from what has happened. Give several facts that each mean one thing, and leave \
+their balance to `prefer`. People will read it, so keep it plain, and say what each fact means.
+- It runs in a small interpreter, a few times slower than Python. That has math, re, itertools, \
+collections, functools, bisect and random, but no files, yield, del or heapq. A sensor may take \
+{MOST_MILLISECONDS} ms a move on average, and {MAX_CODE:,} characters. The faster it is, the more \
+games it can be measured and tuned on.
+- Reuse a name to rewrite that sensor. A change brings with it the sensors whose facts it uses, \
+and a sensor that no skill uses is dropped."""
+
+_PLAYED_BY_A_MODEL = """\
 A language model plays. It is shown the words of every skill that applies, and may be far weaker \
 than you. So say exactly what to do, briefly, and give each skill a trigger that keeps it out of \
 the cases where it does not belong."""
-PLAYED_BY_THE_FOLLOWER = """\
+_PLAYED_BY_THE_FOLLOWER = """\
 A program plays, and reads no words. It takes the first skill that applies, narrows the legal \
-moves by its `move` conditions, and picks among the rest at random."""
+moves by its `move` conditions and then its weights, and picks among the rest at random. Where no \
+skill applies, it plays at random. Weights need only be about right: they are tuned afterwards."""
+
 
 _FIRST_TASK = f"""\
 First name the causes of the losses, in a few sentences. Then write up to {MOST_CHANGES} changes, \
 the most valuable first. Leave out those that are still on trial, unless you mean to rewrite them. \
+Only a gain that is clear of chance is kept, so put small improvements together in one change. \
 Reply with a JSON list of changes at the end, or with [] if nothing should change."""
 _SECOND_TASK = """\
 A program has checked your changes, as above. If they should go to trial as they are, reply KEEP. \
-Otherwise correct them: Reply with a JSON list of all the changes that you now want."""
+Otherwise correct them: Reply with a JSON list of all the changes that you now want. Any sensor \
+that ran stays as it is, unless you write it again."""
 
 
-def system(name: str, rules: str, player: str) -> str:
+def system(name: str, rules: str, model_plays: bool, sensors: bool) -> str:
     """All that stays the same through a run."""
     task = f"# The task: {name}\n{rules}".strip()
-    return "\n\n".join([_ROLE, _LANGUAGE, task, f"# Who plays\n{player}"])
+    player = f"# Who plays\n{_PLAYED_BY_A_MODEL if model_plays else _PLAYED_BY_THE_FOLLOWER}"
+    return "\n\n".join([_ROLE, _LANGUAGE, *[_SENSORS] * sensors, task, player])
 
 
 def findings(
-    bank: Bank, archive: Archive, episodes: Sequence[Episode], by: Sequence[str], characters: int
+    evidence: Evidence,
+    episodes: Sequence[Episode],
+    results: Mapping[str, Sequence[Result]],
+    by: Sequence[str],
+    sensors: bool,
+    characters: int,
 ) -> str:
-    """What the writer has to go on, in about so many characters. `by` names kinds of case."""
+    """What the writer has to go on, in about so many characters.
+
+    `results` are the follower's, by kind of case, if it is the agent. `by` names such kinds.
+    """
+    bank, archive = evidence.bank, evidence.archive
     views = [step.view for episode in episodes for step in episode.steps]
+    every = [*views, *(step.view for episode in evidence.episodes for step in episode.steps)]
+    scores = {kind: [result.score or 0 for result in own] for kind, own in results.items()}
+    faults = faults_in(views).items()
     sections = {
-        "State facts": _glossary(columns(view.facts for view in views)),
-        "Move facts": _glossary(columns(move.facts for view in views for move in view.moves)),
-        "The bank, highest priority first": "\n".join(map(_card, bank.skills)) or "empty",
+        "State facts": glossary(columns(view.facts for view in every)),
+        "Move facts": glossary(columns(move.facts for view in every for move in view.moves)),
+        "Scores in this round": "\n".join(_scores(_by_kind(episodes, by) | scores)),
         "What was measured (gain in score, with its interval)": "\n".join(_measured(archive)),
-        "Scores in this round": "\n".join(_scores(episodes, by)),
+        "Faults": "\n".join(f"- At {n} of {len(views)} moves, {fault}" for fault, n in faults),
+        "The bank, highest priority first": "\n".join(map(_card, bank.skills)) or "empty",
+        "The bank's sensors": "\n".join(map(_code, bank.sensors)),
+        "Examples of a sensor's view": "\n".join(_examples(every)) if sensors else "",
+        "Your last sensors that are not in the bank": "\n".join(map(_code, _left_out(evidence))),
     }
-    summary = wording.within(characters // 2, sections)
+    summary = wording.within(characters * 3 // 4 if sensors else characters // 2, sections)
     return f"{summary}\n\n{case_studies(episodes, characters - len(summary))}"
 
 
@@ -103,9 +168,9 @@ def first(system: str, findings: str) -> Prompt:
     return Prompt(system, f"{findings}\n\n{_FIRST_TASK}")
 
 
-def second(system: str, findings: str, reply: str, checks: Sequence[str]) -> Prompt:
+def second(system: str, findings: str, reply: str, checks: str) -> Prompt:
     """The writer's own reply, and what was free to find out about it."""
-    draft = wording.titled({"Your reply": reply, "Checks": "\n".join(checks)})
+    draft = wording.titled({"Your reply": reply, "Checks": checks})
     return Prompt(system, f"{findings}\n\n{draft}\n\n{_SECOND_TASK}")
 
 
@@ -120,6 +185,37 @@ def _card(skill: Skill) -> str:
     record = f"{skill.standing}, with a gain of {gain.mean:+.3g}" if gain else "not measured yet"
     contract = "" if rate is None else f"; what it ensures held {rate:.0%} of the time"
     return f"{_as_written(skill)}\n  {record}{contract}"
+
+
+def _code(sensor: Sensor) -> str:
+    return (
+        f"```python\n# sensor: {sensor.name}\n{sensor.code}```\n({sensor.milliseconds} ms a move)"
+    )
+
+
+def _left_out(evidence: Evidence) -> Sequence[Sensor]:
+    """Those of the last round's best change that did not get in, so that they can be mended."""
+    trials = [trial for report in evidence.archive.past[-1:] for trial in report.trials]
+    for trial in sorted(trials, key=lambda trial: -trial.gain.mean):
+        brought = [sensor for edit in trial.candidate.edits for sensor in edit.sensors]
+        if trial.candidate.written and brought:
+            return [sensor for sensor in brought if sensor not in evidence.bank.sensors]
+    return []
+
+
+def _examples(views: Sequence[View]) -> Iterator[str]:
+    """For each kind of menu, a view from the thick of play, exactly as a sensor gets it."""
+    kinds: dict[object, list[View]] = {}
+    for view in views:
+        sensed = view.sensed_facts
+        kind = frozenset(view.moves[0].facts.keys() - sensed), frozenset(view.facts.keys() - sensed)
+        kinds.setdefault(kind, []).append(view)
+    for own in list(kinds.values())[:EXAMPLES]:
+        typical = sorted(own, key=lambda view: len(view.text) + len(view.moves))[len(own) * 2 // 3]
+        data = as_data(typical.unsensed())
+        more = len(typical.moves) - EXAMPLE_MOVES
+        shown = json.dumps(data | {"moves": data["moves"][:EXAMPLE_MOVES]}, ensure_ascii=False)
+        yield wording.clipped(shown, EXAMPLE_CHARACTERS) + f" (and {more} more moves)" * (more > 0)
 
 
 def _measured(archive: Archive) -> Iterator[str]:
@@ -138,23 +234,29 @@ def _measured(archive: Archive) -> Iterator[str]:
         yield from (f"- {back.name} was not tried: {back.detail}" for back in report.returned)
 
 
-def _scores(episodes: Sequence[Episode], by: Sequence[str]) -> Iterator[str]:
-    """Overall, by seat, by kind of case, and by any ending that recurs."""
+def _by_kind(episodes: Sequence[Episode], by: Sequence[str]) -> dict[str, list[float]]:
+    """The scores overall, by seat, by kind of case, and by any ending that recurs."""
     groups: dict[str, list[float]] = {}
     endings = Counter(map(ending_of, episodes))
     for episode in episodes:
         opening, ending = episode.facts_at(0), ending_of(episode)
-        names = ["all", f"as {episode.seat}"][: 1 + (len({e.seat for e in episodes}) > 1)]
+        names = ["all", f"as {episode.seat}"][
+            : 1 + (not by and len({e.seat for e in episodes}) > 1)
+        ]
         names += [f"{fact} {spelled(opening[fact])}" for fact in by if fact in opening]
         names += [f"ending in {ending!r}"] * (bool(ending) and endings[ending] > 1)
         for name in names:
             groups.setdefault(name, []).append(episode.score or 0)
-    for name, scores in groups.items():
+    return groups
+
+
+def _scores(kinds: Mapping[str, Sequence[float]]) -> Iterator[str]:
+    for name, scores in kinds.items():
         span = f"from {min(scores):g} to {max(scores):g}"
-        yield f"- {name}: mean {fmean(scores):.3g}, {span}, in {len(scores)} episodes"
+        yield f"- {name}: mean {fmean(scores):.4g}, {span}, in {len(scores)} episodes"
 
 
-def _glossary(facts: Mapping[str, Sequence[Fact]]) -> str:
+def glossary(facts: Mapping[str, Sequence[Fact]]) -> str:
     return "; ".join(f"{fact}: {_span(values)}" for fact, values in facts.items()) or "none"
 
 

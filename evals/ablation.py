@@ -93,7 +93,7 @@ class _LineUp:
                     player = replace(arena.player(bank, adapters), guard=guard == "on")
                     yield f"{model}, {name} bank, guard {guard}", player
         for skill in self._final.skills:
-            rest = Bank(skills=tuple(other for other in self._final.skills if other != skill))
+            rest = self._final.with_skills(other for other in self._final.skills if other != skill)
             yield f"without {skill.name}", arena.player(rest, self._adapters)
 
     def questions(self) -> Iterator[tuple[str, str, str]]:

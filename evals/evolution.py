@@ -163,7 +163,10 @@ def _line_up(arena: Arena[EvolveConfig], run: Run) -> dict[str, Player]:
     players["follower"] = Player("follower", run.bank)
     if after.uses_model:
         before = arena.player(first, {})
-        if after.bank.skills == before.bank.skills:  # So that the same episodes serve both.
+        if (after.bank.sensors, after.bank.skills) == (
+            before.bank.sensors,
+            before.bank.skills,
+        ):  # So that the same episodes serve both.
             after = replace(after, bank=before.bank)
         players |= {BEFORE: before, AFTER: after}
         if after.adapters:

@@ -7,6 +7,7 @@ from operator import attrgetter
 from pathlib import Path
 from typing import Any, TypeVar
 
+from ..agents.draft_checks import Checks
 from ..agents.transcripts import FactsOf
 from ..agents.writer import Writer
 from ..llm.ledger import ENVIRONMENT
@@ -140,7 +141,8 @@ async def _learn(
 ) -> LearnedSkills:
     async with open_task(task, config, out, progress) as (runner, sampler):
         if sampler:
-            writer = Writer(sampler, task.name, task.rules, progress.warn, follower=task.follower)
+            checks = Checks(task.follower, sensors=task.runs_sensors)
+            writer = Writer(sampler, task.name, task.rules, progress.warn, checks=checks)
             proposers = [writer, *proposers]
         folder, ledger, run, stop = runner.folder, runner.ledger, Run(runner.folder.path), None
         tested = int(min(TEST_CASES, TEST_SHARE * ledger.budget.attempts / 2))

@@ -8,7 +8,6 @@ from langgraph.types import interrupt
 
 from ..runtime.reports import Run
 from ..skillbank.search.archive import BankReport
-from ..skillbank.skill import Bank
 from ..traces.errors import InputError
 from ..traces.records import Answer, Group
 from ..traces.storage import load, save
@@ -28,7 +27,7 @@ async def approve_changes(state: RoundState, runtime: Context) -> RoundState:
     while not isinstance(verdict, bool):
         verdict = interrupt({"round": round, "changes": changes})
     if not verdict:
-        save(folder.bank(round), Bank(version=round, skills=Run(folder.path).bank.skills))
+        save(folder.bank(round), (last := Run(folder.path).bank).with_skills(last.skills, round))
         trials = (replace(t, verdict="rejected") if t in accepted else t for t in report.trials)
         save(folder.report(round, "bank"), replace(report, trials=tuple(trials)))
     return {}

@@ -7,6 +7,7 @@ from langgraph.graph import StateGraph
 from langgraph.runtime import Runtime
 from typing_extensions import TypedDict  # Before Python 3.12, pydantic reads no other.
 
+from ..agents.draft_checks import Checks
 from ..agents.writer import Writer
 from ..envs.table import first_table
 from ..runtime.config.settings import EvolveConfig
@@ -17,6 +18,7 @@ from ..runtime.play.jobs import Player
 from ..runtime.play.tasks import Runner
 from ..skillbank.edits import Candidate
 from ..skillbank.propose.proposers import EarlyEndings, Pruning, Statistics, Vae
+from ..skillbank.propose.tuning import Tuning
 from ..skillbank.search.gate import PairedGate
 from ..skillbank.search.interfaces import Judge, Proposer
 from ..skillbank.search.shared_trials import SharedTrials
@@ -83,9 +85,17 @@ def search_of(round: int, agent: Player, arena: Arena[EvolveConfig]) -> Search:
 
     miner = Vae(per) if settings.discovery == "vae" else Statistics(per)
     proposers: list[Proposer] = [miner, EarlyEndings(per), Pruning(per)]
+    if task.follower:  # A model cannot add weights up, so only the follower gets a bank of them.
+        sides = per or next(iter(arena.game.breakdown), None)
+        proposers.append(Tuning(task.follower, settings.mining, not agent.uses_model, sides))
     if (sampler := samplers.get("contract")) and sampler.style == "full":
-        audience = agent.uses_model, task.follower, arena.game.breakdown
-        proposers.append(Writer(sampler, task.name, task.rules, progress.warn, *audience))
+        checks = Checks(task.follower, settings.mining, arena.game.breakdown, sensors=True)
+        proposers.append(
+            Writer(sampler, task.name, task.rules, progress.warn, agent.uses_model, checks)
+        )
+        if not agent.uses_model and "contract" not in settings.bases:
+            # A contract does not change the follower's score, so it is not worth a writer's call.
+            samplers = {role: own for role, own in samplers.items() if role != "contract"}
     elif round == 1 and not any(move.facts for move in first_table(settings.spec).view.moves):
         progress.warn("The moves have no facts to mine. Give them some, or name a --writer.")
 

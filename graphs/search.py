@@ -57,7 +57,11 @@ class Search:
 
     def evidence(self, state: SearchState) -> Evidence:
         follower, settings = self.runner.task.follower, self.settings
-        limit = settings.limit(state["current"], follower.step_cost) if follower else None
+        limit = (
+            settings.limit(state["current"], follower.step_cost, state["bank"])
+            if follower
+            else None
+        )
         return Evidence(
             state["bank"],
             state["archive"],
@@ -66,7 +70,7 @@ class Search:
             state["every"],
             state["segments"],
             state["phase"],
-            limit or settings.candidates,
+            settings.candidates if limit is None else limit,
             state.get("steps_per_episode", 1),
             self.runner.seed,
             self.round,

@@ -22,9 +22,11 @@ from ..skillbank.evidence.boundaries import boundaries
 from ..skillbank.evidence.contracts import Instances
 from ..skillbank.evidence.segments import Batches, decode
 from ..skillbank.memory import steady_facts
+from ..skillbank.propose.pruning import without_unused_sensors
 from ..skillbank.search import policy
 from ..skillbank.search.archive import Archive, Exploration
 from ..skillbank.search.interfaces import flat
+from ..skillbank.sensing import with_facts_of
 from ..skillbank.skill import Bank
 from ..traces.records import Role
 from ..traces.replay import Kept, refill
@@ -58,6 +60,10 @@ async def search_round(
     # Its own budgets end it, and the limit that it would inherit is meant for rounds.
     limit = RunnableConfig(recursion_limit=sys.maxsize)
     end = cast(SearchState, await loop.ainvoke(start, limit, context=search))
+    if end["bank"].sensors:
+        views = [step.view for episode in flat(end["every"]) for step in episode.steps]
+        waiting = (edit.skill for each in end["archive"].now.waiting for edit in each.edits)
+        end["bank"] = without_unused_sensors(end["bank"], views, also=list(waiting))
     end["archive"].save(end["bank"], search.round, folder)
     return end
 
@@ -70,10 +76,11 @@ async def explore(state: SearchState, runtime: Context) -> SearchState:
     fresh = current = state["played"]
     if follower := runner.task.follower:
         search.announce("exploring")
+        step_cost = follower.step_cost + bank.sensing_cost
         batch, few = f"{search.round:03}-explore-{attempt}", policy.FEWEST_SEEDS
         seeds = seeds_for("train", runner.seed, search.round, attempt)
         length = await follower.explore(batch, bank, settings.explore, seeds[:few]) / few
-        count = settings.seeds(policy.EXPLORING_STEPS, max(length, 1) * follower.step_cost)
+        count = settings.seeds(policy.EXPLORING_STEPS, max(length, 1) * step_cost)
         first = runner.load((batch, seed) for seed in seeds[:few])
         count = count if policy.is_worth_exploring(bank, flat({**first, **fresh})) else few
         if count > few:
@@ -89,7 +96,10 @@ async def explore(state: SearchState, runtime: Context) -> SearchState:
     kept = ((each.batch, each.seed) for each in (*archive.now.replay, *arrivals))
     every = runner.task.prepared(runner.load(kept, [*known, fresh]))
     archive = archive.setting(replay=refill(archive.now.replay, arrivals, settings.replay))
-    return update | {"archive": archive, "every": every, "current": current if follower else every}
+    # Sensing old episodes again takes as long as playing new ones, where those are free.
+    every = with_facts_of(bank, every, sensing=not follower)
+    current = with_facts_of(bank, current, sensing=False) if follower else every
+    return update | {"archive": archive, "every": every, "current": current}
 
 
 async def find_boundaries(state: SearchState, runtime: Context) -> SearchState:
@@ -113,7 +123,7 @@ async def learn_contracts(state: SearchState, runtime: Context) -> SearchState:
     bank, curator = state["bank"], runtime.context.curator("contract", state)
     seen = [Instances.of(bank, skill, state["segments"]) for skill in bank.skills]
     asked = _to_train_on(state, runtime.context, "contract", bank_questions.contract, seen)
-    bank = Bank(skills=tuple([await curator.contract(instances) for instances in seen]))
+    bank = bank.with_skills([await curator.contract(instances) for instances in seen])
     return asked | {"bank": bank, "archive": state["archive"].adding(calls=curator.calls)}
 
 
@@ -131,15 +141,23 @@ async def write_skills(state: SearchState, runtime: Context) -> SearchState:
 
 async def propose(state: SearchState, runtime: Context) -> SearchState:
     """Find the candidates of this phase, or else of the first later phase that has any."""
-    search, phase = runtime.context, state["phase"]
+    search, phase, archive = runtime.context, state["phase"], state["archive"]
     while phase != "done":
-        evidence = search.evidence(state | {"phase": phase})
-        if due := await policy.candidates_for(
-            evidence, search.proposers, search.judges, search.settings
-        ):
-            return {"phase": phase, "candidates": due, "attempt": state["attempt"] + 1}
-        phase = policy.phase_after(phase, succeeded=False)
-    return {"phase": phase, "candidates": []}
+        if phase == "tune" and state["bank"].has_weights:
+            search.announce("tuning weights")
+        evidence = search.evidence(state | {"phase": phase, "archive": archive})
+        due = await policy.due(evidence, search.proposers, search.judges, search.settings)
+        archive, candidates = archive.adding(parents=due.parents), list(due.candidates)
+        if candidates:
+            attempt = state["attempt"] + 1
+            return {
+                "phase": phase,
+                "archive": archive,
+                "candidates": candidates,
+                "attempt": attempt,
+            }
+        phase = policy.phase_after(phase, tried=False)
+    return {"phase": phase, "archive": archive, "candidates": []}
 
 
 async def screen(state: SearchState, runtime: Context) -> SearchState:
@@ -180,7 +198,7 @@ async def confirm(state: SearchState, runtime: Context) -> SearchState:
         judgement = await judge.rule(candidates, search.evidence(state))
         bank, accepted = judgement.bank, any(t.verdict == "accepted" for t in judgement.trials)
         archive = archive.judged(candidates, judgement.trials, judgement.pairs, judgement.waiting)
-    after = policy.phase_after(phase, accepted or (phase == "written" and bool(candidates)))
+    after = policy.phase_after(phase, tried=bool(candidates), accepted=accepted)
     again = policy.explores_again(phase, accepted)
     return {"bank": bank, "archive": archive.rebased(bank), "phase": after, "explore_again": again}
 

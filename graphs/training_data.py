@@ -11,6 +11,7 @@ from ..runtime.config.agents import COSPLAY
 from ..runtime.config.settings import EvolveConfig
 from ..runtime.play.arena import Arena
 from ..runtime.play.jobs import Player
+from ..skillbank.sensing import sensed_anew
 from ..traces.records import BANK_ROLES, Call, Episode, Group, Lesson, Role
 from ..traces.seeds import derive, is_held_out, seeds_for
 from ..traces.storage import save
@@ -151,7 +152,8 @@ def _decision_points(
     if settings.training.whole_episodes or arena.game.episode_cost:  # Copies would cost too.
         return None
     if all(map(replays, episodes[:REPLAYS_CHECKED])):
-        return decision_points.logged(episodes)
+        sensors = bank_of(state, arena).sensors
+        return decision_points.logged([sensed_anew(episode, sensors) for episode in episodes])
     if not first_table(settings.spec).can_be_copied():
         arena.progress.warn(
             f"{arena.game.name} can be neither copied nor replayed from its seed, so whole "

@@ -90,7 +90,7 @@ async def open_task(
         if out:
             stack.enter_context(_held_to(task, folder))
             progress.started(folder.path)
-        save(folder.bank(0), Bank(skills=start.skills))
+        save(folder.bank(0), start.with_skills(start.skills))
         stack.enter_context(ledger.kept_in(folder.usage))
         announce([config], ledger, progress)
         writer = sampler_for("contract", part, model, ledger) if part and model else None

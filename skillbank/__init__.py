@@ -5,7 +5,7 @@ from .edits import Candidate, Edit
 from .files import read_bank, write_bank
 from .propose.proposers import Statistics
 from .search.interfaces import Proposal, Proposer
-from .skill import Bank, PlanStep, Skill
+from .skill import Bank, PlanStep, Sensor, Skill
 
 __all__ = [
     "Bank",
@@ -14,6 +14,7 @@ __all__ = [
     "PlanStep",
     "Proposal",
     "Proposer",
+    "Sensor",
     "Skill",
     "Statistics",
     "export_agent_skills",

@@ -4,6 +4,7 @@ from itertools import takewhile
 from typing import TypedDict
 
 from ..traces.records import Ending, Facts, Segment, View
+from .conditions import tests_in
 from .skill import Bank, PlanStep, Skill
 
 PATIENCE = 4
@@ -26,7 +27,7 @@ class Activation(TypedDict):
 
 def begin(bank: Bank, skill: str, step: int, view: View) -> Activation:
     known = view.known
-    watched = {effect.fact for effect in bank[skill].ensures}
+    watched = {test.fact for test in tests_in(bank[skill].ensures)}
     facts = {name: value for name, value in known.items() if name in watched}
     return Activation(skill=skill, start=step, facts=facts, passed_over=_above(bank, skill, known))
 

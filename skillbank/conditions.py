@@ -7,7 +7,7 @@ import json
 import math
 import operator
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any, Literal, TypeAlias
 
@@ -38,6 +38,7 @@ TRENDS = {
 
 _WORD = r"[^\W\d][\w.-]*"
 _QUOTED = r'"(?:[^"\\\x00-\x1f]|\\["\\/bfnrt]|\\u[0-9a-fA-F]{4})*"'
+NAME = rf"{_WORD}|{_QUOTED}"
 _NUMBER = r"[-+]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?"
 _CONDITION = re.compile(
     rf"(?P<fact>{_WORD}|{_QUOTED})"
@@ -119,23 +120,65 @@ class Change:
         return f"{literal(self.fact)} {self.trend}"
 
 
-Condition: TypeAlias = Comparison | Extreme | Relation | Change
-MoveCondition: TypeAlias = Comparison | Extreme | Relation
-Effect: TypeAlias = Comparison | Change
+Test: TypeAlias = Comparison | Extreme | Relation | Change
+
+
+@dataclass(frozen=True, slots=True)
+class Either:
+    """`holes > 2 or height > 12`: it holds where any of its tests does."""
+
+    tests: tuple[Comparison | Relation | Change, ...]
+
+    def holds(self, facts: Facts) -> bool:
+        return any(isinstance(test, Comparison) and test.holds(facts) for test in self.tests)
+
+    def cost(self, move: Facts, state: Facts) -> float:
+        return min(1 if isinstance(test, Change) else test.cost(move, state) for test in self.tests)
+
+    def __str__(self) -> str:
+        return " or ".join(map(str, self.tests))
+
+
+Condition: TypeAlias = Test | Either
+StateCondition: TypeAlias = Comparison | Either
+MoveTest: TypeAlias = Comparison | Extreme | Relation
+MoveCondition: TypeAlias = MoveTest | Either
+Effect: TypeAlias = Comparison | Change | Either
+
+
+def tests_in(conditions: Iterable[Condition]) -> list[Test]:
+    """The single tests that these conditions are made of."""
+    return [t for c in conditions for t in (c.tests if isinstance(c, Either) else [c])]
 
 
 def parse(text: str) -> Condition:
     """Read one condition, or raise `InputError`."""
     if len(text) > MAX_LENGTH:
         raise InputError(f"A condition has over {MAX_LENGTH} characters. Shorten it.")
-    if match := _CONDITION.fullmatch(text.strip()):
-        fact = _read_name(match["fact"])
+    tests = [*map(_test, outside_quotes("or", text.strip()))]
+    if len(tests) == 1:
+        return tests[0]
+    if any(isinstance(test, Extreme) for test in tests):
+        raise InputError(f"{text!r} joins a lowest or highest with 'or'. Use `prefer` weights.")
+    return Either(tuple(test for test in tests if not isinstance(test, Extreme)))
+
+
+def outside_quotes(word: str, text: str) -> list[str]:
+    """The text, split at the word wherever that stands between spaces and in no quotes."""
+    found = re.finditer(rf"{_QUOTED}|(?<![=<>!\s])(\s+{word}\s+)", text, re.IGNORECASE)
+    cuts = [0, *(end for match in found if match[1] for end in match.span()), len(text)]
+    return [text[start:stop] for start, stop in zip(cuts[::2], cuts[1::2], strict=True)]
+
+
+def _test(text: str) -> Test:
+    if match := _CONDITION.fullmatch(text):
+        fact = read_name(match["fact"])
         if match["other"]:
-            return Relation(fact, match["operator"], _read_name(match["other"]))
+            return Relation(fact, match["operator"], read_name(match["other"]))
         if match["operator"]:
             return _comparison(text, fact, match["operator"], _read_value(match["value"]))
         if match["search"]:
-            return Comparison(fact, match["search"], _read_name(match["words"]))
+            return Comparison(fact, match["search"], read_name(match["words"]))
         phrase = " ".join(match["phrase"].lower().split())
         if phrase in TRENDS:
             return Change(fact, phrase)
@@ -143,7 +186,8 @@ def parse(text: str) -> Condition:
             return Extreme(fact, "lowest" if phrase == "is lowest" else "highest")
     raise InputError(
         f"Cannot read the condition {text!r}. Write one test, such as 'holes <= 3', "
-        "'piece == T', 'text contains late', 'column is lowest' or 'holes does not rise'."
+        "'piece == T', 'text contains late', 'column is lowest' or 'holes does not rise', or "
+        "several joined by 'or'."
     )
 
 
@@ -157,6 +201,8 @@ def reads_back(condition: Condition) -> bool:
 
 def phrased(condition: MoveCondition) -> str:
     """In words, such as `height at most 15`."""
+    if isinstance(condition, Either):
+        return " or ".join(phrased(t) for t in condition.tests if not isinstance(t, Change))
     fact = re.sub("[_.]", " ", condition.fact)
     if isinstance(condition, Extreme):
         return f"the {condition.end} {fact}"
@@ -170,6 +216,10 @@ def phrased(condition: MoveCondition) -> str:
 
 
 def effect_holds(effect: Effect, before: Facts, after: Facts) -> bool:
+    if isinstance(effect, Either):
+        return any(
+            effect_holds(t, before, after) for t in effect.tests if not isinstance(t, Relation)
+        )
     return effect.holds(before, after) if isinstance(effect, Change) else effect.holds(after)
 
 
@@ -194,7 +244,7 @@ def _compare(left: Fact | None, operator: str, right: Fact | None) -> bool:
     return _OPERATORS[operator](left, right)
 
 
-def _read_name(text: str) -> str:
+def read_name(text: str) -> str:
     name = str(json.loads(text)) if text[0] == '"' else text
     if re.search("[\ud800-\udfff]", name):
         raise InputError(f"{text!a} holds half of a character. Write the character itself.")
@@ -203,7 +253,7 @@ def _read_name(text: str) -> str:
 
 def _read_value(text: str) -> Fact:
     if text[0] == '"':
-        return _read_name(text)
+        return read_name(text)
     if re.fullmatch(_NUMBER, text):
         return int(text) if text.lstrip("+-").isdigit() else float(text)
     return {"true": True, "false": False}.get(text.lower(), text)

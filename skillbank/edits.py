@@ -12,9 +12,9 @@ from typing import Any, Literal, Self, TypeAlias
 from ..traces.records import Facts
 from ..traces.seeds import derive
 from ..traces.statistics import Estimate
-from .conditions import Comparison
-from .naming import Conditions, advice, name_for, slug, summary_of, unique
-from .skill import MAX_CONDITIONS, Bank, Evidence, PlanStep, Skill
+from .conditions import Comparison, StateCondition, tests_in
+from .naming import Conditions, advice, name_for, reworded, slug, summary_of, unique
+from .skill import MAX_CONDITIONS, Bank, Evidence, PlanStep, Sensor, Skill
 
 SPAN = 4
 """The moves that a one-step mined plan covers, and so the segment that its contract is about."""
@@ -30,12 +30,15 @@ class Edit:
     """A change to one skill. `skill` is the skill as it will stand, or the one that is retired.
 
     It goes just `above` the skill of that name. Otherwise it takes the lowest place among the
-    skills that it replaces, or the last place in the bank.
+    skills that it replaces, or the last place in the bank. It brings `sensors`, each in place of
+    any of its name, and takes out those named in `drops`.
     """
 
     kind: Kind
     skill: Skill
     above: str | None = None
+    sensors: tuple[Sensor, ...] = ()
+    drops: tuple[str, ...] = ()
 
     @property
     def replaces(self) -> tuple[str, ...]:
@@ -53,14 +56,19 @@ class Edit:
             [skill for skill in part if skill.label not in self.replaces]
             for part in (skills[:place], skills[place:])
         )
-        return Bank(skills=(*higher, *[self.skill] * (self.kind != "retire"), *lower))
+        sensors = {sensor.name: sensor for sensor in (*bank.sensors, *self.sensors)}
+        return Bank(
+            sensors=tuple(sensor for name, sensor in sensors.items() if name not in self.drops),
+            skills=(*higher, *[self.skill] * (self.kind != "retire"), *lower),
+        )
 
     def __str__(self) -> str:
         if self.kind == "reorder":
             return f"reorder: {self.skill.name} above {self.above}"
-        steps = [", ".join(map(str, step.move)) or step.say for step in self.skill.plan]
+        steps = [", ".join(map(str, step.rules)) or step.say for step in self.skill.plan]
         when = " and ".join(map(str, self.skill.requires))
-        return f"{self.kind}: {'; then '.join(steps)}" + (f" when {when}" if when else "")
+        senses = "".join(f", with the sensor {sensor.name}" for sensor in self.sensors)
+        return f"{self.kind}: {'; then '.join(steps)}{f' when {when}' if when else ''}{senses}"
 
 
 @dataclass(frozen=True, slots=True)
@@ -68,7 +76,8 @@ class Candidate:
     """Edits that stand or fall together, and the bank that they lead to.
 
     `support` is the strength of the evidence in past episodes, in standard errors beyond luck. A
-    `dormant` candidate retires a skill that applied in none of them. A `written` one is a model's.
+    `dormant` candidate retires a skill that applied in none of them. A `written` one is a model's,
+    and a `tuned` one has had its weights tuned.
     """
 
     edits: tuple[Edit, ...]
@@ -76,6 +85,7 @@ class Candidate:
     support: float = 0.0
     dormant: bool = False
     written: bool = False
+    tuned: bool = False
 
     @classmethod
     def of(cls, parent: Bank, *edits: Edit, **notes: Any) -> Self:
@@ -84,7 +94,14 @@ class Candidate:
     @property
     def id(self) -> str:
         """The same for the same edits, whichever bank they are made to."""
-        parts = [(e.kind, e.skill.name, Bank(skills=(e.skill,)).policy_id()) for e in self.edits]
+        parts = [
+            (
+                edit.kind,
+                edit.skill.name,
+                Bank(sensors=edit.sensors, skills=(edit.skill,)).policy_id(),
+            )
+            for edit in self.edits
+        ]
         return f"{derive(parts):08x}"
 
     @property
@@ -93,12 +110,12 @@ class Candidate:
 
     @property
     def mined(self) -> bool:
-        return all(edit.skill.mined for edit in self.edits)
+        return self.tuned or all(edit.skill.mined for edit in self.edits)
 
     @property
     def has_conditions(self) -> bool:
         """Whether it says anything about moves that a program could follow."""
-        return any(step.move for edit in self.edits for step in edit.skill.plan)
+        return any(step.rules for edit in self.edits for step in edit.skill.plan)
 
     @property
     def names(self) -> list[str]:
@@ -124,7 +141,7 @@ class Candidate:
         return with_gain(self.bank, names, gain, confidence)
 
     def __str__(self) -> str:
-        return " + ".join(map(str, self.edits))
+        return "tuned, " * self.tuned + " + ".join(map(str, self.edits))
 
 
 def with_gain(bank: Bank, names: Sequence[str], gain: Estimate, confidence: float) -> Bank:
@@ -132,11 +149,11 @@ def with_gain(bank: Bank, names: Sequence[str], gain: Estimate, confidence: floa
         evidence = skill.evidence.model_copy(update={"gain": gain, "confidence": confidence})
         return skill.model_copy(update={"evidence": evidence})
 
-    return Bank(skills=tuple(measured(s) if s.name in names else s for s in bank.skills))
+    return bank.with_skills(measured(s) if s.name in names else s for s in bank.skills)
 
 
 def cover(
-    bank: Bank, requires: Sequence[Comparison], move: Conditions, support: float
+    bank: Bank, requires: Sequence[StateCondition], move: Conditions, support: float
 ) -> Candidate:
     """A new skill at the bottom, for states that no skill covers."""
     edit = Edit("materialize", _compose(requires, [move], bank))
@@ -145,7 +162,7 @@ def cover(
 
 def introduce(
     bank: Bank,
-    requires: Sequence[Comparison],
+    requires: Sequence[StateCondition],
     plan: Sequence[Conditions],
     support: float,
     origin: Literal["statistics", "vae"] = "statistics",
@@ -157,10 +174,13 @@ def introduce(
 
 
 def split(
-    bank: Bank, parent: Skill, tests: Sequence[Comparison], move: Conditions, support: float
+    bank: Bank, parent: Skill, tests: Sequence[StateCondition], move: Conditions, support: float
 ) -> Candidate:
     """A special case of a skill, just above it. The parent keeps the remaining states."""
     skill = _compose([*parent.requires, *tests], [move], bank)
+    if prefer := parent.plan[0].prefer:
+        plan = (skill.plan[0].model_copy(update={"prefer": prefer}),)
+        skill = reworded(skill.model_copy(update={"plan": plan}))
     inherited = {"abort": parent.abort, "mined_on_test": parent.mined_on_test}
     skill = skill.model_copy(update={"parents": (parent.label,), **inherited})
     return Candidate.of(bank, Edit("split", skill, parent.name), support=support)
@@ -173,7 +193,7 @@ def replan(bank: Bank, old: Skill, move: Conditions, support: float = 0.0) -> Ca
 
 
 def rescope(
-    bank: Bank, old: Skill, requires: Sequence[Comparison], support: float = 0.0
+    bank: Bank, old: Skill, requires: Sequence[StateCondition], support: float = 0.0
 ) -> Candidate:
     """The next version of a skill, with other preconditions."""
     kind: Kind = "simplify" if len(requires) < len(old.requires) else "refine"
@@ -181,7 +201,7 @@ def rescope(
     return Candidate.of(bank, edit, support=support)
 
 
-def merge(bank: Bank, kept: Skill, other: Skill, requires: Sequence[Comparison]) -> Candidate:
+def merge(bank: Bank, kept: Skill, other: Skill, requires: Sequence[StateCondition]) -> Candidate:
     """One skill for two, with the name and the plan of `kept`."""
     skill = _revised(kept, "merge", requires, [step.move for step in kept.plan]).skill
     return Candidate.of(bank, Edit("merge", skill.model_copy(update=descent(kept, other))))
@@ -189,6 +209,31 @@ def merge(bank: Bank, kept: Skill, other: Skill, requires: Sequence[Comparison])
 
 def retire(bank: Bank, skill: Skill, *, dormant: bool = False) -> Candidate:
     return Candidate.of(bank, Edit("retire", skill), dormant=dormant)
+
+
+def between(bank: Bank, goal: Bank) -> Candidate | None:
+    """The edits that turn one bank into another, or None if no skill would play differently."""
+    made, now, below = list[Edit](), bank, None
+    for skill in reversed(goal.skills):
+        names = [other.name for other in now.skills]
+        if skill.name not in names:
+            made.append(Edit("materialize", skill, below))
+        elif (
+            Bank(skills=(old := now[skill.name],)).policy_id() != Bank(skills=(skill,)).policy_id()
+        ):
+            fresh = {"ensures": old.ensures * (old.origin == "person"), "evidence": Evidence()}
+            made.append(Edit("refine", skill.model_copy(update=descent(old) | fresh), below))
+        elif below and names.index(below) < names.index(skill.name):
+            made.append(Edit("reorder", old, below))
+        now, below = Candidate.of(bank, *made).bank, skill.name
+    wanted = {part.name for part in goal.skills}
+    made += [Edit("retire", skill) for skill in bank.skills if skill.name not in wanted]
+    if not made:
+        return None
+    sensors = tuple(sensor for sensor in goal.sensors if sensor not in bank.sensors)
+    drops = {sensor.name for sensor in bank.sensors} - {sensor.name for sensor in goal.sensors}
+    made[0] = replace(made[0], sensors=sensors, drops=tuple(sorted(drops)))
+    return Candidate.of(bank, *made)
 
 
 def kept_apart(
@@ -200,7 +245,7 @@ def kept_apart(
     for candidate in candidates:
         [edit] = candidate.edits
         old = edit.skill
-        if edit.kind != "materialize" or any(test.fact == per for test in old.requires):
+        if edit.kind != "materialize" or any(test.fact == per for test in tests_in(old.requires)):
             apart.append(candidate)
             continue
         for value in values:
@@ -223,26 +268,24 @@ def descent(*parents: Skill) -> dict[str, Any]:
 
 
 def _revised(
-    old: Skill, kind: Kind, requires: Sequence[Comparison], moves: Sequence[Conditions]
+    old: Skill, kind: Kind, requires: Sequence[StateCondition], moves: Sequence[Conditions]
 ) -> Edit:
     changes: dict[str, Any] = {"requires": tuple(requires[:MAX_CONDITIONS]), **descent(old)}
-    says = [step.say for step in old.plan]
-    # A person's or a model's words stay, unless the condition that they led with is overruled.
-    lead = old.plan[0].move[:1]
-    if old.mined or (kind == "refine" and lead and tuple(moves[0][:1]) != lead):
-        changes["summary"], says = summary_of(requires, moves), [advice(move) for move in moves]
     changes["plan"] = tuple(
-        PlanStep(say=say, move=tuple(move), repeat=step.repeat)
-        for say, move, step in zip(says, moves, old.plan, strict=True)
+        step.model_copy(update={"move": tuple(move)})
+        for move, step in zip(moves, old.plan, strict=True)
     )
     if kind == "refine":  # Its contract was about other play, and must be learned again.
         promised = old.ensures if old.origin == "person" else ()  # Theirs is only measured again.
         measured = Evidence(gain=old.evidence.gain, confidence=old.evidence.confidence)
         changes |= {"ensures": promised, "evidence": measured}
-    return Edit(kind, old.model_copy(update=changes))
+    skill, lead = old.model_copy(update=changes), old.plan[0].move[:1]
+    # A person's or a model's words stay, unless the condition that they led with is overruled.
+    is_overruled = kind == "refine" and lead and tuple(moves[0][:1]) != lead
+    return Edit(kind, reworded(skill) if old.mined or is_overruled else skill)
 
 
-def _compose(requires: Sequence[Comparison], plan: Sequence[Conditions], bank: Bank) -> Skill:
+def _compose(requires: Sequence[StateCondition], plan: Sequence[Conditions], bank: Bank) -> Skill:
     runs = [(move, len(list(run))) for move, run in groupby(map(tuple, plan))]
     return Skill(
         name=unique(name_for(requires, plan[0]), bank.skills),

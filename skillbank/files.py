@@ -20,7 +20,7 @@ from ..traces.text import folded
 from .checksums import as_edited, seal
 from .skill import Bank
 
-FORMAT = 1
+FORMAT = 2
 MAX_BYTES = 1_000_000
 LEARNED = "learned:"
 
@@ -46,7 +46,8 @@ def read_bank(path: str | os.PathLike[str]) -> Bank:
         entries = [entry for entry in document.get("skills", ()) if isinstance(entry, dict)]
         seals = [str(entry.pop("seal", None) or "") for entry in entries]
         bank = Bank.model_validate(document)
-        return Bank(version=bank.version, skills=tuple(map(as_edited, bank.skills, seals)))
+        skills = (as_edited(*each, bank.sensors) for each in zip(bank.skills, seals, strict=True))
+        return bank.model_copy(update={"skills": tuple(skills)})
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
     except ValidationError as error:
@@ -62,7 +63,9 @@ def write_bank(bank: Bank, path: str | os.PathLike[str]) -> None:
     document = {"format": FORMAT, **bank.model_dump(mode="json", exclude_defaults=True)}
     for skill, written in zip(bank.skills, document.setdefault("skills", []), strict=True):
         if written.keys() & {"origin", "evidence"}:
-            written["seal"] = seal(skill)
+            written["seal"] = seal(skill, bank.sensors)
+    for sensor in document.get("sensors", ()):
+        sensor["code"] = _Code(sensor["code"])
     text = yaml.dump(document, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=100)
     text = text.replace("\N{NO-BREAK SPACE}", r"\_")  # Reading takes a bare one for a space.
     if len(content := _headed(text.encode())) > MAX_BYTES:
@@ -123,6 +126,10 @@ class _Loader(yaml.SafeLoader):
         return super().compose_node(parent, index)
 
 
+class _Code(str):
+    """Text that is written line by line, as a block."""
+
+
 class _Dumper(yaml.SafeDumper):
     """Indents lists under their key, and keeps a list of conditions on one line."""
 
@@ -130,6 +137,9 @@ class _Dumper(yaml.SafeDumper):
         super().increase_indent(flow, indentless=False)
 
     def represent_data(self, data: Any) -> yaml.Node:
+        if isinstance(data, _Code):
+            style = "|" if data.replace("\n", "").isprintable() else '"'
+            return self.represent_scalar("tag:yaml.org,2002:str", str(data), style=style)
         if isinstance(data, str) and not data.isprintable():  # Only this style has escapes.
             return self.represent_scalar("tag:yaml.org,2002:str", data, style='"')
         node = super().represent_data(data)

@@ -49,7 +49,7 @@ class Follower:
         place = skill.place_at(self._step - self._active["start"])
         if explores:
             return Choice(anything, "random", skill=skill.name, plan_step=place)
-        allowed = tuple(fitting(skill.plan[place].move, view))
+        allowed = tuple(fitting(skill.plan[place].rules, view))
         move = min(allowed, key=lots.__getitem__)
         return Choice(move, "guard", skill=skill.name, plan_step=place, allowed=allowed)
 

@@ -7,7 +7,17 @@ from typing import Literal, TypeAlias
 
 from ..traces.records import Fact, Facts, View, spelled
 from ..traces.text import folded
-from .conditions import SEARCHES, TRENDS, Change, Comparison, Condition, Extreme, Relation, literal
+from .conditions import (
+    SEARCHES,
+    TRENDS,
+    Change,
+    Comparison,
+    Extreme,
+    Relation,
+    Test,
+    literal,
+    tests_in,
+)
 from .evidence.vocabulary import FEW_VALUES
 from .memory import EARLIER, FIRST
 from .skill import Bank, Skill
@@ -25,6 +35,7 @@ class Mistake:
     certain: bool
     kind: Kind
     skill: str
+    fact: str
 
 
 def mistakes(bank: Bank, views: Iterable[View]) -> list[Mistake]:
@@ -42,13 +53,14 @@ def mistakes(bank: Bank, views: Iterable[View]) -> list[Mistake]:
     remembered = {when + fact: of_states[fact] for fact in states for when in (FIRST, EARLIER)}
     found = [
         Mistake(
-            f"In {skill.name}, `{condition}` {problem}",
+            f"In {skill.name}, `{written}` {problem}",
             certain=not (skill.mined or kind.startswith("unseen")),
             kind=kind,
             skill=skill.name,
+            fact=condition.fact,
         )
         for skill in bank.skills
-        for condition, on_move in _conditions(skill)
+        for written, condition, on_move in _conditions(skill)
         if (finding := _check(condition, on_move, of_states | remembered, of_moves))
         for kind, problem in [finding]
     ]
@@ -60,13 +72,18 @@ def _note(seen: dict[str, dict[Fact, None]], facts: Facts) -> None:
         seen.setdefault(fact, {})[value] = None
 
 
-def _conditions(skill: Skill) -> Iterator[tuple[Condition, bool]]:
-    """Each condition, and whether it is about a move."""
-    yield from ((test, False) for test in (*skill.requires, *skill.ensures, *skill.abort))
-    yield from ((test, True) for step in skill.plan for test in step.move)
+def _conditions(skill: Skill) -> Iterator[tuple[object, Test, bool]]:
+    """Each test, with how the skill writes it and whether it is about a move."""
+    for test in tests_in([*skill.requires, *skill.ensures, *skill.abort]):
+        yield test, test, False
+    for step in skill.plan:
+        yield from ((test, test, True) for test in tests_in(step.move))
+        for term, _ in step.prefer:
+            yield term, Extreme(term.of, "highest") if isinstance(term.of, str) else term.of, True
+            yield from [(term, term.when, False)] if term.when else ()
 
 
-def _check(condition: Condition, on_move: bool, states: _Seen, moves: _Seen) -> _Finding | None:
+def _check(condition: Test, on_move: bool, states: _Seen, moves: _Seen) -> _Finding | None:
     fact, (own, other) = condition.fact, (moves, states) if on_move else (states, moves)
     if fact not in own:
         misplaced = (

@@ -1,6 +1,6 @@
-"""Skills and banks. Both are immutable, and one that exists has conditions that make sense."""
+"""Skills, sensors and banks. All are immutable, and one that exists has conditions that make sense."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from hashlib import sha256
 from typing import Annotated, Any, Literal, Self
 
@@ -18,12 +18,18 @@ from .conditions import (
     Extreme,
     MoveCondition,
     Relation,
+    StateCondition,
     effect_holds,
     parse,
+    tests_in,
 )
+from .memory import EARLIER, FIRST
+from .weights import Weights
 
 # These bounds keep a prompt within its budget, whoever wrote the skills.
 MAX_SKILLS, MAX_PLAN_STEPS, MAX_CONDITIONS, MAX_PROSE = 64, 7, 8, 600
+MAX_SENSORS, MAX_CODE = 8, 12_000
+_NAME = r"^[a-z0-9]+(-[a-z0-9]+)*$"
 
 
 # Stored trials and batches go by digests that spell out these fields even at their defaults. A
@@ -35,13 +41,20 @@ _FIRST_FIELDS = {
 }
 _BOOKKEEPING = {"version", "parents", "evidence", "mined_on_test"}
 _NOT_POLICY = {"name", "ensures", "origin", *_BOOKKEEPING}
+_BANK_BOOKKEEPING: dict[str, Any] = {
+    "version": True,
+    "about": True,
+    "sensors": {"__all__": {"milliseconds"}},
+}
 
 
 def _written_as(*kinds: type[Condition], example: str) -> PlainValidator:
     def read(value: object) -> Condition:
         # By way of its text, so that a skill holds only what its file would give back.
         condition = parse(str(value)) if isinstance(value, str | Condition) else value
-        if not isinstance(condition, kinds):
+        if not isinstance(condition, Condition) or not all(
+            isinstance(test, kinds) for test in tests_in([condition])
+        ):
             raise InputError(f"{str(value)!r} does not fit here. Write one like {example}.")
         return condition
 
@@ -49,7 +62,7 @@ def _written_as(*kinds: type[Condition], example: str) -> PlainValidator:
 
 
 _AS_TEXT = PlainSerializer(str)
-_OnState = Annotated[Comparison, _written_as(Comparison, example="'holes < 3'"), _AS_TEXT]
+_OnState = Annotated[StateCondition, _written_as(Comparison, example="'holes < 3'"), _AS_TEXT]
 _OnMove = Annotated[
     MoveCondition,
     _written_as(Comparison, Extreme, Relation, example="'lines > 0' or 'column is lowest'"),
@@ -58,22 +71,47 @@ _OnMove = Annotated[
 _OnStretch = Annotated[
     Effect, _written_as(Comparison, Change, example="'holes < 3' or 'holes falls'"), _AS_TEXT
 ]
+_Weights = Annotated[
+    Weights,
+    PlainValidator(Weights.read, json_schema_input_type=dict[str, float]),
+    PlainSerializer(Weights.table, return_type=Any),
+]
 
 
 class Record(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid")
 
 
+class Sensor(Record):
+    """A function, `sense(view, memory)`, that computes facts. It only ever runs in the sandbox.
+
+    `milliseconds` is about the time of one call, which a search is charged for.
+    """
+
+    name: str = Field(pattern=_NAME, max_length=64)
+    code: str = Field(max_length=MAX_CODE)
+    milliseconds: int = Field(1, ge=1)
+
+    @property
+    def id(self) -> str:
+        return sha256(to_json([self.name, self.code])).hexdigest()[:12]
+
+
 class PlanStep(Record):
-    """Advice for `repeat` moves in a row: prose, conditions on the move, or both."""
+    """Advice for `repeat` moves in a row: any of prose, conditions on the move, and weights."""
 
     say: str = Field("", max_length=MAX_PROSE)
     move: tuple[_OnMove, ...] = Field((), max_length=MAX_CONDITIONS)
+    prefer: _Weights = Field(Weights(), exclude_if=lambda weights: not weights)
     repeat: int = Field(1, ge=1, le=1000)
 
+    @property
+    def rules(self) -> tuple[MoveCondition | Weights, ...]:
+        """What narrows the legal moves, in order: the conditions, and then the weights."""
+        return (*self.move, self.prefer) if self.prefer else self.move
+
     def __str__(self) -> str:
-        conditions = f" [{', '.join(map(str, self.move))}]" if self.move else ""
-        return self.say + conditions
+        return self.say + (f" [{', '.join(map(str, self.rules))}]" if self.rules else "")
 
 
 class Citation(Record):
@@ -103,7 +141,7 @@ class Evidence(Record):
 class Skill(Record):
     """A plan, with a contract that says when it applies and what it brings about."""
 
-    name: str = Field(pattern=r"^[a-z0-9]+(-[a-z0-9]+)*$", max_length=64)
+    name: str = Field(pattern=_NAME, max_length=64)
     summary: str = Field(max_length=MAX_PROSE)
     requires: tuple[_OnState, ...] = Field((), max_length=MAX_CONDITIONS)
     plan: tuple[PlanStep, ...] = Field(min_length=1, max_length=MAX_PLAN_STEPS)
@@ -135,6 +173,18 @@ class Skill(Record):
         """The number of moves that the plan covers."""
         return sum(step.repeat for step in self.plan)
 
+    @property
+    def needs(self) -> set[str]:
+        """The facts that decide where it applies and how it plays, remembered or not."""
+        terms = [term for step in self.plan for term, _ in step.prefer]
+        conditions = [*self.requires, *self.abort, *(c for step in self.plan for c in step.move)]
+        conditions += [c for t in terms for c in (t.of, t.when) if c and not isinstance(c, str)]
+        tests = tests_in(conditions)
+        names = [t.fact for t in tests] + [t.other for t in tests if isinstance(t, Relation)]
+        return {
+            n.removeprefix(FIRST).removeprefix(EARLIER) for n in names + [t.fact for t in terms]
+        }
+
     def place_at(self, moves_made: int) -> int:
         """The index of the plan step that is due."""
         for place, step in enumerate(self.plan):
@@ -160,18 +210,37 @@ class Skill(Record):
 
 
 class Bank(Record):
-    """Skills in priority order, highest first."""
+    """Skills in priority order, highest first, and the sensors that give them facts.
+
+    `about` says where the bank came from. It lasts only as long as the bank is unchanged.
+    """
 
     version: int = 0
+    about: str = Field("", max_length=MAX_PROSE, exclude_if=lambda about: not about)
+    sensors: tuple[Sensor, ...] = Field((), max_length=MAX_SENSORS, exclude_if=lambda s: not s)
     skills: tuple[Skill, ...] = Field((), max_length=MAX_SKILLS)
 
     @model_validator(mode="after")
     def _names_are_unique(self) -> Self:
-        names = [skill.name for skill in self.skills]
-        for name in names:
-            if names.count(name) > 1:
-                raise InputError(f"Two skills are named {name!r}. Rename one.")
+        for kind, parts in (("skills", self.skills), ("sensors", self.sensors)):
+            names = [part.name for part in parts]
+            for name in names:
+                if names.count(name) > 1:
+                    raise InputError(f"Two {kind} are named {name!r}. Rename one.")
         return self
+
+    def with_skills(self, skills: Iterable[Skill], version: int = 0) -> "Bank":
+        """A bank of these skills, with the same sensors."""
+        return Bank(version=version, sensors=self.sensors, skills=tuple(skills))
+
+    @property
+    def has_weights(self) -> bool:
+        return any(step.prefer for skill in self.skills for step in skill.plan)
+
+    @property
+    def sensing_cost(self) -> int:
+        """What its sensors add to the cost of a step. A millisecond counts as one plain step."""
+        return sum(sensor.milliseconds for sensor in self.sensors)
 
     def __getitem__(self, name: str) -> Skill:
         for skill in self.skills:
@@ -214,11 +283,11 @@ class Bank(Record):
 
     def wording(self) -> str:
         """All of the bank that an agent can be shown: everything but measurements and lineage."""
-        return _canonical(self, {"version": True, "skills": {"__all__": _BOOKKEEPING}})
+        return _canonical(self, _BANK_BOOKKEEPING | {"skills": {"__all__": _BOOKKEEPING}})
 
     def policy_id(self) -> str:
         """A digest of how the bank guides. It leaves out contracts, which are learned in play."""
-        left_out: dict[str, Any] = {"version": True, "skills": {"__all__": _NOT_POLICY}}
+        left_out = _BANK_BOOKKEEPING | {"skills": {"__all__": _NOT_POLICY}}
         return sha256(_canonical(self, left_out).encode()).hexdigest()[:16]
 
 

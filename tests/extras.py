@@ -4,7 +4,7 @@ from importlib.util import find_spec
 
 import pytest
 
-MODULES = {"train": "trl", "mario": "cynes", "diplomacy": "diplomacy", "voyager": "pydantic_monty"}
+MODULES = {"train": "trl", "mario": "cynes", "diplomacy": "diplomacy"}
 
 
 def needs(*extras):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Container
 from dataclasses import dataclass, field, replace
 from typing import Literal, TypeAlias
 
@@ -74,6 +75,7 @@ class View:
     """What one seat sees on its turn, and the facts that it remembers from earlier turns.
 
     With `speech`, the move may carry free text. `dry_spell` counts its moves since it last earned.
+    By sensor, `sensed` names the facts that it gave, and `faults` says why it gave none.
     """
 
     text: str
@@ -82,6 +84,25 @@ class View:
     speech: bool = False
     remembered: Facts = field(default_factory=dict)
     dry_spell: int = 0
+    sensed: dict[str, tuple[str, ...]] = field(default_factory=dict)
+    faults: dict[str, str] = field(default_factory=dict)
+
+    @property
+    def sensed_facts(self) -> set[str]:
+        return {name for names in self.sensed.values() for name in names}
+
+    def unsensed(self) -> View:
+        """The game's own part of the view."""
+        return self.without(self.sensed_facts) if self.sensed or self.faults else self
+
+    def without(self, names: Container[str]) -> View:
+        """The view with none of these facts, and no record of any sensor."""
+
+        def others(facts: Facts) -> Facts:
+            return {name: value for name, value in facts.items() if name not in names}
+
+        moves = tuple(Move(move.action, move.text, others(move.facts)) for move in self.moves)
+        return replace(self, facts=others(self.facts), moves=moves, sensed={}, faults={})
 
     @property
     def known(self) -> Facts:
@@ -185,7 +206,8 @@ class Episode:
     """One game from the agent's seat. A failed episode has an error and no score.
 
     `plans` has the steps of each skill that was taken up, in words, since no bank may keep it.
-    `final_text` is what the seat saw at the end. `feedback` is for the writer alone.
+    `final_text` is what the seat saw at the end. `feedback` is for the writer alone. `sensors` has
+    the ids of those whose facts are in the steps.
     """
 
     game: GameSpec
@@ -202,6 +224,7 @@ class Episode:
     seconds: float = field(default=0.0, compare=False)
     final_text: str = ""
     feedback: str = ""
+    sensors: tuple[str, ...] = ()
 
     def facts_at(self, step: int) -> Facts:
         """The state facts before a step, or at the end for the step after the last."""

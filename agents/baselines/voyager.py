@@ -10,7 +10,7 @@ from typing import TypedDict
 from langgraph.graph import END, START, StateGraph
 from langgraph.runtime import Runtime
 
-from ..sandbox import CodeError, run_code
+from ...skillbank.sandbox import CodeError, run_code
 from ..seat import Seat
 
 REPAIRS, RETRIEVED = 4, 3
@@ -67,16 +67,16 @@ async def write_skill(state: Attempt, runtime: Runtime[Seat]) -> Attempt:
     reply = await seat.write("voyager", prompt)
     blocks = re.findall(r"```\w*\r?\n(.*?)```", reply, re.DOTALL) or [reply]
     draft = next((block for block in reversed(blocks) if "def choose" in block), blocks[-1])
-    _, fault = await _run(draft, seat)
+    _, fault = _run(draft, seat)
     return {"draft": draft, "fault": fault, "tries": state["tries"] + 1}
 
 
 async def act(state: Attempt, runtime: Runtime[Seat]) -> Attempt:
     seat, move, fault = runtime.context, None, state["fault"]
     if state["draft"] and not fault:
-        move, fault = await _run(state["draft"], seat)
+        move, fault = _run(state["draft"], seat)
     for code in state["skills"]:
-        move = (await _run(code, seat))[0] if move is None else move
+        move = _run(code, seat)[0] if move is None else move
     if move is None:
         move = await seat.choose("voyager", str(seat.view), seat.view.moves)
     seat.play(move)
@@ -106,11 +106,11 @@ async def _must_write(state: Attempt, runtime: Runtime[Seat]) -> bool:
     return ready and (not state["tries"] or (bool(state["fault"]) and state["tries"] <= REPAIRS))
 
 
-async def _run(code: str, seat: Seat) -> tuple[int | None, str]:
+def _run(code: str, seat: Seat) -> tuple[int | None, str]:
     """The move that the code picks, and what was wrong with it, if anything."""
     inputs = {"facts": seat.view.facts, "moves": _moves(seat)}
     try:
-        move = await run_code(f"{code}\n\nchoose(facts, moves)", inputs, seat.seed("code"))
+        move = run_code(f"{code}\n\nchoose(facts, moves)", inputs, seat.seed("code"))
     except CodeError as error:
         return None, str(error)
     if move is None or (type(move) is int and 0 <= move < len(seat.view.moves)):

@@ -1,6 +1,5 @@
 """From an agent's name, file or graph to a graph that can be run."""
 
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Annotated, Any, TypeAlias
 
@@ -13,7 +12,7 @@ from ...agents.baselines.voyager import voyager
 from ...agents.decision import default_agent
 from ...agents.seat import AgentGraph
 from ...envs.user_files import from_file
-from ...traces.errors import InputError, described, missing_extra, unknown
+from ...traces.errors import InputError, described, unknown
 
 COSPLAY = "cosplay"
 PLAIN = ("follower", "random", "first", "greedy")
@@ -62,8 +61,6 @@ def graph_of(agent: str | AgentGraph) -> AgentGraph:
     graph: object = agent
     if isinstance(agent, str) and agent.startswith(OBJECT):
         raise InputError(f"The agent was {agent}, an object in Python. Pass it again.")
-    if agent == "voyager" and not find_spec("pydantic_monty"):
-        raise missing_extra("voyager", "voyager")
     if isinstance(agent, str) and is_built_in(agent):
         graph = _GRAPHS.get(agent, default_agent)()
     elif isinstance(agent, str):

@@ -103,7 +103,7 @@ class Part(Strict):
         return {"model": value} if isinstance(value, str | BaseChatModel) else value
 
 
-WRITER: dict[str, JsonValue] = {"style": "full", "max_tokens": 8192, "max_prompt_tokens": 20_000}
+WRITER: dict[str, JsonValue] = {"style": "full", "max_tokens": 8192, "max_prompt_tokens": 36_000}
 """A writer reads whole episodes and writes several skills, so it needs more room than a player."""
 
 

@@ -5,6 +5,7 @@ from typing import Any
 
 from ...envs.table import Table
 from ...skillbank.lint import mistakes
+from ...skillbank.sensing import Senses
 from ...skillbank.skill import Bank
 from ...traces.errors import InputError
 from ...traces.records import View
@@ -24,11 +25,17 @@ def check_bank(bank: Bank, arena: Arena[Any]) -> None:
     follower, bots = Player("follower", bank, explore=RANDOM_MOVES), Player(arena.bots)
     for seed in islice(seeds_for("train", "bank check"), MOST_EPISODES):
         if arena.game.episode_cost:  # Only its opening is free.
-            views.append(Table(spec, seed).view)
+            views.append(Senses(bank.sensors).read(Table(spec, seed).view))
         else:
             views += (step.view for step in play_plain(Job(spec, seed, follower, bots)).steps)
         if not (found := mistakes(bank, views)) or len(views) >= ENOUGH_VIEWS:
             break
+    for sensor in bank.sensors if views else ():
+        if all(sensor.name in view.faults for view in views):
+            raise InputError(
+                f"The sensor {sensor.name} fails at every move of {arena.game.name}: "
+                f"{views[0].faults[sensor.name]} Correct its code."
+            )
     if certain := [mistake.message for mistake in found if mistake.certain]:
         raise InputError(f"The bank does not fit {arena.game.name}. {' '.join(certain)}")
     for mistake in found if views else ():

@@ -47,6 +47,9 @@ class BatchCheck:
             raise self._failure(f"{failed} of {self.size}")
         if failed:
             progress.warn(f"{failed} of {self.size} episodes failed: {self.errors[0]}")
+        if faults := [fault for outcome in outcomes for fault in outcome.faults.items()]:
+            moves = f"{sum(n for _, n in faults)} of {sum(o.decisions for o in outcomes)} moves"
+            progress.warn(f"A sensor failed at {moves} in {self.name}, first {faults[0][0]}")
         invalid = sum(outcome.invalid_replies for outcome in outcomes)
         replies = sum(outcome.replies for outcome in outcomes)
         if invalid > UNREADABLE_ALARM * replies:

@@ -16,6 +16,7 @@ from ...agents.match import Match, Policy
 from ...agents.seat import Seat
 from ...envs.table import MAX_TURNS, EndlessGameError, Table
 from ...skillbank.follower import Follower
+from ...skillbank.sensing import Senses
 from ...traces.errors import InputError, RunStoppedError, described
 from ...traces.records import Episode
 from ...traces.secrets import redacted
@@ -93,7 +94,8 @@ class _Seating:
                     self._policies[seat] = Follower(player.bank, rng, player.explore)
                 case "random" | "first" | "greedy":
                     self._policies[seat] = baseline(player.kind, table, rng)
-        self.match = Match(table, self._policies, job.seed)
+        senses = {seat: Senses(player.bank.sensors) for seat, player in self.players.items()}
+        self.match = Match(table, self._policies, job.seed, senses=senses)
 
     def episode(self, own: Seat | None = None) -> Episode:
         match, seat, table = self.match, self.seat, self.match.table
@@ -118,6 +120,7 @@ class _Seating:
             seconds=time.monotonic() - self._started,
             final_text=table.final_text.get(seat, ""),
             feedback="\n".join(table.feedback[seat]),
+            sensors=tuple(sensor.id for sensor in bank.sensors),
         )
 
 

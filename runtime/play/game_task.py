@@ -4,12 +4,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from ...skillbank.search.interfaces import Attempt, Scores
+from ...skillbank.search.interfaces import Attempt, Follower, Scores
 from ...skillbank.skill import Bank
+from ...traces.journal import Entry
 from ...traces.records import Episode
 from .arena import Arena
-from .episodes import play_graph
-from .jobs import Job, Outcome, Player, scores_of
+from .episodes import play_graph, play_plain
+from .jobs import Job, Outcome, Player
 from .tasks import Runner, Task
 
 
@@ -19,6 +20,7 @@ class GameTask(Task):
     def __init__(self, arena: Arena[Any], agent: Player) -> None:
         self._arena, self._agent, game = arena, agent, arena.game
         self.name, self.rules, self.episode_cost = game.name, game.rules, game.episode_cost
+        self.runs_sensors = True
         self.follower = None if game.episode_cost else GameFollower(arena)
 
     async def run(self, bank: Bank, case: int) -> Episode:
@@ -33,7 +35,7 @@ class GameTask(Task):
 
 
 @dataclass(frozen=True, slots=True)
-class GameFollower:
+class GameFollower(Follower):
     """Plays against bots, on every core."""
 
     arena: Arena[Any]
@@ -44,24 +46,22 @@ class GameFollower:
 
     async def explore(self, batch: str, bank: Bank, share: float, seeds: Sequence[int]) -> int:
         player, bots = Player("follower", bank, explore=share), Player(self.arena.bots)
-        return _scores(await self.arena.play(batch, player, seeds, bots)).steps
+        return Scores.of(await self.arena.play(batch, player, seeds, bots)).steps
 
-    async def scores(self, banks: Sequence[Bank], seeds: Sequence[int]) -> list[Scores]:
+    async def play(self, plays: Sequence[tuple[Bank, int]]) -> list[Outcome]:
         """Only the outcomes are kept, in the round's journal."""
         arena, journal = self.arena, self.arena.ledger.journal
         assert journal
-        spec, bots = arena.settings.spec, Player(arena.bots)
-        players = [(Player("follower", bank), bank.digest()) for bank in banks]
-        jobs = [
-            Job(spec, seed, player, bots, entry=journal.entry(seed, digest))
-            for seed in seeds
-            for player, digest in players
-        ]
-        known = [job.entry and journal.recall(job.entry, Outcome) for job in jobs]
-        played = iter(await arena.run([j for j, had in zip(jobs, known, strict=True) if not had]))
-        outcomes = [outcome or next(played) for outcome in known]
-        return [_scores(outcomes[index :: len(banks)]) for index in range(len(banks))]
+        digests = {key: bank.digest() for key, bank in {id(b): b for b, _ in plays}.items()}
+        entries = [journal.entry(seed, digests[id(bank)]) for bank, seed in plays]
+        known = [journal.recall(entry, Outcome) for entry in entries]
+        due = [n for n, outcome in enumerate(known) if not outcome]
+        played = iter(await arena.run([self._job(*plays[n], entries[n]) for n in due]))
+        return [outcome or next(played) for outcome in known]
 
+    def episode(self, bank: Bank, seed: int) -> Episode:
+        return play_plain(self._job(bank, seed))
 
-def _scores(outcomes: Sequence[Outcome]) -> Scores:
-    return Scores(scores_of(outcomes), sum(outcome.decisions for outcome in outcomes))
+    def _job(self, bank: Bank, seed: int, entry: Entry | None = None) -> Job:
+        spec, bots = self.arena.settings.spec, Player(self.arena.bots)
+        return Job(spec, seed, Player("follower", bank), bots, entry=entry)

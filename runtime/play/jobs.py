@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from ...agents.baselines.rules import Baseline
+from ...skillbank.sensing import faults_in
 from ...skillbank.skill import Bank
 from ...traces.errors import DamagedError
 from ...traces.folder import journal_beside
@@ -68,7 +69,8 @@ class Job:
 class Outcome:
     """The little of an episode that results need.
 
-    `fallbacks` counts the moves that were left to chance because no reply could be read.
+    `fallbacks` counts the moves that were left to chance because no reply could be read. `skills`
+    names those that were taken up. `faults` counts the moves at which each sensor's fault occurred.
     """
 
     seed: int
@@ -86,6 +88,8 @@ class Outcome:
     seconds: float
     fallbacks: int = 0
     clipped_prompts: int = 0
+    skills: tuple[str, ...] = ()
+    faults: dict[str, int] = field(default_factory=dict)
 
 
 def scores_of(outcomes: Sequence[Outcome]) -> dict[int, float]:
@@ -143,6 +147,8 @@ def outcome_of(episode: Episode) -> Outcome:
             step.choice.by == "fallback" and invalid_replies([step]) > 0 for step in episode.steps
         ),
         clipped_prompts=sum(call.prompt.clipped for call in calls),
+        skills=tuple(episode.plans),
+        faults=faults_in(step.view for step in episode.steps),
     )
 
 

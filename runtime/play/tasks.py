@@ -44,7 +44,8 @@ class Task(ABC):
 
     `name` and `rules` are what the writer is told. With a number of `cases`, a case is an index
     below it; otherwise it is any seed. `episode_cost` is the price of one `run`, for the budget.
-    A task may offer a `follower`, which plays a bank for free.
+    A task may offer a `follower`, which plays a bank for free. The writer may write sensors only
+    for a task that `runs_sensors`.
     """
 
     name: str = "task"
@@ -52,6 +53,7 @@ class Task(ABC):
     cases: int | None = None
     episode_cost: float = 0.0
     follower: Follower | None = None
+    runs_sensors: bool = False
 
     @abstractmethod
     async def run(self, bank: Bank, case: int) -> Episode:

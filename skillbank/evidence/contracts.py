@@ -162,7 +162,7 @@ def _chances(
         for start in range(len(steps) - length + 1):
             if bank.guide(steps[start]) is skill:
                 followed = all(
-                    step.choice.move in fitting(skill.step_at(made).move, step.view)
+                    step.choice.move in fitting(skill.step_at(made).rules, step.view)
                     for made, step in enumerate(steps[start : start + length])
                 )
                 yield followed, (known[start], known[start + length])

@@ -4,7 +4,9 @@ Sizes are in bytes, and allow for the tables that mining builds from each fact.
 """
 
 import sys
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import accumulate
 from random import Random
 
 from ...traces.records import Choice, Episode, Step, View
@@ -33,6 +35,12 @@ def weight(episode: Episode) -> int:
     return sum(size_of(step.view) for step in episode.steps)
 
 
+def first_few(episodes: Sequence[Episode], steps: int) -> list[Episode]:
+    """The first episodes, as many as it takes to have so many steps."""
+    before = accumulate((len(episode.steps) for episode in episodes), initial=0)
+    return [episode for episode, had in zip(episodes, before, strict=False) if had < steps]
+
+
 def downsampled(episode: Episode, allowance: float = EPISODE_BYTES) -> Episode:
     """The episode if it fits, or else its menus sampled and as many steps in a row as then fit."""
     if weight(episode) <= allowance:
@@ -54,6 +62,7 @@ def downsampled(episode: Episode, allowance: float = EPISODE_BYTES) -> Episode:
         episode.error,
         tuple(steps[start:stop]),
         final_facts=episode.facts_at(stop),
+        sensors=episode.sensors,
         start=start,
     )
 

@@ -165,7 +165,7 @@ class _Decoder:
         key = (id(plan_step), index)
         if key not in self._odds:
             view: View = self._episode.steps[index].view
-            kept = fitting(plan_step.move, view)
+            kept = fitting(plan_step.rules, view)
             odds = STRAY + (1 - STRAY) * len(view.moves) / len(kept)
             fits = self._episode.steps[index].choice.move in kept
             self._odds[key] = max(math.log(odds), 0.0) if fits else math.log(STRAY)

@@ -8,8 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...traces.records import Facts
-from ..conditions import Comparison, MoveCondition
-from ..guard import fitting, following
+from ..conditions import Comparison, MoveCondition, MoveTest, StateCondition
+from ..guard import Rules, fitting, following
 from ..skill import Bank, Skill
 from .credit import Experience, Floats
 from .vocabulary import fits, move_conditions, pool_sums, sharpened
@@ -21,7 +21,7 @@ class Contrasts(NamedTuple):
     """`effects` is by step, condition and advantage estimate; `states` is by step."""
 
     states: list[Facts]
-    conditions: list[MoveCondition]
+    conditions: list[MoveTest]
     effects: Floats
 
 
@@ -30,12 +30,16 @@ class Situation:
     """The steps that a one-step skill, or none, is in charge of."""
 
     skill: Skill | None
-    requires: tuple[Comparison, ...]
+    requires: tuple[StateCondition, ...]
     experience: Experience
 
     @property
     def plan(self) -> tuple[MoveCondition, ...]:
         return self.skill.plan[0].move if self.skill else ()
+
+    @property
+    def rules(self) -> Rules:
+        return self.skill.plan[0].rules if self.skill else ()
 
     @cached_property
     def front(self) -> Contrasts:
@@ -45,7 +49,7 @@ class Situation:
             for step, fit in zip(self.experience.steps, self._fitting, strict=True)
             for count in [len(step.view.moves)]
         ]
-        return self._weigh(pools, known=self.plan)
+        return self._weigh(pools, known=self.rules)
 
     @cached_property
     def back(self) -> Contrasts:
@@ -54,9 +58,9 @@ class Situation:
 
     @cached_property
     def _fitting(self) -> list[list[int]]:
-        return [fitting(self.plan, step.view) for step in self.experience.steps]
+        return [fitting(self.rules, step.view) for step in self.experience.steps]
 
-    def _weigh(self, pools: list[list[int]], known: tuple[MoveCondition, ...] = ()) -> Contrasts:
+    def _weigh(self, pools: list[list[int]], known: Rules = ()) -> Contrasts:
         rows = [
             row
             for row, step in enumerate(self.experience.steps)
@@ -97,7 +101,7 @@ class Situation:
 
 def situations(bank: Bank, experience: Experience, per: str | None) -> list[Situation]:
     """Steps that no skill covers are kept apart by the value of the state fact `per`."""
-    rows: dict[tuple[str | None, tuple[Comparison, ...]], list[int]] = {}
+    rows: dict[tuple[str | None, tuple[StateCondition, ...]], list[int]] = {}
     for row, step in enumerate(experience.steps):
         skill, facts = bank.in_charge(step.view), step.view.facts
         if skill is None:

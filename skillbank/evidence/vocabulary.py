@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...traces.records import TEXT, Fact, Facts, View
-from ..conditions import Comparison, Extreme, MoveCondition, Relation, reads_back
+from ..conditions import Comparison, Extreme, MoveCondition, MoveTest, Relation, reads_back
 
 FEW_VALUES = 16
 MAX_RELATIONS = 24
@@ -27,9 +27,9 @@ def state_conditions(states: Iterable[Facts], cuts: int = 19) -> list[Comparison
     ]
 
 
-def move_conditions(moves: Iterable[Facts], states: Iterable[Facts] = ()) -> list[MoveCondition]:
+def move_conditions(moves: Iterable[Facts], states: Iterable[Facts] = ()) -> list[MoveTest]:
     """Tests that split these moves. Extremes come first, to win ties: they carry over best."""
-    conditions: list[MoveCondition] = []
+    conditions: list[MoveTest] = []
     relations: list[tuple[float, Relation]] = []
     parameters = {name: _typed(values) for name, values in columns(states).items()}
     for fact, values in columns(moves).items():
@@ -64,7 +64,7 @@ def sharpened(condition: MoveCondition) -> MoveCondition:
     return condition
 
 
-def plain(conditions: Iterable[MoveCondition]) -> list[MoveCondition]:
+def plain(conditions: Iterable[MoveTest]) -> list[MoveTest]:
     """Without the thresholds, of which a move fits too many to tell what its player was after."""
     return [c for c in conditions if isinstance(c, Extreme) or c.operator == "=="]
 
@@ -78,7 +78,7 @@ def holding(tests: Sequence[Comparison], states: Sequence[Facts]) -> NDArray[np.
 
 
 def fits(
-    conditions: Sequence[MoveCondition], views: Sequence[View], pools: Sequence[Sequence[int]]
+    conditions: Sequence[MoveTest], views: Sequence[View], pools: Sequence[Sequence[int]]
 ) -> NDArray[np.bool_]:
     """Whether each move fits each condition within its pool, with all pools end to end as rows."""
     pairs = [
@@ -104,7 +104,7 @@ def pool_sums(table: NDArray[Any], starts: NDArray[np.int64]) -> NDArray[np.floa
 
 
 def chosen_and_chance(
-    conditions: Sequence[MoveCondition], views: Sequence[View], moves: Sequence[int]
+    conditions: Sequence[MoveTest], views: Sequence[View], moves: Sequence[int]
 ) -> tuple[NDArray[np.bool_], NDArray[np.float64]]:
     """By step and condition: whether the move made fit, and the share of legal moves that did."""
     table = fits(conditions, views, [range(len(view.moves)) for view in views])
@@ -140,7 +140,7 @@ def _typed(values: Iterable[Fact]) -> set[tuple[bool, Fact]]:
 
 
 def _costs(
-    conditions: Sequence[MoveCondition], pairs: Sequence[tuple[Facts, Facts]]
+    conditions: Sequence[MoveTest], pairs: Sequence[tuple[Facts, Facts]]
 ) -> Iterator[NDArray[np.float64]]:
     """For each condition, by pair of move and state. Each distinct value is judged only once."""
 

@@ -14,7 +14,7 @@ import numpy as np
 
 from ...traces.records import View
 from .. import edits
-from ..conditions import Comparison, Extreme, MoveCondition
+from ..conditions import Comparison, Either, Extreme, MoveCondition, MoveTest, tests_in
 from ..edits import Candidate
 from ..evidence.credit import Experience, Floats, luck, z_scores
 from ..evidence.situations import Contrasts, Situation, situations
@@ -86,7 +86,7 @@ def _distinct_in_play(
         @cache
         def allowed(row: int) -> int:
             skill = bank.in_charge(views[row])
-            steps = [step.move for step in skill.plan] if skill else [()]
+            steps = [step.rules for step in skill.plan] if skill else [()]
             return hash(tuple(tuple(fitting(move, views[row])) for move in steps))
 
         return allowed
@@ -129,7 +129,7 @@ def _special_cases(bank: Bank, situation: Situation) -> Iterator[Candidate]:
                 yield edits.split(bank, situation.skill, tests, move, support)
 
 
-def _niches(evidence: Contrasts) -> Iterator[tuple[list[Comparison], MoveCondition, float]]:
+def _niches(evidence: Contrasts) -> Iterator[tuple[list[Comparison], MoveTest, float]]:
     """Where a condition helps and nowhere else: by each state fact, and by the best pair."""
     states, conditions, effects = evidence
     tests = state_conditions(states)
@@ -187,7 +187,7 @@ def _retunings(bank: Bank, experience: Experience, per: str | None) -> Iterator[
     """Each precondition moved a little or dropped, and each skill left out in case it does harm."""
     seen = columns(experience.states)
     for skill in bank.skills:
-        for test in (test for test in skill.requires if test.fact != per):
+        for test in (t for t in skill.requires if isinstance(t, Comparison) and t.fact != per):
             others = [other for other in skill.requires if other != test]
             values = seen.get(test.fact)
             if values and is_numeric(values) and test.operator not in ("==", "!="):
@@ -203,15 +203,18 @@ def _retunings(bank: Bank, experience: Experience, per: str | None) -> Iterator[
 
 def _led_by(first: MoveCondition, plan: Sequence[MoveCondition]) -> list[MoveCondition]:
     """The plan with a condition in front, and without those that it leaves nothing to decide."""
-    settles = isinstance(first, Extreme) or first.operator == "=="
-    return [first, *(c for c in plan if c != first and not (settles and c.fact == first.fact))]
+    settles = isinstance(first, Extreme) or (
+        not isinstance(first, Either) and first.operator == "=="
+    )
+    settled = {test.fact for test in tests_in([first]) if settles}
+    return [first, *(c for c in plan if c != first and {t.fact for t in tests_in([c])} != settled)]
 
 
 def _inserted(new: MoveCondition, plan: Sequence[MoveCondition], place: int) -> list[MoveCondition]:
     return [*plan[:place], *_led_by(new, plan[place:])]
 
 
-def _promising(evidence: Contrasts) -> Iterator[tuple[MoveCondition, float]]:
+def _promising(evidence: Contrasts) -> Iterator[tuple[MoveTest, float]]:
     """For each fact, its better extreme, and after those any test with more support still."""
     _, conditions, effects = evidence
     support = z_scores(effects, np.ones((len(effects), 1)))[0]
@@ -224,7 +227,7 @@ def _promising(evidence: Contrasts) -> Iterator[tuple[MoveCondition, float]]:
         yield condition, float(support[index]) - luck(tries // 2)
 
 
-def _best_per_fact(conditions: Sequence[MoveCondition], support: Floats) -> list[int]:
+def _best_per_fact(conditions: Sequence[MoveTest], support: Floats) -> list[int]:
     best: dict[str, int] = {}
     for index in np.argsort(-support.round(6), kind="stable"):
         if support[index] > 0:

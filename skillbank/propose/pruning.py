@@ -6,10 +6,11 @@ from statistics import fmean
 
 from ...traces.records import Step, View
 from .. import edits
+from ..conditions import tests_in
 from ..edits import Candidate
 from ..evidence.vocabulary import separating
-from ..guard import fitting
-from ..naming import Conditions
+from ..guard import Rules, fitting
+from ..sensing import givers
 from ..skill import Bank, Skill
 
 IDLE = 0.02
@@ -47,29 +48,52 @@ def propose(bank: Bank, steps: Sequence[Step], per: str | None = None) -> list[C
     return cuts
 
 
+def without_unused_sensors(bank: Bank, views: Sequence[View], also: Sequence[Skill] = ()) -> Bank:
+    """Drop the sensors that no skill of the bank, and none of `also`, needs. Play is the same.
+
+    A person's contract keeps its sensor. A learned contract loses the effects that needed one.
+    """
+    promised = (test for s in bank.skills if s.origin == "person" for test in tests_in(s.ensures))
+    needs = {test.fact for test in promised}.union(*(s.needs for s in (*bank.skills, *also)))
+    sensors = givers(bank.sensors, needs, views)
+    idle = {sensor.name for sensor in bank.sensors if sensor not in sensors}
+    gone = {fact for view in views for name in idle for fact in view.sensed.get(name, ())} - needs
+
+    def kept(skill: Skill) -> Skill:
+        ensures = [e for e in skill.ensures if gone.isdisjoint(t.fact for t in tests_in([e]))]
+        return skill.model_copy(update={"ensures": tuple(ensures)})
+
+    return Bank(sensors=tuple(sensors), skills=tuple(map(kept, bank.skills)))
+
+
 def _simplifications(bank: Bank, skill: Skill, views: Sequence[View]) -> Iterator[Candidate]:
-    plan = skill.plan[0].move
-    for condition in plan if len(skill.plan) == 1 and len(plan) > 1 else ():
+    plan, rules = skill.plan[0].move, skill.plan[0].rules
+    for condition in plan if len(skill.plan) == 1 and len(rules) > 1 else ():
         rest = [other for other in plan if other != condition]
-        if _agreement(plan, rest, _where_it_narrows([condition], views)) > 1 - IDLE:
+        if (
+            _agreement(rules, [*rest, *rules[len(plan) :]], _where_it_narrows([condition], views))
+            > 1 - IDLE
+        ):
             yield edits.replan(bank, skill, rest)
 
 
 def _play_alike(one: Skill, other: Skill, views: Sequence[View]) -> bool:
     """Prose alone cannot be compared, so such skills are never merged."""
     return len(one.plan) == len(other.plan) and all(
-        first.move
-        and second.move
-        and _agreement(first.move, second.move, _where_it_narrows(first.move + second.move, views))
+        first.rules
+        and second.rules
+        and _agreement(
+            first.rules, second.rules, _where_it_narrows(first.rules + second.rules, views)
+        )
         >= ALIKE
         for first, second in zip(one.plan, other.plan, strict=True)
     )
 
 
-def _where_it_narrows(conditions: Conditions, views: Sequence[View]) -> list[View]:
+def _where_it_narrows(conditions: Rules, views: Sequence[View]) -> list[View]:
     """A condition may matter on one turn of a game, and must not be judged on all the others."""
     return [view for view in views if len(fitting(conditions, view)) < len(view.moves)]
 
 
-def _agreement(one: Conditions, other: Conditions, views: Sequence[View]) -> float:
+def _agreement(one: Rules, other: Rules, views: Sequence[View]) -> float:
     return fmean([fitting(one, view) == fitting(other, view) for view in views] or [True])

@@ -122,6 +122,7 @@ class BankReport:
     `dropped` pairs the policy of a bank with that of a change to it that screening or a veto ruled
     out. `replay` and `waiting` are the replay buffer and the queue of candidates, as the round
     left them. `returned` has the written skills that went back to the writer untried.
+    `parents` has the policy of each bank whose weights were tuned.
     """
 
     trials: tuple[Trial, ...] = ()
@@ -132,6 +133,7 @@ class BankReport:
     pairs: tuple[Pair, ...] = ()
     waiting: tuple[Candidate, ...] = ()
     returned: tuple[Written, ...] = ()
+    parents: tuple[str, ...] = ()
 
     def written(self) -> Iterator[Written]:
         """What became of each written skill that this round had in hand."""
@@ -161,7 +163,7 @@ class Archive:
         return cls(past, BankReport(replay=last.replay, waiting=last.waiting))
 
     def save(self, bank: Bank, round: int, folder: RunFolder) -> None:
-        save(folder.bank(round), Bank(version=round, skills=bank.skills))
+        save(folder.bank(round), bank.with_skills(bank.skills, round))
         save(folder.report(round, "bank"), self.now)
 
     def adding(self, **more: Sequence[Any]) -> Self:
@@ -258,6 +260,30 @@ class Archive:
             and clearly_above(trial.differences, 0, WORTH_ANOTHER_LOOK)
         ]
         return max(hopeful, key=lambda trial: trial.gain.mean, default=None)
+
+    @property
+    def parents(self) -> list[str]:
+        return [policy for report in self.reports for policy in report.parents]
+
+    def runner_up(self) -> Bank | None:
+        """The best recent bank with weights that the gate did not admit, and that is not tuned yet.
+
+        A good sensor may have come with poor weights, and a tuning may need more than one go.
+        """
+        recent = [trial for report in self.reports[-2:] for trial in report.trials]
+        outdone = [
+            n for n, t in enumerate(recent) if t.verdict == "accepted" and t.candidate.written
+        ]
+        hopeful = [
+            trial
+            for trial in recent[max(outdone, default=0) :]
+            if (trial.candidate.written and trial.verdict != "accepted")
+            or (trial.candidate.tuned and trial.verdict == "undecided")
+            if trial.judge == "paired" and trial.new not in self.parents
+            if any(step.prefer for edit in trial.candidate.edits for step in edit.skill.plan)
+        ]
+        best = max(hopeful, key=lambda trial: trial.gain.mean, default=None)
+        return best.candidate.bank if best else None
 
     def undecided_differences(self, bank: Bank, candidate: Candidate) -> tuple[float, ...]:
         """What the last paired trial of this change measured, if it reached no verdict."""

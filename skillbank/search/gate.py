@@ -41,14 +41,17 @@ class PairedGate(Judge):
         return self.vouches_for(candidate)
 
     async def screen(self, candidates: Sequence[Candidate], evidence: Evidence) -> list[Screened]:
-        budget = self.settings.steps(SCREENING_STEPS, self.follower.step_cost)
+        budget = self.settings.steps(
+            SCREENING_STEPS, self.follower.step_cost + evidence.bank.sensing_cost
+        )
         play, seeds = self.follower.scores, evidence.seeds("screen")
         cutting = evidence.phase == "cut"
         return await screen(evidence.bank, candidates, play, seeds, budget, cutting=cutting)
 
     async def rule(self, candidates: Sequence[Candidate], evidence: Evidence) -> Judgement:
         [candidate], bank, settings = candidates, evidence.bank, self.settings
-        cost = 2 * evidence.steps_per_episode * self.follower.step_cost
+        step_costs = 2 * self.follower.step_cost + bank.sensing_cost + candidate.bank.sensing_cost
+        cost = evidence.steps_per_episode * step_costs
         count = settings.gate_episodes or settings.seeds(CONFIRMING_STEPS, cost)
         trial = await confirm(
             bank,

@@ -67,7 +67,7 @@ class HeldOutLogs(Judge):
         trial = Trial(candidate, bank.policy_id(), verdict, gain, 0, (), "logs", 0.95)
         skills = (candidate.bank if verdict == "accepted" else bank).skills
         marked = (skill.model_copy(update={"mined_on_test": self.tested}) for skill in skills)
-        return Judgement(Bank(skills=tuple(marked)), [trial])
+        return Judgement(bank.with_skills(marked), [trial])
 
 
 def _half(evidence: Evidence, *, held_out: bool) -> list[Episode]:
@@ -98,5 +98,5 @@ def _z_score(gains: Floats) -> float:
 def _chance(bank: Bank, step: Step) -> float:
     """The chance that the follower would have made this step's move."""
     skill = bank.in_charge(step.view)
-    kept = fitting(skill.plan[0].move if skill else (), step.view)
+    kept = fitting(skill.plan[0].rules if skill else (), step.view)
     return (step.choice.move in kept) / len(kept)

@@ -1,18 +1,18 @@
 """What the learning loop asks of a proposer, of a judge and of a task's free follower."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import ClassVar, Literal, Protocol, TypeAlias
 
-from ...traces.records import Call, Episode
+from ...traces.records import Call, Episode, Facts
 from ...traces.seeds import Purpose, seeds_for
 from ..edits import Candidate
 from ..evidence.segments import Batches, Decoded
 from ..skill import Bank
 from .archive import Archive, Pair, Trial, Written
 
-Phase: TypeAlias = Literal["written", "reconsider", "grow", "cut", "trial", "done"]
+Phase: TypeAlias = Literal["written", "tune", "reconsider", "grow", "cut", "trial", "done"]
 
 
 @dataclass(frozen=True, slots=True)
@@ -50,15 +50,19 @@ class Evidence:
 
 @dataclass(frozen=True, slots=True)
 class Proposal:
-    """Candidates, best first. A model's proposal also has its calls, and what it got back."""
+    """Candidates, best first. A model's proposal also has its calls, and what it got back.
+
+    `parents` has the policy of each bank that was tuned, so that none is tuned twice.
+    """
 
     candidates: Sequence[Candidate] = ()
     returned: Sequence[Written] = ()
     calls: Sequence[Call] = ()
+    parents: Sequence[str] = ()
 
 
 class Proposer(ABC):
-    """Turns evidence into candidates, in one `phase` of a round: "written", "grow" or "cut"."""
+    """Turns evidence into candidates, in a round's `phase`: "written", "tune", "grow" or "cut"."""
 
     phase: ClassVar[Phase] = "grow"
 
@@ -116,9 +120,31 @@ class Scores:
     scores: dict[int, float]
     steps: int
 
+    @classmethod
+    def of(cls, results: "Sequence[Result]") -> "Scores":
+        scores = {result.seed: result.score for result in results if result.score is not None}
+        return cls(scores, sum(result.decisions for result in results))
+
 
 Play: TypeAlias = Callable[[Sequence[Bank], Sequence[int]], Awaitable[list[Scores]]]
 """Plays every bank on every seed."""
+
+
+class Result(Protocol):
+    """What is kept of one of the follower's episodes: see `Outcome`."""
+
+    @property
+    def seed(self) -> int: ...
+    @property
+    def score(self) -> float | None: ...
+    @property
+    def decisions(self) -> int: ...
+    @property
+    def opening(self) -> Facts: ...
+    @property
+    def skills(self) -> Sequence[str]: ...
+    @property
+    def faults(self) -> Mapping[str, int]: ...
 
 
 class Follower(Protocol):
@@ -127,7 +153,16 @@ class Follower(Protocol):
     @property
     def step_cost(self) -> float: ...
 
-    async def scores(self, banks: Sequence[Bank], seeds: Sequence[int]) -> list[Scores]: ...
+    async def play(self, plays: Sequence[tuple[Bank, int]]) -> Sequence[Result]:
+        """Play each bank on its seed."""
+
+    async def scores(self, banks: Sequence[Bank], seeds: Sequence[int]) -> list[Scores]:
+        """Play every bank on every seed."""
+        results = await self.play([(bank, seed) for seed in seeds for bank in banks])
+        return [Scores.of(results[index :: len(banks)]) for index in range(len(banks))]
+
+    def episode(self, bank: Bank, seed: int) -> Episode:
+        """Play one episode to look at. It is not saved."""
 
     async def explore(self, batch: str, bank: Bank, share: float, seeds: Sequence[int]) -> int:
         """Play and save episodes with a `share` of random moves. Returns the number of steps."""

@@ -3,6 +3,7 @@
 | Phase      | Tries                                                       | Until               |
 |------------|-------------------------------------------------------------|---------------------|
 | written    | each waiting change that can be judged for free             | none is left        |
+| tune       | the weights of the runner-up or of the bank, all at once    | two are tuned       |
 | reconsider | the most hopeful change that was left undecided             | it is tried         |
 | grow       | the best of the proposed additions, up to `changes` times   | one fails           |
 | cut        | the best of the proposed cuts                               | one fails           |
@@ -23,7 +24,7 @@ from ..edits import Candidate
 from ..evidence.segments import Batches
 from ..skill import MAX_SKILLS, Bank
 from .archive import Archive
-from .interfaces import Evidence, Judge, Phase, Proposer, flat
+from .interfaces import Evidence, Judge, Phase, Proposal, Proposer, flat
 
 PHASES: tuple[Phase, ...] = get_args(Phase)
 SCREENED = ("grow", "cut")
@@ -31,6 +32,7 @@ SCREENED = ("grow", "cut")
 
 # Game steps, at a step cost of 1, that each stage may spend at an effort of 1.
 EXPLORING_STEPS, SCREENING_STEPS, CONFIRMING_STEPS = 2_500, 20_000, 14_000
+CHECKING_STEPS, TUNING_STEPS, MOST_TUNINGS = 4_000, 60_000, 2
 FEWEST_SEEDS, MOST_SEEDS = 12, 1_000
 FEWEST_CANDIDATES, EPISODES_PER_CANDIDATE = 6, 24
 MOST_WAITING, MOST_MINED_WAITING = 24, 4
@@ -59,41 +61,51 @@ class Mining(BaseModel):
 
     def seeds(self, steps: int, cost_per_seed: float) -> int:
         """How many seeds a stage's steps pay for."""
-        return min(max(int(self.steps(steps, cost_per_seed)), FEWEST_SEEDS), MOST_SEEDS)
+        return min(
+            max(int(self.steps(steps, cost_per_seed)), FEWEST_SEEDS),
+            int(MOST_SEEDS * max(self.effort, 1)),
+        )
 
-    def limit(self, episodes: Batches, step_cost: float) -> int:
-        """The most additions that screening can give enough episodes each."""
+    def limit(self, episodes: Batches, step_cost: float, bank: Bank) -> int:
+        """The most additions that screening can give enough episodes each.
+
+        A slow game still gets a few, but slow sensors may leave room for none.
+        """
         length = max(fmean([len(episode.steps) for episode in flat(episodes)] or [1]), 1)
-        room = int(self.steps(SCREENING_STEPS, step_cost) / (EPISODES_PER_CANDIDATE * length))
+        steps = self.steps(SCREENING_STEPS, step_cost + bank.sensing_cost)
+        room = int(steps / (EPISODES_PER_CANDIDATE * length))
+        if not room and bank.sensing_cost > step_cost:
+            return 0
         return min(max(room, FEWEST_CANDIDATES), self.candidates)
 
 
-async def candidates_for(
+async def due(
     evidence: Evidence, proposers: Sequence[Proposer], judges: Sequence[Judge], settings: Mining
-) -> list[Candidate]:
+) -> Proposal:
     """What is due in the evidence's phase. With none, the round goes on to the next phase."""
     bank, archive = evidence.bank, evidence.archive
-    waiting = archive.now.waiting
     match evidence.phase:
         case "written":
-            return [each for each in waiting if not judge_for(each, judges).shared][:1]
+            return Proposal([c for c in archive.now.waiting if not judge_for(c, judges).shared][:1])
         case "reconsider":
             trial = archive.most_hopeful(bank)
             free = trial and not judge_for(trial.candidate, judges).shared
-            return [trial.candidate] if trial and free else []
+            return Proposal([trial.candidate] if trial and free else [])
         case "trial":
-            return _on_trial(evidence, judges, settings.agent_trials)
+            return Proposal(_on_trial(evidence, judges, settings.agent_trials))
+        case "tune" if len(archive.now.parents) >= MOST_TUNINGS:
+            return Proposal()
         case "grow" if _has_grown_enough(evidence, settings):
-            return []
-    due = [proposer for proposer in proposers if proposer.phase == evidence.phase]
-    proposed = [each for proposer in due for each in (await proposer.propose(evidence)).candidates]
+            return Proposal()
+    proposals = [await each.propose(evidence) for each in proposers if each.phase == evidence.phase]
     barred = archive.ruled_out(bank)
-    fresh = [each for each in proposed if each.bank.policy_id() not in barred]
-    return fresh[:FEWEST_CANDIDATES] if evidence.phase == "cut" else fresh
+    fresh = [c for each in proposals for c in each.candidates if c.bank.policy_id() not in barred]
+    most = {"tune": 1, "cut": FEWEST_CANDIDATES}.get(evidence.phase)
+    return Proposal(fresh[:most], parents=[p for each in proposals for p in each.parents])
 
 
-def phase_after(phase: Phase, succeeded: bool) -> Phase:
-    repeats = succeeded and phase in ("written", *SCREENED)
+def phase_after(phase: Phase, *, tried: bool, accepted: bool = False) -> Phase:
+    repeats = (tried and phase in ("written", "tune")) or (accepted and phase in SCREENED)
     return phase if repeats else PHASES[PHASES.index(phase) + 1]
 
 
@@ -139,8 +151,10 @@ def queued(archive: Archive, candidates: Sequence[Candidate]) -> Archive:
 
 def _has_grown_enough(evidence: Evidence, settings: Mining) -> bool:
     accepted = [t.candidate for t in evidence.archive.now.trials if t.verdict == "accepted"]
-    grown = sum(not candidate.shrinks and not candidate.written for candidate in accepted)
-    return grown >= settings.changes or len(evidence.bank.skills) >= MAX_SKILLS
+    grown = sum(not (each.shrinks or each.written or each.tuned) for each in accepted)
+    return (
+        grown >= settings.changes or not evidence.limit or len(evidence.bank.skills) >= MAX_SKILLS
+    )
 
 
 def _on_trial(evidence: Evidence, judges: Sequence[Judge], most: int) -> list[Candidate]:

@@ -121,6 +121,8 @@ def _fired(candidate: Candidate, bank: Bank, episode: Episode) -> bool:
     skills = [edit.skill for edit in candidate.edits]
     skills += [skill for skill in bank.skills if skill.name in candidate.names]
     states = (step.view.known for step in episode.steps)
+    if any(edit.sensors for edit in candidate.edits):  # Other skills may read their facts too.
+        return True
     return not episode.steps or any(skill.applies(state) for state in states for skill in skills)
 
 

@@ -1,17 +1,15 @@
 """ReAct, Voyager and its sandbox."""
 
-import asyncio
 from pathlib import Path
 
 import pytest
-from extras import needs
 from lessons import options
 from mock_endpoint import MockEndpoint
 from play import planted
 from runs import Interruption, Listener, asked, calls, episodes, first_option
 
-from cosplay.agents.sandbox import CodeError, run_code
 from cosplay.evals import EvalConfig, evaluate
+from cosplay.skillbank.sandbox import CodeError, run_code
 
 OPTIMAL = '''def choose(facts, moves):
     """The highest u in one regime, and the lowest in the other."""
@@ -51,7 +49,6 @@ def test_react_thinks_then_acts_on_what_it_has_observed(tmp_path):
     assert steps[-1].choice.calls[0].prompt.user.count("Action:") == 6
 
 
-@needs("voyager")
 def test_voyager_repairs_its_code_survives_the_worst_and_learns_a_planted_game(tmp_path):
     (secret := tmp_path / "secret.txt").write_text("hunter2")
     drafts = iter(
@@ -92,7 +89,6 @@ def test_voyager_repairs_its_code_survives_the_worst_and_learns_a_planted_game(t
     assert test.isdisjoint(practice)
 
 
-@needs("voyager")
 def test_practice_resumes_where_it_stopped(tmp_path):
     def model(body):
         return first_option(body) if options(body) else OPTIMAL
@@ -113,16 +109,14 @@ def test_practice_resumes_where_it_stopped(tmp_path):
         "from pathlib import Path\nPath(inside).write_text('x')",
     ],
 )
-@needs("voyager")
 def test_the_sandbox_reaches_nothing(tmp_path, code):
     with pytest.raises(CodeError):
-        asyncio.run(run_code(code, {"inside": str(tmp_path / "made")}, 0))
+        run_code(code, {"inside": str(tmp_path / "made")}, 0)
     assert not Path(tmp_path / "made").exists()
 
 
-@needs("voyager")
 def test_sandboxed_code_is_seeded_silent_and_cannot_stall(capfd):
     code = "import random, time\ntime.sleep(10**6)\nprint('hello')\nrandom.random()"
-    first, again, other = (asyncio.run(run_code(code, {}, seed)) for seed in (1, 1, 2))
+    first, again, other = (run_code(code, {}, seed) for seed in (1, 1, 2))
     assert first == again != other
     assert "hello" not in capfd.readouterr().out

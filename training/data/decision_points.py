@@ -13,6 +13,7 @@ from ...agents.sampler import Sampler
 from ...agents.situation import Situation
 from ...envs.table import Table, Traits
 from ...skillbank.follower import Follower
+from ...skillbank.sensing import Senses
 from ...skillbank.skill import Bank, PlanStep, Skill
 from ...traces.records import Episode, GameSpec, Step
 from ...traces.seeds import derive, is_held_out
@@ -37,6 +38,10 @@ class DecisionPoint:
     def table(self) -> Table:
         episode = self.episode
         return self.copy or Table(episode.game, episode.seed, episode.turns[: self.step.turn])
+
+    def senses(self, bank: Bank) -> Senses:
+        """The bank's sensors, with what they remembered when they came to this step."""
+        return Senses.after(bank.sensors, (step.view for step in self.episode.steps[: self.index]))
 
     def situation(
         self,
@@ -86,7 +91,8 @@ def copied(
         table, rng = Table(game, seed), Random(seed)
         seat, follower = table.seats[seed % len(table.seats)], Follower(bank, rng, explore)
         others = {name: baseline(bots, table, Random(derive(seed, name))) for name in table.seats}
-        match = Match(table, {name: bot for name, bot in others.items() if name != seat}, seed)
+        del others[seat]
+        match = Match(table, others, seed, senses={seat: Senses(bank.sensors)})
         copies: list[tuple[int, Table]] = []
         match.play_policies()
         while not table.over:

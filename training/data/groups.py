@@ -18,6 +18,7 @@ from ...envs.table import Table
 from ...skillbank.evidence.credit import DISCOUNT
 from ...skillbank.follower import Follower
 from ...skillbank.guard import following
+from ...skillbank.sensing import Senses
 from ...skillbank.skill import Bank, Skill
 from ...skillbank.store import SkillStore
 from ...traces.records import Answer, Episode, Group, Role, Turn, View
@@ -56,15 +57,15 @@ async def action_group(
     sampler: Sampler, point: DecisionPoint, scoring: Scoring, size: int, seed: int
 ) -> Group:
     """Ask the guard-off question at a decision point, and score the answers."""
-    table, view = point.table(), point.step.view
+    table, view, senses = point.table(), point.step.view, point.senses(scoring.bank)
     skill = scoring.bank.in_charge(view)
     plan_step = skill.step_at(0) if skill else None
     advice = await other_advice(scoring.bank, skill, view, sampler, scoring.store)
     situation = point.situation(table.traits, sampler, skill, plan_step, advice)
-    fit = following(plan_step.move, view) if plan_step else [0.0] * len(view.moves)
+    fit = following(plan_step.rules, view) if plan_step else [0.0] * len(view.moves)
 
     def reward(move: int, future: int) -> float:
-        earned = _return(table, view, move, scoring, future)
+        earned = _return(table, view, senses, move, scoring, future)
         return scoring.following * fit[move] + earned / scoring.scale
 
     question = prompts.action(sampler.style, situation, view.moves)
@@ -73,14 +74,14 @@ async def action_group(
 
 def rivals(bank: Bank, view: View) -> list[Skill]:
     """The applicable skills that the follower can try out. It cannot carry out prose."""
-    return [skill for skill in bank.applicable(view.known) if any(s.move for s in skill.plan)]
+    return [skill for skill in bank.applicable(view.known) if any(s.rules for s in skill.plan)]
 
 
 async def selection_group(
     sampler: Sampler, point: DecisionPoint, scoring: Scoring, size: int, seed: int
 ) -> Group:
     """Ask which skill to follow at a decision point, and score each by a rollout."""
-    table, view = point.table(), point.step.view
+    table, view, senses = point.table(), point.step.view, point.senses(scoring.bank)
     first, *others = rivals(scoring.bank, view)
     offered = [first, *Random(seed).sample(others, min(len(others), prompts.OFFERED - 1))]
     offered.sort(key=scoring.bank.skills.index)
@@ -90,7 +91,7 @@ async def selection_group(
         # The gate measured the bank's order on whole games, which a few moves here cannot match.
         priority = 1 - option / (len(offered) - 1)
         return scoring.following * priority + _skill_return(
-            table, view, offered[option], scoring, future
+            table, view, senses, offered[option], scoring, future
         )
 
     question = prompts.selection(sampler.style, situation, offered)
@@ -140,25 +141,33 @@ async def _group(
     return sampler.group(question, replies, rewards, point.held_out)
 
 
-def _return(table: Table, view: View, move: int, scoring: Scoring, future: int) -> float:
+def _return(
+    table: Table, view: View, senses: Senses, move: int, scoring: Scoring, future: int
+) -> float:
     """The move's reward, and what the follower earns after it."""
     copy, seat = table.fork(future), table.seat
     start = copy.earned[seat]
     copy.play(Turn(view.moves[move].action))
     if scoring.horizon == 0:
         return copy.earned[seat] - start
-    match = _match(copy, seat, view, Follower(scoring.bank, Random(future)), scoring, future)
+    senses = senses.copy()
+    senses.read(view.unsensed())
+    match = _match(
+        copy, seat, view, senses, Follower(scoring.bank, Random(future)), scoring, future
+    )
     match.play_policies(until=lambda: copy.seat == seat)
     first = copy.earned[seat]
     later = _play_on(match, seat, scoring.horizon, start)
     return first - start + sum(DISCOUNT**n * reward for n, reward in enumerate(later, start=1))
 
 
-def _skill_return(table: Table, view: View, skill: Skill, scoring: Scoring, future: int) -> float:
+def _skill_return(
+    table: Table, view: View, senses: Senses, skill: Skill, scoring: Scoring, future: int
+) -> float:
     """Reward per step under the skill, plus SUCCESS if its contract holds, or ABORT."""
     copy, seat = table.fork(future), table.seat
     follower = Follower(scoring.bank, Random(future), opening=skill.name)
-    match = _match(copy, seat, view, follower, scoring, future)
+    match = _match(copy, seat, view, senses.copy(), follower, scoring, future)
     rewards = _play_on(match, seat, min(skill.length, LONGEST_CONTINUATION), copy.earned[seat])
     ended = follower.finish(match.view_of(seat))[:1]
     verdict = sum(SUCCESS * bool(s.passed) + ABORT * (s.ending == "aborted") for s in ended)
@@ -166,10 +175,16 @@ def _skill_return(table: Table, view: View, skill: Skill, scoring: Scoring, futu
 
 
 def _match(
-    copy: Table, seat: str, view: View, follower: Follower, scoring: Scoring, future: int
+    copy: Table,
+    seat: str,
+    view: View,
+    senses: Senses,
+    follower: Follower,
+    scoring: Scoring,
+    future: int,
 ) -> Match:
     bots = {name: baseline(scoring.bots, copy, Random(derive(future, name))) for name in copy.seats}
-    return Match(copy, bots | {seat: follower}, future, {seat: view})
+    return Match(copy, bots | {seat: follower}, future, {seat: view}, {seat: senses})
 
 
 def _play_on(match: Match, seat: str, moves: int, start: float) -> list[float]:

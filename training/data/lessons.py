@@ -48,7 +48,7 @@ async def from_follower(
         situation = point.situation(game, sampler)
         question = prompts.selection(sampler.style, situation, offered)
         yield Lesson("selection", question.prompt, reply_for(question, 0), point.held_out)
-    if (plan_step := skill.step_at(made)).move:
+    if (plan_step := skill.step_at(made)).rules:
         sampler = student["action"]
         advice = await other_advice(bank, skill, view, sampler, store)
         situation = point.situation(game, sampler, skill, plan_step, advice)

@@ -1,0 +1,124 @@
+"""What is free to find out about a writer's draft, in words for the writer."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from statistics import fmean
+
+from ..skillbank.edits import Candidate
+from ..skillbank.evidence.vocabulary import columns
+from ..skillbank.search.interfaces import Evidence, Follower, Result, Scores
+from ..skillbank.search.policy import CHECKING_STEPS, Mining
+from ..skillbank.sensing import faults_in
+from ..skillbank.skill import Bank, Skill
+from ..traces.records import Episode, spelled
+from ..traces.statistics import estimate, paired
+from .case_studies import condensed
+from .draft_sensors import Bench
+from .writer_prompts import glossary
+
+LOSS_CHARACTERS = 5_000
+
+
+@dataclass(frozen=True, slots=True)
+class Checks:
+    """What a task lets a draft be checked with. `by` names the facts that tell cases apart."""
+
+    follower: Follower | None = None
+    settings: Mining = field(default_factory=Mining)
+    by: Sequence[str] = ()
+    sensors: bool = False
+
+    async def baseline(self, evidence: Evidence) -> Sequence[Result]:
+        """The follower's play with the bank as it stands, on as many seeds as the effort covers."""
+        if not self.follower:
+            return []
+        seeds = evidence.seeds("screen")[: self._count(evidence.bank, evidence)]
+        return await self.follower.play([(evidence.bank, seed) for seed in seeds])
+
+    async def of(
+        self,
+        candidates: Sequence[Candidate],
+        bench: Bench,
+        evidence: Evidence,
+        baseline: Sequence[Result],
+    ) -> list[str]:
+        """Each sensor's values, how often each trigger fires, and what the follower scores."""
+        checks, lost = [*_sensor_checks(bench)], []
+        checks += [
+            f"- {edit.skill.name} ({edit.kind}): {_firing(edit.skill, bench.episodes)}"
+            for candidate in candidates
+            for edit in candidate.edits
+        ]
+        for candidate in (each for each in candidates if each.has_conditions):
+            if not self.follower:
+                break
+            before = baseline[: self._count(candidate.bank, evidence)]
+            after = await self.follower.play([(candidate.bank, each.seed) for each in before])
+            checks.append(f"- {', '.join(candidate.names)}: {self._compared(before, after)}")
+            if not lost and (worst := _worst(before, after)):
+                episode = self.follower.episode(candidate.bank, worst.seed)
+                title = f"## A poor game with {candidate.names[0]}, which scored {worst.score:g}"
+                lost = [title, condensed(episode, LOSS_CHARACTERS)]
+        return checks + lost
+
+    def kinds(self, results: Sequence[Result]) -> dict[str, list[Result]]:
+        """The results that finished: all of them, and those of each kind of case."""
+        kinds: dict[str, list[Result]] = {}
+        for result in (result for result in results if result.score is not None):
+            facts = result.opening
+            for name in ["all", *(f"{f} {spelled(facts[f])}" for f in self.by if f in facts)]:
+                kinds.setdefault(name, []).append(result)
+        return kinds
+
+    def _count(self, bank: Bank, evidence: Evidence) -> int:
+        cost = bank.sensing_cost + (self.follower.step_cost if self.follower else 1)
+        return self.settings.seeds(CHECKING_STEPS, max(evidence.steps_per_episode, 1) * cost)
+
+    def _compared(self, before: Sequence[Result], after: Sequence[Result]) -> str:
+        parts = []
+        for kind, results in self.kinds(after).items():
+            new = Scores.of(results).scores
+            gain = estimate(paired(Scores.of(before).scores, new) or [0])
+            spread = f" ± {gain.high - gain.mean:.3g}" if gain.high else ""
+            parts.append(
+                f"{kind}: {fmean(new.values()):.4g}, a gain of {gain.mean:+.3g}{spread}, "
+                f"in {len(new)} games"
+            )
+        faults = [fault for result in after for fault in result.faults.items()]
+        failed = (
+            f" A sensor failed at {sum(n for _, n in faults)} moves, first {faults[0][0]}"
+            if faults
+            else ""
+        )
+        return f"following the rules alone scores, {'; '.join(parts) or 'in no game that finished'}.{failed}"
+
+
+def _sensor_checks(bench: Bench) -> Iterator[str]:
+    views = bench.views
+    for name, sensor in bench.drafted.items():
+        own = {fact for view in views for fact in view.sensed.get(name, ())}
+        states, moves = (
+            glossary({fact: values for fact, values in columns(rows).items() if fact in own})
+            for rows in ([v.facts for v in views], [m.facts for v in views for m in v.moves])
+        )
+        yield (
+            f"- The sensor {name} takes about {sensor.milliseconds} ms a move. "
+            f"Its state facts: {states}. Its move facts: {moves}."
+        )
+    for fault, count in faults_in(views).items():
+        yield f"- A sensor failed at {count} of {len(views)} moves, {fault}"
+
+
+def _worst(before: Sequence[Result], after: Sequence[Result]) -> Result | None:
+    """The lowest score. Among equals, the one that has fallen furthest."""
+    old = Scores.of(before).scores
+    finished = [result for result in after if result.score is not None]
+    return min(finished, key=lambda r: (r.score, -old.get(r.seed, 0)), default=None)
+
+
+def _firing(skill: Skill, episodes: Sequence[Episode]) -> str:
+    fires = [[skill.applies(step.view.known) for step in e.steps] for e in episodes]
+    scores = [e.score or 0 for e, fired in zip(episodes, fires, strict=True) if any(fired)]
+    mean = f", whose mean score was {fmean(scores):.3g}" if scores else ""
+    moves = f"{sum(map(sum, fires))} of {sum(map(len, fires))} moves"
+    return f"it applies at {moves}, in {len(scores)} of {len(episodes)} episodes{mean}."

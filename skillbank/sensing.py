@@ -1,0 +1,203 @@
+"""Runs a bank's sensors on what a seat sees, and adds the facts that they give.
+
+A sensor is a pure function of the game's own view and of its memory of the episode. One that fails
+gives no facts for that move, and its fault is logged in the view. It never fails the episode.
+"""
+
+import math
+from collections import Counter
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from statistics import fmean
+from typing import Any, Self
+
+from ..envs.info import GameError, read_facts
+from ..traces.records import TEXT, Episode, Facts, Move, View
+from .memory import remember
+from .sandbox import SECONDS, CodeError, LimitError, run_code
+from .skill import Bank, Sensor
+
+MOST_FACTS, LONGEST_FACT, LARGEST_OUTPUT = 24, 100, 400_000
+
+_CALL = f"""
+_given_ = sense(_view_, _memory_), _memory_
+if len(repr(_given_)) > {LARGEST_OUTPUT}:
+    raise ValueError("Its result and memory take over {LARGEST_OUTPUT:,} characters")
+_given_"""
+_TIMED = "\nimport time as _time_\n_time_.process_time(), _given_[1]"
+
+
+@dataclass(slots=True)
+class Senses:
+    """One seat's sensors, and what they remember of the episode.
+
+    A sensor that has run out of time or memory is not run again in that episode.
+    """
+
+    sensors: Sequence[Sensor]
+    _memory: dict[str, Any] = field(default_factory=dict)
+    _stopped: dict[str, str] = field(default_factory=dict)
+    _moves: int = 0
+
+    @classmethod
+    def after(cls, sensors: Sequence[Sensor], views: Iterable[View]) -> Self:
+        """As they stand once they have seen these views."""
+        senses = cls(sensors)
+        for view in views if sensors else ():
+            senses.read(view.unsensed())
+        return senses
+
+    def copy(self) -> Self:
+        return replace(self, _memory=dict(self._memory), _stopped=dict(self._stopped))
+
+    def read(self, view: View) -> View:
+        """The game's own view, with each sensor's facts in place of any of the same name."""
+        if not self.sensors:
+            return view
+        plain, facts, moves = as_data(view), dict(view.facts), list(view.moves)
+        sensed, faults = dict[str, tuple[str, ...]](), dict[str, str]()
+        for sensor in self.sensors:
+            try:
+                of_state, of_moves = self._run(sensor, plain)
+            except CodeError as error:
+                faults[sensor.name] = str(error)
+                continue
+            facts |= of_state
+            for index, own in enumerate(of_moves):
+                moves[index] = Move(
+                    moves[index].action, moves[index].text, moves[index].facts | own
+                )
+            sensed[sensor.name] = tuple(_names(of_state, of_moves))
+        self._moves += 1
+        return replace(view, facts=facts, moves=tuple(moves), sensed=sensed, faults=faults)
+
+    def _run(self, sensor: Sensor, view: dict[str, Any]) -> tuple[Facts, list[Facts]]:
+        if sensor.name in self._stopped:
+            raise CodeError(self._stopped[sensor.name])
+        inputs = {"_view_": view, "_memory_": self._memory.get(sensor.name, {})}
+        try:
+            # The seed is not the episode's, from which the game's future could be worked out.
+            given, self._memory[sensor.name] = run_code(sensor.code + _CALL, inputs, self._moves)
+        except LimitError as error:
+            self._stopped[sensor.name] = str(error)
+            raise
+        return _checked(given, len(view["moves"]))
+
+
+def sensed_anew(episode: Episode, sensors: Sequence[Sensor]) -> Episode:
+    """The episode as these sensors would have seen it, in place of those that it was played with."""
+    if episode.sensors == tuple(sensor.id for sensor in sensors):
+        return episode
+    senses, steps, previous = Senses(sensors), [], None
+    for step in episode.steps:
+        view = senses.read(step.view.unsensed())
+        previous = replace(view, remembered=remember(previous, view.facts))
+        steps.append(replace(step, view=previous))
+    old = {name for step in episode.steps for name in step.view.sensed_facts}
+    final = {name: value for name, value in episode.final_facts.items() if name not in old}
+    return replace(
+        episode,
+        steps=tuple(steps),
+        final_facts=senses.read(View(episode.final_text, final, ())).facts,
+        sensors=tuple(sensor.id for sensor in sensors),
+    )
+
+
+def with_facts_of(
+    bank: Bank, batches: Mapping[str, Sequence[Episode]], *, sensing: bool
+) -> dict[str, Sequence[Episode]]:
+    """The episodes that have the facts of the bank's sensors. With `sensing`, all are given them."""
+    ids = {sensor.id for sensor in bank.sensors}
+    fit = {
+        name: [
+            episode if ids <= {*episode.sensors} else sensed_anew(episode, bank.sensors)
+            for episode in batch
+            if sensing or ids <= {*episode.sensors}
+        ]
+        for name, batch in batches.items()
+    }
+    return {name: batch for name, batch in fit.items() if batch}
+
+
+def givers(
+    sensors: Sequence[Sensor], facts: Collection[str], views: Sequence[View]
+) -> list[Sensor]:
+    """The sensors that give any of these facts, going by views that they have sensed.
+
+    Where two give one fact, the later counts. A fact that no view has may be from any sensor whose
+    code names it.
+    """
+    names, unseen = set[str](), set(facts)
+    for view in views:
+        own = {fact: name for name, given in view.sensed.items() for fact in given}
+        names.update(own[fact] for fact in own.keys() & facts)
+        unseen -= (
+            {*view.known, *(fact for move in view.moves for fact in move.facts)}
+            if unseen
+            else set()
+        )
+    return [s for s in sensors if s.name in names or any(fact in s.code for fact in unseen)]
+
+
+def faults_in(views: Iterable[View]) -> dict[str, int]:
+    """At how many moves each sensor failed, under its name and the first of its errors."""
+    firsts, counts = dict[str, str](), Counter[str]()
+    for name, error in (fault for view in views for fault in view.faults.items()):
+        counts[firsts.setdefault(name, f"{name}: {error}")] += 1
+    return dict(counts)
+
+
+def milliseconds(sensor: Sensor, views: Sequence[View]) -> int:
+    """Its mean time on these views, to the nearest power of two."""
+    memory: Any = {}
+    seconds = []
+    for number, view in enumerate(views):
+        inputs = {"_view_": as_data(view.unsensed()), "_memory_": memory}
+        try:
+            spent, memory = run_code(sensor.code + _CALL + _TIMED, inputs, number, timed=True)
+            seconds.append(spent)
+        except LimitError:
+            seconds = [SECONDS]
+            break
+        except CodeError:
+            continue
+    return 1 << round(math.log2(max(1000 * fmean(seconds or [0]), 1)))
+
+
+def as_data(view: View) -> dict[str, Any]:
+    moves = [{"text": move.text, "facts": move.facts} for move in view.moves]
+    return {"text": view.text, "facts": view.facts, "moves": moves}
+
+
+def _names(of_state: Facts, of_moves: Sequence[Facts]) -> dict[str, None]:
+    return dict.fromkeys(name for facts in (of_state, *of_moves) for name in facts)
+
+
+def _checked(given: Any, moves: int) -> tuple[Facts, list[Facts]]:
+    if not isinstance(given, dict) or given.keys() - {"facts", "moves"}:
+        raise CodeError('It must return a dict with "facts", "moves" or both.')
+    of_moves = given.get("moves") or []
+    if not isinstance(of_moves, list | tuple) or len(of_moves) not in (0, moves):
+        raise CodeError('Its "moves" must be a list with one dict for each move of the view.')
+    checked = _facts(given.get("facts") or {}), [*map(_facts, of_moves)]
+    if len(names := _names(*checked)) > MOST_FACTS:
+        raise CodeError(f"It gives {len(names)} facts. Give at most {MOST_FACTS}.")
+    if TEXT in names:
+        raise CodeError(f"It gives a fact named {TEXT!r}, which is the view's. Rename that fact.")
+    return checked
+
+
+def _facts(given: Any) -> Facts:
+    """None stands for a fact that is absent. Other values are read as a game's are."""
+    if not isinstance(given, Mapping):
+        raise CodeError(f"It gives a {type(given).__name__} where a dict of facts is due.")
+    for name, value in given.items():
+        if not isinstance(name, str) or not isinstance(value, int | float | str | None):
+            kinds = f"a {type(name).__name__} as a name and a {type(value).__name__} as its value"
+            raise CodeError(f"A fact has {kinds}. Name a number, a bool or a string by a string.")
+        if len(name) > LONGEST_FACT or (isinstance(value, str) and len(value) > LONGEST_FACT):
+            raise CodeError(f"A fact's name or value has over {LONGEST_FACT} characters.")
+    try:
+        return read_facts({name: value for name, value in given.items() if value is not None})
+    except GameError as error:
+        raise CodeError(str(error).replace('info["facts"]', "Its facts")) from None
