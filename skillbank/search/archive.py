@@ -278,7 +278,11 @@ class Archive:
             trial
             for trial in recent[max(outdone, default=0) :]
             if (trial.candidate.written and trial.verdict != "accepted")
-            or (trial.candidate.tuned and trial.verdict == "undecided")
+            or (
+                trial.candidate.tuned
+                and trial.verdict == "undecided"
+                and trial.gain.mean > trial.margin
+            )
             if trial.judge == "paired" and trial.new not in self.parents
             if any(step.prefer for edit in trial.candidate.edits for step in edit.skill.plan)
         ]
