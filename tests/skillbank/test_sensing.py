@@ -30,7 +30,7 @@ def play(bank, tmp_path, game="2048", **settings):
     write_bank(bank, tmp_path / "bank.yaml")
     settings = {"agent": "follower", "episodes": 2, "concurrency": 1, **settings}
     config, notes = EvalConfig(game=game, bank=tmp_path / "bank.yaml", **settings), Listener()
-    evaluate(config, tmp_path / "run", progress=notes)
+    evaluate(config, out=tmp_path / "run", progress=notes)
     return [e for e in episodes(tmp_path / "run") if e.sensors], notes.warnings
 
 
