@@ -1,4 +1,4 @@
-"""Super Mario Bros on an emulator: one level, one life, right always held, seven jumps."""
+"""Super Mario Bros on an emulator: one level a game, one life, right always held, seven jumps."""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -48,16 +48,17 @@ class Mario(Game):
     def __init__(self, facts: FactLevel = "full", level: str = "1-1", rom: str | None = None):
         super().__init__(actions=len(JUMPS), features=10)
         is_full(facts)
-        if not (parts := re.fullmatch(r"([1-8])-([1-4])", str(level))):
-            raise InputError(
-                f"Mario has no level {level!r}. "
-                "Give a world from 1 to 8 and a stage from 1 to 4, as in --option level=1-2."
-            )
-        self._world, self._stage = int(parts[1]), int(parts[2])
+        self._levels = _read_levels(str(level))
+        if len(self._levels) > 1:
+            starts = STARTS * len(self._levels)
+            self.metadata = self.metadata | {"starts": starts, "breakdown": ["level"]}
         self._rom = find_rom(None if rom is None else str(rom))
 
     def begin(self, seed: int) -> None:
-        self._point = console(self._rom).start(self._world, self._stage, seed % STARTS)
+        lap, index = divmod(seed, len(self._levels))
+        self._level = self._levels[index]
+        world, stage = map(int, self._level.split("-"))
+        self._point = console(self._rom).start(world, stage, lap % STARTS)
         self.moves_left = STEPS
 
     @property
@@ -69,15 +70,14 @@ class Mario(Game):
 
     def describe(self, seat: str) -> Info:
         screen = self.screen
-        heading = (
-            f"World {self._world}-{self._stage}. Time: {screen.time}. "
-            f"Moves left: {self.moves_left}."
-        )
+        heading = f"World {self._level}. Time: {screen.time}. Moves left: {self.moves_left}."
         info: Info = {
             "text": "\n".join([heading, *_map(screen), *_survey(screen)]),
             "facts": dict(_measures(screen)),
             "moves": [_move(jump) for jump in JUMPS] if self.to_move() else [],
         }
+        if len(self._levels) > 1:
+            info["facts"]["level"] = self._level
         if not info["moves"]:
             info["score"] = screen.x
         return info
@@ -90,6 +90,21 @@ class Mario(Game):
 
     def encode(self, seat: str) -> Sequence[float]:
         return list(_measures(self.screen).values())
+
+
+def _read_levels(option: str) -> tuple[str, ...]:
+    """The levels that the option lists, such as ("1-1", "2-1")."""
+    levels: list[str] = []
+    for entry in option.split(","):
+        if not (parts := re.fullmatch(r"\s*([1-8])\s*-\s*([1-4])\s*", entry)):
+            raise InputError(
+                f"Mario has no level {entry.strip()!r}. Give a world from 1 to 8 and a stage from "
+                "1 to 4, as in --option level=1-2, or several, as in --option level=1-1,2-1,3-1."
+            )
+        if (level := f"{parts[1]}-{parts[2]}") in levels:
+            raise InputError(f"Mario's level {level} is listed twice. Name each level once.")
+        levels.append(level)
+    return tuple(levels)
 
 
 def _move(jump: int) -> MoveInfo:
