@@ -1,6 +1,7 @@
 import copy
 import math
 import os
+import re
 import statistics
 import subprocess
 import sys
@@ -13,9 +14,10 @@ pytest.importorskip("cynes")
 
 from pettingzoo.test import api_test, seed_test
 
-from cosplay.envs.games.mario import game
+from cosplay.envs.games.mario import game, ram
 from cosplay.envs.games.mario.emulator import ROM_VARIABLE, Console, console, find_rom
 from cosplay.envs.games.mario.game import FAR, STARTS, Mario
+from cosplay.envs.games.mario.text import screen_lines
 from cosplay.envs.table import Table
 from cosplay.traces.errors import InputError
 from cosplay.traces.records import GameSpec, Turn
@@ -172,10 +174,129 @@ def test_a_shared_console_gives_each_thread_its_own_result():
     assert points == [shared.jump(state, jump) for jump in range(7)]
 
 
-@pytest.mark.parametrize("level", ["9-1", "1-5", "1-1 ", "one", 1, 1.1, True])
+@pytest.mark.parametrize("level", ["9-1", "1-5", "1-1,", "1-1 2-1", "", "one", 1, 1.1, True])
 def test_an_unknown_level_is_refused(level):
     with pytest.raises(InputError, match="--option level=1-2"):
         Mario(level=level)
+
+
+def test_a_bad_entry_of_a_list_is_named():
+    with pytest.raises(InputError, match="no level '2-5'"):
+        Mario(level="1-1, 2-5,3-1")
+    with pytest.raises(InputError, match="1-1 is listed twice"):
+        Mario(level="1-1,2-1, 1-1")
+
+
+def test_consecutive_seeds_go_round_the_levels_and_cover_every_start():
+    for seed in range(2 * STARTS + 2):
+        level = ("1-3", "1-1")[seed % 2]
+        alone = started(seed // 2, level=level).infos["player"]
+        listed = started(seed, level=" 1-3 , 1 - 1").infos["player"]
+        assert listed == alone | {"facts": alone["facts"] | {"level": level}}
+
+
+def test_only_several_levels_add_starts_a_fact_and_a_breakdown():
+    several, one = (Table(GameSpec("mario", options={"level": s}), 0) for s in ("1-1,1-3", "1-1 "))
+    assert (several.traits.starts, several.traits.breakdown) == (2 * STARTS, ("level",))
+    assert (one.traits.starts, one.traits.breakdown) == (STARTS, ())
+    assert several.view.facts.keys() - one.view.facts.keys() == {"level"}
+    api_test(Mario(level="1-1,1-3"), num_cycles=2)
+
+
+LINE = re.compile(
+    r"World \d-\d\. Time: \d+\. Moves left: \d+\."
+    r"|Map: left column at x = \d+\."
+    r"|[.#B?PCSo|ME*+=]{16,17}"
+    r"|Mario: (small|big), x = \d+, height = -?\d+, speed = -?[\d.]+, (standing|airborne)\."
+    r"|(Pipe|Pit|Stairs): \d+ ahead, \d+ (high|wide)\."
+    r"|[A-Z][a-z -]+: \d+ (ahead|behind), x = \d+, height = -?\d+, width = \d+, "
+    r"dx = -?\d+, dy = -?\d+, (still|moving ((left|right)( and (up|down))?|up|down))\."
+    r"|Mario (died|finished) at x = \d+\."
+)
+
+
+def text_after(level, jumps):
+    env = started(level=level)
+    for jump in jumps:
+        env.step(int(jump))
+    return env.infos["player"]["text"]
+
+
+def test_every_line_has_a_fixed_form_and_the_map_places_tiles_in_pixels():
+    pipes = set()
+    for info in infos_along(TO_THE_FLAG):
+        lines = info["text"].splitlines()
+        assert [line for line in lines if not LINE.fullmatch(line)] == []
+        left, rows = int(re.search(r"\d+", lines[1])[0]), lines[2:15]
+        pipes |= {left + 16 * pipe.start() for pipe in re.finditer("PP", rows[10])}
+    assert pipes == {448, 608, 736, 912, 2608, 2864}
+
+
+def test_a_goomba_walks_as_fast_as_the_rules_say():
+    before, after = (text_after("1-1", "0" * ticks) for ticks in (10, 14))
+    pattern = (
+        r"Goomba: \d+ ahead, x = (\d+), height = 0, width = 16, dx = -[23], dy = 0, moving left"
+    )
+    assert int(re.search(pattern, before)[1]) - int(re.search(pattern, after)[1]) == 4 * 2.5
+    assert "go 2.5 pixels a tick" in game.RULES
+
+
+@pytest.mark.parametrize(
+    ("level", "jumps", "pattern"),
+    [
+        ("3-2", "66666", r"Koopa shell: .* dx = 0, dy = 0, still\."),
+        ("3-1", "6660000006", r"Koopa shell: .* moving (left|right)"),
+        ("4-1", "666", r"Piranha plant: .* dx = 0"),
+        ("7-1", "66", r"E\.C\.\.\n(.*\n)+Bullet bill: 58 ahead, .* dx = -7, dy = 0, moving left"),
+        ("3-3", "660006066", r"height = 80, .*standing(.*\n)+Lift: 0 behind, .* 80, width = 48"),
+    ],
+    ids=["still shell", "sliding shell", "plant", "cannon", "lift under Mario"],
+)
+def test_the_text_shows_what_is_on_screen(level, jumps, pattern):
+    assert re.search(pattern, text_after(level, jumps))
+
+
+def screen_of(*changes):
+    """The screen after a frame for each change to an empty RAM, with Mario at x = 100."""
+    memory, frames = bytearray(0x800), []
+    for change in changes:
+        for address, value in ({0x86: 100, 0xB5: 1, 0xCE: 176} | change).items():
+            memory[address] = value
+        frames.append(ram.read_frame(memory))
+    return ram.read_screen(memory, frames)
+
+
+def goomba_at(x):
+    return {0x0F: 1, 0x16: 0x06, 0x87: x, 0xB6: 1, 0xCF: 184}
+
+
+@pytest.mark.parametrize(
+    ("places", "ending"),
+    [
+        ((51, 50, 50, 51, 51), "dx = 2, dy = 0, moving right."),
+        ((200, 200, 53, 52, 51), "dx = -3, dy = 0, moving left."),
+        ((51,), "dx = 0, dy = 0, still."),
+    ],
+    ids=["just turned", "took another's slot", "just appeared"],
+)
+def test_speed_comes_from_the_frames_of_the_last_tick(places, ending):
+    *_, line = screen_lines(screen_of(*map(goomba_at, places)))
+    assert line == f"Goomba: 33 behind, x = 51, height = 0, width = 16, {ending}"
+
+
+def test_hammers_and_power_ups_are_shown_but_are_not_counted_as_enemies():
+    hammer = {0x2A: 0x81, 0x93: 160, 0xC2: 1, 0xDB: 160}
+    mushroom = {0x14: 1, 0x1B: 0x2E, 0x23: 0x80, 0x8C: 192, 0xBB: 1, 0xD4: 184}
+    screen = screen_of(hammer | mushroom)
+    lines = list(screen_lines(screen))
+    assert (lines[9][10], lines[11][12], screen.enemies()) == ("*", "+", [])
+    assert lines[-2].startswith("Hammer: 44 ahead, x = 160, height = 32,")
+    assert lines[-1].startswith("Mushroom: 76 ahead, x = 192, height = 0,")
+
+
+def test_a_mark_never_hides_a_solid_tile():
+    springboard = {0x500 + 16 * 10 + 3: 0x67}
+    assert list(screen_lines(screen_of(goomba_at(48) | springboard)))[11] == "...S..M........."
 
 
 def test_without_the_extra_or_the_rom_the_message_gives_the_fix(monkeypatch):

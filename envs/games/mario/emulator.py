@@ -21,7 +21,6 @@ from . import ram
 
 ROM_VARIABLE = "COSPLAY_MARIO_ROM"
 REMEMBERED_JUMPS = 16_384  # About 5 KB each.
-FRAMES_PER_TICK = 4
 SHORTEST_START = 20
 
 _RIGHT, _START, _A = 0x01, 0x10, 0x80
@@ -110,8 +109,8 @@ class Console:
             self._wait(lambda: nes[ram.TIMER[-1]] != stopped)
             # Many other levels open too near a pit or an enemy to survive the whole walk.
             nes.controller = _RIGHT if (world, stage) == (1, 1) else 0
-            nes.step(SHORTEST_START * FRAMES_PER_TICK)
-            return self._decision_point()
+            nes.step((SHORTEST_START - 1) * ram.FRAMES_PER_TICK)
+            return self._decision_point(self._tick())
 
     def _jump(self, state: bytes, level: int) -> DecisionPoint:
         """One tick at level 0. Otherwise A is held for `level` ticks, and Mario lands."""
@@ -120,13 +119,21 @@ class Console:
             heights: list[int] = []
             for tick in range(level + _LONGEST_FALL if level else 1):
                 self._nes.controller = _RIGHT | _A if tick < level else _RIGHT
-                self._nes.step(FRAMES_PER_TICK)
+                frames = self._tick()
                 if tick >= level:
                     heights.append(self._nes[ram.SPRITE_Y])
                 landed = len(heights) >= 3 and len(set(heights[-3:])) == 1
                 if landed or ram.read_fate(self._nes) != "playing":
                     break
-            return self._decision_point()
+            return self._decision_point(frames)
+
+    def _tick(self) -> list[ram.Frame]:
+        """Run one tick, and return the sprites before it and after each of its frames."""
+        frames = [ram.read_frame(self._nes)]
+        for _ in range(ram.FRAMES_PER_TICK):
+            self._nes.step()
+            frames.append(ram.read_frame(self._nes))
+        return frames
 
     def _wait(self, until: Callable[[], bool]) -> None:
         for _ in range(_LONGEST_WAIT):
@@ -135,8 +142,8 @@ class Console:
             self._nes.step()
         raise self._wrong_rom()
 
-    def _decision_point(self) -> DecisionPoint:
-        return DecisionPoint(self._save(), ram.read_screen(self._nes))
+    def _decision_point(self, frames: list[ram.Frame]) -> DecisionPoint:
+        return DecisionPoint(self._save(), ram.read_screen(self._nes, frames))
 
     def _save(self) -> bytes:
         return zlib.compress(self._nes.save().tobytes(), 1)

@@ -7,7 +7,8 @@ from ....traces.errors import InputError
 from ....traces.records import FactLevel, Facts
 from ...base import Game, Info, MoveInfo, is_full
 from .emulator import console, find_rom
-from .ram import GROUND_ROW, LIFT, ROWS, SCREEN_WIDTH, TILE, Screen
+from .ram import SCREEN_WIDTH, TILE, Screen
+from .text import LEGEND, screen_lines
 
 STEPS = 500
 STARTS = 11
@@ -20,17 +21,26 @@ Jump 0 walks on for one tick, about 7 pixels at full speed. Jumps 1 to 6 hold th
 many ticks, so a larger one goes higher and further, and the move lasts until Mario has landed \
 and run on for about two ticks. At full speed on flat ground they rise 36, 46, 54, 61, 65 and 68 \
 pixels, land 40, 50, 57, 64, 70 and 77 further on, and end after 56, 70, 77, 84, 84 and 91. \
-Mario dies if he falls into a pit, if time runs out, or if an \
-enemy touches him, unless he lands on one that can be stomped. Pipes and stairs block him. The \
-score is his final x. The game ends on death, at the end of the level, or after {STEPS} moves.
+They fly for about 6, 7, 8, 9, 10 and 11 ticks. From speed 4 they land 32, 41, 50, 57, 64 and \
+69 further on, and from a standstill 15, 22, 31, 38, 45 and 50. At both speeds they rise 33, 44, \
+52, 58, 62 and 64. On the ground Mario gains 1 of speed a tick, up to 7. He cannot start a jump \
+while airborne. Solid tiles stop him, from the side and from below.
+Mario dies if he falls into a pit, if time runs out, or if an enemy or a hammer touches him, \
+unless he comes down on an enemy that can be stomped, and bounces off. Piranha plants, spinies, \
+fire and Bowser cannot be stomped. A stomped koopa or beetle becomes a still shell, which slides \
+when touched and then hurts as an enemy does. A mushroom makes Mario big, and a hit then only \
+makes him small again. Mario and a walking enemy are {TILE} wide, and small Mario is {TILE} tall. \
+He touches a goomba when their x differ by 10 or less and their heights by about 12 or less. \
+Walking enemies go 2.5 pixels a tick. A piranha plant is 24 tall, and rises out of its pipe and \
+sinks back. The score is Mario's final x. The game ends on death, at the end of the level, or \
+after {STEPS} moves.
 State facts are in pixels, and a tile is {TILE}: x; height of Mario's feet above the ground; \
 pipe_distance, pit_distance, stairs_distance and enemy_distance, from Mario's front to the next \
 one on screen, or {FAR} if there is none; pipe_height and stairs_height above the ground; \
 pit_width; enemies counts those ahead on screen. Stairs are any stack of blocks higher than \
-Mario's feet.
+Mario's feet. In a game of several levels, level names this one.
 Move fact: jump.
-On the map, a character is a tile: M Mario, E enemy, = lift, # ground or block, B brick, \
-? question block, P pipe, o coin, | flagpole."""
+{LEGEND}"""
 
 
 class Mario(Game):
@@ -43,6 +53,7 @@ class Mario(Game):
         "render_modes": ["ansi"],
         "starts": STARTS,
         "step_cost": 350,
+        "version": 2,
     }
 
     def __init__(self, facts: FactLevel = "full", level: str = "1-1", rom: str | None = None):
@@ -72,7 +83,7 @@ class Mario(Game):
         screen = self.screen
         heading = f"World {self._level}. Time: {screen.time}. Moves left: {self.moves_left}."
         info: Info = {
-            "text": "\n".join([heading, *_map(screen), *_survey(screen)]),
+            "text": "\n".join([heading, *screen_lines(screen)]),
             "facts": dict(_measures(screen)),
             "moves": [_move(jump) for jump in JUMPS] if self.to_move() else [],
         }
@@ -125,34 +136,3 @@ def _measures(screen: Screen) -> dict[str, int]:
     measures["enemy_distance"] = screen.gap(enemies[0].x) if enemies else FAR
     measures["enemies"] = len(enemies)
     return measures
-
-
-def _map(screen: Screen) -> list[str]:
-    grid = [list(row) for row in zip(*screen.columns, strict=True)]
-    marks = [("=" if s.name == LIFT else "E", s.x, s.height) for s in screen.sprites]
-    for glyph, x, height in [*marks, ("M", screen.x, screen.height)]:
-        row = GROUND_ROW - 1 - (height + TILE // 2) // TILE
-        column = (x + TILE // 2) // TILE - screen.first_column
-        if 0 <= row < ROWS and 0 <= column < len(screen.columns):
-            grid[row][column] = glyph
-    return ["".join(row) for row in grid]
-
-
-def _survey(screen: Screen) -> list[str]:
-    if screen.fate != "playing":
-        return [f"Mario {'died' if screen.fate == 'dead' else 'finished'} at x = {screen.x}."]
-    lines = [
-        f"{'Big' if screen.big else 'Small'} Mario is at x = {screen.x}, height {screen.height}, "
-        f"with speed {screen.speed / 4:g} (pixels a tick)."
-    ]
-    for name, obstacle, dimension in (
-        ("Pipe", screen.pipe(), "high"),
-        ("Pit", screen.pit(), "wide"),
-        ("Stairs", screen.stairs(), "high"),
-    ):
-        if obstacle:
-            lines.append(f"{name}: {screen.gap(obstacle.x)} ahead, {obstacle.size} {dimension}.")
-    for sprite in screen.sprites:
-        where = f"{screen.gap(sprite.x)} ahead" if sprite.x >= screen.x else "behind"
-        lines.append(f"{sprite.name.capitalize()}: {where}, at height {sprite.height}.")
-    return lines

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from ...shapes import CHALK, NIGHT, Box, Disc, Drawn, Label, Line, Polygon, Shape
 from .emulator import console
 from .game import Mario
-from .ram import EMPTY, GROUND_ROW, LIFT, ROWS, SCREEN_WIDTH, TILE, Screen, Sprite
+from .ram import EMPTY, GROUND_ROW, HAMMER, LIFT, ROWS, SCREEN_WIDTH, TILE, Screen, Sprite
 
 _ZOOM = 2
 _SIDE = TILE * _ZOOM
@@ -91,7 +91,11 @@ def _tile(screen: Screen, index: int, row: int) -> Iterator[Shape]:
 def _sprite(screen: Screen, sprite: Sprite) -> Iterator[Shape]:
     x, feet = _place(screen, sprite.x, sprite.height)
     if sprite.name == LIFT:
-        yield Box(x, feet - _SIDE / 2, 3 * _SIDE, 12, "#4a5570", 6)
+        yield Box(x, feet, sprite.width * _ZOOM, 12, "#4a5570", 6)
+        return
+    if not sprite.is_enemy:
+        colour = "#4a5570" if sprite.name == HAMMER else "#f5c33d"
+        yield Disc(x + _SIDE / 2, feet - 14, 10, colour, NIGHT, 1.5, tip=sprite.name)
         return
     yield Disc(x + _SIDE / 2, feet - 14, 14, "#6d4bc4", "#3f2885", 1.5, tip=sprite.name)
     for eye in (9, 19):
