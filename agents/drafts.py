@@ -14,7 +14,7 @@ from ..skillbank.lint import mistakes
 from ..skillbank.naming import slug
 from ..skillbank.search.archive import Written
 from ..skillbank.sensing import givers
-from ..skillbank.skill import Bank, Skill
+from ..skillbank.skill import Bank, PlanStep, Skill
 from ..traces.errors import InputError, unknown
 from ..traces.records import View
 from ..traces.storage import explain
@@ -22,6 +22,9 @@ from .draft_sensors import Bench, split_off_sensors
 from .writer_prompts import MOST_CHANGES
 
 MAX_REPLY = 100_000
+_WRAPPER = re.compile(r'\{\s*"(skills|retire|order|sensors)"\s*:')
+_NOT_WRITTEN = {"origin", "version", "parents", "evidence", "mined_on_test"}
+_IGNORED = {"seal", "sensors", "reason", "rationale", "why", "note", "notes", "comment"}
 _CHANGE = ("skills", "retire", "order")
 _LISTS = ("requires", "plan", "move", "ensures", "abort", "sensors", *_CHANGE)
 
@@ -87,6 +90,9 @@ def _objects(text: str) -> Iterator[dict[str, Any]]:
         try:
             found, end = decoder.raw_decode(text, start)
         except (ValueError, RecursionError):
+            if _WRAPPER.match(text, start):  # Its skills alone are not what was meant.
+                yield {"skills": ["JSON that is cut off or invalid"]}
+                return
             found = {}
         if "format" not in found and (_changes(found) or _sensors(found)):
             yield found
@@ -96,7 +102,7 @@ def _objects(text: str) -> Iterator[dict[str, Any]]:
 
 
 def _changes(found: Mapping[str, Any]) -> list[dict[str, Any]]:
-    change = {"skills": [found]} if "name" in found and "plan" in found else _given(found, *_CHANGE)
+    change = {"skills": [found]} if "plan" in found else _given(found, *_CHANGE)
     return [change] if change else []
 
 
@@ -154,7 +160,8 @@ def _written(skill: Skill, bank: Bank, absorbed: Sequence[Skill], fellows: set[s
     """A new skill, or the next version of its namesake and of the skills that it absorbs."""
     if parents := [*(old for old in bank.skills if old.name == skill.name), *absorbed]:
         kind: Kind = "merge" if len(parents) > 1 else "refine"
-        return Edit(kind, skill.model_copy(update=descent(*parents)))
+        best = max((parent.evidence for parent in parents), key=lambda each: each.own_gain)
+        return Edit(kind, skill.model_copy(update=descent(*parents) | {"evidence": best.of_gain}))
     lower = (
         old
         for old in bank.skills
@@ -176,9 +183,14 @@ def _tidied(written: object) -> dict[str, Any]:
     """Forgives the usual mistakes. Evidence and lineage are not the model's to write."""
     if not isinstance(written, dict):
         raise InputError(f"{written!r:.60} is no skill. Write an object with a name and a plan.")
+    if not written.get("name"):
+        raise InputError("A skill has no name. Give it one.")
     fields = _given(written, "summary", "requires", "plan", "ensures", "abort")
-    steps = (step if isinstance(step, dict) else {"say": step} for step in fields.get("plan", ()))
-    plan = [_given(step, "say", "move", "prefer", "repeat") for step in steps]
+    steps = [step if isinstance(step, dict) else {"say": step} for step in fields.get("plan", ())]
+    for table, known in [(written, Skill), *((step, PlanStep) for step in steps)]:
+        for key in sorted(table.keys() - known.model_fields.keys() - _IGNORED):
+            raise unknown("key", key, [k for k in known.model_fields if k not in _NOT_WRITTEN])
+    plan = [_given(step, *PlanStep.model_fields) for step in steps]
     if len(plan) == 1:
         plan = [{"repeat": SPAN} | plan[0]]
     name = slug(str(written.get("name")))

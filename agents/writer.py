@@ -53,7 +53,7 @@ class Writer(Proposer):
         others = [episode for episode in evidence.episodes if episode not in episodes]
         bench = Bench(evidence.bank, [*episodes, *others])
         prompt, calls, had_errors = prompts.first(system, findings), list[Call](), False
-        candidates, returned = list[Candidate](), list[Written]()
+        candidates, returned, last_errors = list[Candidate](), list[Written](), list[Written]()
         while True:
             seed = derive(evidence.seed, evidence.round, "writer", len(calls))
             try:
@@ -67,7 +67,7 @@ class Writer(Proposer):
             calls.append(replace(call, readable=bool(read) or is_empty or keeps))
             if read or errors or is_empty:
                 returned += _withdrawn(candidates, read)
-                candidates, returned = read, returned + errors
+                candidates, returned, last_errors = read, returned + errors, errors
             had_errors = had_errors or bool(errors)
             if is_empty or keeps or len(calls) == (MOST_CALLS if had_errors else 2):
                 break
@@ -82,7 +82,8 @@ class Writer(Proposer):
         names |= {
             s.name for candidate in candidates for edit in candidate.edits for s in edit.sensors
         }
-        last_word = {back.name: back for back in returned if back.name not in names}
+        stale = (back for back in returned if back.name not in names)
+        last_word = {back.name: back for back in [*stale, *last_errors]}
         return Proposal(candidates, list(last_word.values()), calls)
 
     def _read(self, text: str, bench: Bench) -> tuple[list[Candidate], list[Written]]:

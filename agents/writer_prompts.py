@@ -105,9 +105,9 @@ games it can be measured and tuned on.
 and a sensor that no skill uses is dropped."""
 
 _PLAYED_BY_A_MODEL = """\
-A language model plays. It is shown the words of every skill that applies, and may be far weaker \
-than you. So say exactly what to do, briefly, and give each skill a trigger that keeps it out of \
-the cases where it does not belong."""
+A language model plays. It is shown the words of the skills that apply, as far as they fit in a \
+few short paragraphs, and may be far weaker than you. So say exactly what to do, briefly, and give \
+each skill a trigger that keeps it out of the cases where it does not belong."""
 _PLAYED_BY_THE_FOLLOWER = """\
 A program plays, and reads no words. It takes the first skill that applies, narrows the legal \
 moves by its `move` conditions and then its weights, and picks among the rest at random. Where no \
@@ -183,6 +183,7 @@ def _as_written(skill: Skill) -> str:
 def _card(skill: Skill) -> str:
     gain, rate = skill.evidence.gain, skill.evidence.pass_rate
     record = f"{skill.standing}, with a gain of {gain.mean:+.3g}" if gain else "not measured yet"
+    record += f", among {skill.evidence.shared_by} skills" * (skill.evidence.shared_by > 1)
     contract = "" if rate is None else f"; what it ensures held {rate:.0%} of the time"
     return f"{_as_written(skill)}\n  {record}{contract}"
 
@@ -231,7 +232,7 @@ def _measured(archive: Archive) -> Iterator[str]:
             end = "; there was too little evidence to keep it" * (trial.verdict == "undecided")
             yield f"- {', '.join(trial.candidate.names)} ({trial.candidate}): {trial}{end}"
     for report in archive.reports[-2:]:
-        yield from (f"- {back.name} was not tried: {back.detail}" for back in report.returned)
+        yield from (f"- {back.name} came back: {back.detail}" for back in report.returned)
 
 
 def _by_kind(episodes: Sequence[Episode], by: Sequence[str]) -> dict[str, list[float]]:

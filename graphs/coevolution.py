@@ -87,7 +87,7 @@ async def decision_agent(state: RoundState, runtime: Context) -> RoundState:
     """Begin a round: play its episodes in parallel, with the current bank and adapters."""
     arena, round, settings = runtime.context, state["round"] + 1, runtime.context.settings
     player = replace(leader_of(state, round, arena), temperature=settings.rollout_temperature)
-    player = replace(player, bank=Archive.before(round, arena.folder).hopeful(player.bank))
+    player = replace(player, bank=Archive.before(round, arena.folder).with_waiting(player.bank))
     if arena.game.episode_cost:  # No follower explores for free, so this one must.
         player = replace(player, explore=settings.mining.explore)
     seeds = seeds_for("train", settings.seed, round)[: plan_of(round, player, arena).episodes]
@@ -116,7 +116,7 @@ async def skill_bank_agent(
             await log_bank_lessons(arena, round, end.get("questions", ()), end["archive"].now.calls)
         elif "sft-only" not in arm:
             await log_bank_groups(arena, round, end.get("questions", ()), search.samplers)
-    folder.report(round, "training").unlink(missing_ok=True)  # It would be of other logs.
+    folder.report(round, "training").unlink(missing_ok=True)  # Older logs led to that report.
     seeds = {batch: [e.seed for e in episodes] for batch, episodes in end["every"].items()}
     return {"bank": round, "episodes": seeds}
 
@@ -149,6 +149,8 @@ async def validate(state: RoundState, runtime: Context) -> RoundState:
     report = replace(report, reward_scale=state.get("reward_scale"), failed=failed)
     if round:
         searched = load(folder.report(round, "bank"), BankReport)
+        if not kept:
+            save(folder.report(round, "bank"), searched := searched.rolled_back())
         rulings = tuple(trial.ruling for trial in searched.trials)
         report = replace(report, trials=rulings, written=tuple(searched.written()))
     if round and await _what_trains(state, runtime) != "nothing":

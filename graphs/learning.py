@@ -3,15 +3,14 @@
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass
-from operator import attrgetter
+from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
-from ..agents.draft_checks import Checks
 from ..agents.transcripts import FactsOf
 from ..agents.writer import Writer
 from ..llm.ledger import ENVIRONMENT
-from ..runtime.plan import Plan, plan_for
+from ..runtime.plan import Plan, covers_a_round, plan_for
 from ..runtime.play.logs import MAX_EPISODES, LoggedTask
 from ..runtime.play.tasks import Runner, Task, TasksFailedError
 from ..runtime.play.tool_task import RunTask, ToolTask
@@ -21,8 +20,7 @@ from ..runtime.results import Difference
 from ..runtime.sync import run_sync
 from ..runtime.task_runs import LearnConfig, open_task
 from ..skillbank.propose.proposers import Statistics
-from ..skillbank.search.archive import Archive, Ruling
-from ..skillbank.search.gate import PairedGate
+from ..skillbank.search.archive import Archive, BankReport, Ruling
 from ..skillbank.search.held_out import FromHalfTheLogs, HeldOutLogs
 from ..skillbank.search.interfaces import Attempt, Proposer
 from ..skillbank.search.policy import Mining
@@ -38,7 +36,8 @@ from .skill_bank import search_round, skill_bank_graph
 T = TypeVar("T")
 Out = str | os.PathLike[str] | None
 
-FEWEST_CASES = 16
+FEWEST_CASES, FIRST_CASES = 16, 3
+"""A budget is planned on the cost of the first few cases, so that one of them may fail."""
 EPISODES, PAIRS, TEST_CASES, TEST_SHARE = 48, 48, 64, 0.2
 """The most cases that a round plays, that a round's trial plays, and that the test plays."""
 _ON_TASKS, _ON_LOGS = Mining(replay=400, candidates=12), Mining(replay=0, candidates=64, changes=8)
@@ -141,8 +140,7 @@ async def _learn(
 ) -> LearnedSkills:
     async with open_task(task, config, out, progress) as (runner, sampler):
         if sampler:
-            checks = Checks(task.follower, sensors=task.runs_sensors)
-            writer = Writer(sampler, task.name, task.rules, progress.warn, checks=checks)
+            writer = Writer(sampler, task.name, task.rules, progress.warn)
             proposers = [writer, *proposers]
         folder, ledger, run, stop = runner.folder, runner.ledger, Run(runner.folder.path), None
         tested = int(min(TEST_CASES, TEST_SHARE * ledger.budget.attempts / 2))
@@ -153,8 +151,9 @@ async def _learn(
             try:
                 with ledger.saving(test=2 * len(cases)):
                     for round in range(len(run.rounds), config.rounds + 1):
-                        if not await _round(runner, proposers, run.bank, round, config.rounds):
+                        if round > 1 and _found_all(runner, round - 1, sampler is not None):
                             break
+                        await _round(runner, proposers, run.bank, round, config.rounds)
             except BudgetSpentError as spent:
                 stop = f"Learning stopped after {len(run.rounds) - 1} rounds: {spent}"
             differences = await _test(runner, load(folder.bank(0), Bank), run.bank, cases)
@@ -170,13 +169,13 @@ async def _learn(
 
 async def _round(
     runner: Runner, proposers: Sequence[Proposer], bank: Bank, round: int, rounds: int
-) -> bool:
-    """Gather episodes, run the loop, and report. Returns whether another round could find more."""
+) -> None:
+    """Gather episodes, run the loop, and report."""
     task, folder, ledger, progress = runner.task, runner.folder, runner.ledger, runner.progress
     progress.stage(f"Round {round}: running tasks")
-    hopeful = Archive.before(round, folder).hopeful(bank)
+    playing = Archive.before(round, folder).with_waiting(bank)
     if not ledger.knows_episode_cost:
-        await task.gather(runner, hopeful, 1, 1)
+        await task.gather(runner, playing, 1, FIRST_CASES)
     train, confirm = runner.cases("train"), runner.cases("confirm")
     wanted = Plan(min(EPISODES, len(train)), 0, min(PAIRS, 2 * len(confirm)))
     plan = plan_for(round, rounds, wanted, folder, ledger, progress)
@@ -195,11 +194,11 @@ async def _round(
     if isinstance(task, LoggedTask):
         search = Search(runner, proposers, [HeldOutLogs(task.tested)], _ON_LOGS, round)
     else:
-        free = [PairedGate(task.follower, _ON_TASKS, attrgetter("mined"))] if task.follower else []
-        paid = SharedTrials(until_an_outage, confirm, plan.pairs, plan.last)
-        search = Search(runner, proposers, [*free, paid], _ON_TASKS, round)
+        covers = partial(covers_a_round, ledger)
+        paid = SharedTrials(until_an_outage, confirm, plan.pairs, plan.last, covers)
+        search = Search(runner, proposers, [paid], _ON_TASKS, round)
     with ledger.journaling(folder.journal(round)):
-        played = await task.gather(runner, hopeful, round, plan.episodes)
+        played = await task.gather(runner, playing, round, plan.episodes)
         loop = skill_bank_graph().compile(checkpointer=False)
         end = await search_round(loop, search, bank, played)
     if outages:  # The round has no report, so a resumed run goes on with its trial.
@@ -210,7 +209,14 @@ async def _round(
     save(folder.report(round, "round"), finished)
     folder.journal(round).unlink(missing_ok=True)
     progress.round_finished(finished)
-    return bool(report.trials or report.waiting or report.returned) or round * EPISODES < len(train)
+
+
+def _found_all(runner: Runner, round: int, has_writer: bool) -> bool:
+    """Whether this round had seen every training case, and found nothing to try."""
+    report = load(runner.folder.report(round, "bank"), BankReport)
+    was_busy = report.trials or report.waiting or report.returned
+    writer_failed = has_writer and not report.calls
+    return not (was_busy or writer_failed) and round * EPISODES >= len(runner.cases("train"))
 
 
 async def _test(
@@ -226,6 +232,11 @@ async def _test(
     )
     pairs = list(zip(episodes[::2], episodes[1::2], strict=False))
     old, new = ({p[n].seed: s for p in pairs if (s := p[n].score) is not None} for n in (0, 1))
+    if len(old) + len(new) < 2 * len(pairs):
+        runner.progress.warn(
+            f"Of {len(pairs)} test cases, {len(pairs) - len(old)} failed with the first bank and "
+            f"are left out, and {len(pairs) - len(new)} with the last and count as the worst score."
+        )
     if not (gaps := cautious_gaps(old, new)):
         return ()
     gap = estimate(gaps)

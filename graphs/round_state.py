@@ -1,6 +1,7 @@
 """What the nodes of the co-evolution graph share: its state, and how to read that."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import TypeAlias
 
 from langgraph.graph import StateGraph
@@ -11,7 +12,7 @@ from ..agents.draft_checks import Checks
 from ..agents.writer import Writer
 from ..envs.table import first_table
 from ..runtime.config.settings import EvolveConfig
-from ..runtime.plan import PAIRS, Plan, plan_for
+from ..runtime.plan import PAIRS, Plan, covers_a_round, plan_for
 from ..runtime.play.arena import Arena
 from ..runtime.play.game_task import GameTask
 from ..runtime.play.jobs import Player
@@ -88,7 +89,8 @@ def search_of(round: int, agent: Player, arena: Arena[EvolveConfig]) -> Search:
     if task.follower:  # A model cannot add weights up, so only the follower gets a bank of them.
         sides = per or next(iter(arena.game.breakdown), None)
         proposers.append(Tuning(task.follower, settings.mining, not agent.uses_model, sides))
-    if (sampler := samplers.get("contract")) and sampler.style == "full":
+    can_try = plan.pairs or (task.follower and not agent.uses_model)
+    if (sampler := samplers.get("contract")) and sampler.style == "full" and can_try:
         checks = Checks(task.follower, settings.mining, arena.game.breakdown, sensors=True)
         proposers.append(
             Writer(sampler, task.name, task.rules, progress.warn, agent.uses_model, checks)
@@ -100,14 +102,17 @@ def search_of(round: int, agent: Player, arena: Arena[EvolveConfig]) -> Search:
         progress.warn("The moves have no facts to mine. Give them some, or name a --writer.")
 
     def follower_vouches_for(candidate: Candidate) -> bool:
-        """It can for what the guard enforces, for what never applies, and if nothing else can."""
+        """Whether the follower's score can stand for the agent's.
+
+        It can if the follower is the agent, if the guard enforces the change, if the skill never
+        applies, or if no paid trial is affordable.
+        """
         enforced = candidate.mined and settings.guard == "on"
         unaffordable = candidate.mined and settings.mining.agent_trials > 0 and not plan.pairs
         return not agent.uses_model or candidate.dormant or enforced or unaffordable
 
-    judges: list[Judge] = [
-        SharedTrials(runner.within_budget, runner.cases("confirm", "trials"), plan.pairs, plan.last)
-    ]
+    cases, covers = runner.cases("confirm", "trials"), partial(covers_a_round, arena.ledger)
+    judges: list[Judge] = [SharedTrials(runner.within_budget, cases, plan.pairs, plan.last, covers)]
     if task.follower:
         judges.insert(0, PairedGate(task.follower, settings.mining, follower_vouches_for))
     return Search(runner, proposers, judges, settings.mining, round, samplers, [*settings.bases])

@@ -1,4 +1,4 @@
-"""What the nodes of the learning loop share: its context, which never changes, and its state."""
+"""What the nodes of the learning loop share: its context, which no node sets, and its state."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field

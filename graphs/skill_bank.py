@@ -165,6 +165,11 @@ async def screen(state: SearchState, runtime: Context) -> SearchState:
     search, candidates, old = runtime.context, state["candidates"], state["bank"].policy_id()
     if state["phase"] not in policy.SCREENED or not candidates or search.judges[0].shared:
         return {}
+    # A follower reads no words, so it would find that they gain nothing.
+    in_words = [c for c in candidates if not (c.has_conditions or c.shrinks or c.mined)]
+    archive = policy.queued(state["archive"], in_words)
+    if not (candidates := [c for c in candidates if not any(c is other for other in in_words)]):
+        return {"candidates": [], "archive": archive}
     search.announce(f"screening {_changes(candidates)}")
     screened = await search.judges[0].screen(candidates, search.evidence(state))
     beaten = [(old, each.candidate.bank.policy_id()) for each in screened if each.beaten]
@@ -172,7 +177,7 @@ async def screen(state: SearchState, runtime: Context) -> SearchState:
     if screened and screened[0].steps_per_episode:
         update["steps_per_episode"] = screened[0].steps_per_episode
     finalists = [each.candidate for each in screened if each.finalist]
-    return update | {"candidates": finalists, "archive": state["archive"].adding(dropped=beaten)}
+    return update | {"candidates": finalists, "archive": archive.adding(dropped=beaten)}
 
 
 async def curate(state: SearchState, runtime: Context) -> SearchState:

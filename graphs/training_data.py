@@ -61,7 +61,7 @@ async def log_bank_lessons(
     scored_questions: Sequence[ScoredQuestion],
     calls: Sequence[Call],
 ) -> None:
-    """The teacher's replies while it built the bank, and its answers to the quizzes."""
+    """The teacher's replies while it built the bank, and its answers to the scored questions."""
     teacher = arena.samplers(Player("teacher")) if "teacher" in arena.models else {}
 
     async def answer(scored: ScoredQuestion) -> list[Lesson]:

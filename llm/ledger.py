@@ -134,7 +134,7 @@ class Ledger:
     def reserving(self, share: float) -> Iterator[None]:
         """Within this block, start no episode that would leave less than `share` of what is left.
 
-        It is no share of the whole budget, or a run's last rounds could play no episode at all.
+        A share of the whole budget would leave a run's last rounds no episode at all.
         """
         self._share, self._before = 1 - share, self._totals(self._spent.values())
         try:

@@ -70,6 +70,11 @@ def plan_for(
     return plan
 
 
+def covers_a_round(ledger: Ledger) -> bool:
+    """Whether one more round of the smallest size fits. The writer's calls may have used it up."""
+    return ledger.affordable_episodes() >= 3 * FEWEST_PAIRS or not ledger.knows_episode_cost
+
+
 def saved_plan(folder: RunFolder, round: int) -> Plan:
     """The plan of a round that has begun. A round of format 1 has none, and counts as empty."""
     path = folder.report(round, "plan")

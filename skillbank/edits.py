@@ -95,12 +95,9 @@ class Candidate:
     def id(self) -> str:
         """The same for the same edits, whichever bank they are made to."""
         parts = [
-            (
-                edit.kind,
-                edit.skill.name,
-                Bank(sensors=edit.sensors, skills=(edit.skill,)).policy_id(),
-            )
+            (edit.kind, edit.skill.name, edit.replaces, edit.kind == "reorder" and edit.above, new)
             for edit in self.edits
+            for new in [Bank(sensors=edit.sensors, skills=(edit.skill,)).policy_id()]
         ]
         return f"{derive(parts):08x}"
 
@@ -146,7 +143,8 @@ class Candidate:
 
 def with_gain(bank: Bank, names: Sequence[str], gain: Estimate, confidence: float) -> Bank:
     def measured(skill: Skill) -> Skill:
-        evidence = skill.evidence.model_copy(update={"gain": gain, "confidence": confidence})
+        update = {"gain": gain, "confidence": confidence, "shared_by": len(names)}
+        evidence = skill.evidence.model_copy(update=update)
         return skill.model_copy(update={"evidence": evidence})
 
     return bank.with_skills(measured(s) if s.name in names else s for s in bank.skills)
@@ -277,7 +275,7 @@ def _revised(
     )
     if kind == "refine":  # Its contract was about other play, and must be learned again.
         promised = old.ensures if old.origin == "person" else ()  # Theirs is only measured again.
-        measured = Evidence(gain=old.evidence.gain, confidence=old.evidence.confidence)
+        measured = old.evidence.of_gain
         changes |= {"ensures": promised, "evidence": measured}
     skill, lead = old.model_copy(update=changes), old.plan[0].move[:1]
     # A person's or a model's words stay, unless the condition that they led with is overruled.

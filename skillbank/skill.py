@@ -129,6 +129,7 @@ class Evidence(Record):
     `gain` is the effect on score of the last change that the gate accepted, so a skill without
     one is not gated. `pass_rate` is over `verified_on` held-out segments, and is None while the
     skill ensures nothing. `confidence` is that of the gain's interval, if it was recorded.
+    `shared_by` counts the skills that came in one change, and have the gain between them.
     """
 
     gain: Estimate | None = None
@@ -136,6 +137,16 @@ class Evidence(Record):
     verified_on: int = 0
     segments: tuple[Citation, ...] = ()
     confidence: float | None = Field(None, exclude_if=lambda value: value is None)
+    shared_by: int = Field(1, ge=1, exclude_if=lambda count: count == 1)
+
+    @property
+    def of_gain(self) -> "Evidence":
+        """Without what was measured of a contract."""
+        return Evidence(gain=self.gain, confidence=self.confidence, shared_by=self.shared_by)
+
+    @property
+    def own_gain(self) -> float:
+        return self.gain.mean / self.shared_by if self.gain else 0.0
 
 
 class Skill(Record):

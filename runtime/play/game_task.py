@@ -20,7 +20,6 @@ class GameTask(Task):
     def __init__(self, arena: Arena[Any], agent: Player) -> None:
         self._arena, self._agent, game = arena, agent, arena.game
         self.name, self.rules, self.episode_cost = game.name, game.rules, game.episode_cost
-        self.runs_sensors = True
         self.follower = None if game.episode_cost else GameFollower(arena)
 
     async def run(self, bank: Bank, case: int) -> Episode:

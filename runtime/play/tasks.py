@@ -5,6 +5,7 @@ from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 from random import Random
 
 from ...llm.ledger import Ledger
@@ -20,7 +21,7 @@ from ...traces.seeds import Purpose, first_seed, is_held_out, purpose_of, seeds_
 from ...traces.storage import load, save
 from ..progress import Progress
 from .executor import each
-from .jobs import saved
+from .jobs import outcome_of, saved
 
 AGENT = "agent"
 """The name under which the tokens of a task's own agent are counted and priced."""
@@ -44,8 +45,7 @@ class Task(ABC):
 
     `name` and `rules` are what the writer is told. With a number of `cases`, a case is an index
     below it; otherwise it is any seed. `episode_cost` is the price of one `run`, for the budget.
-    A task may offer a `follower`, which plays a bank for free. The writer may write sensors only
-    for a task that `runs_sensors`.
+    A game also offers a `follower`, which plays a bank for free.
     """
 
     name: str = "task"
@@ -53,7 +53,6 @@ class Task(ABC):
     cases: int | None = None
     episode_cost: float = 0.0
     follower: Follower | None = None
-    runs_sensors: bool = False
 
     @abstractmethod
     async def run(self, bank: Bank, case: int) -> Episode:
@@ -96,8 +95,16 @@ class Runner:
     seed: int = 0
     concurrency: int = 8
     needs_price: bool = False
-    failed: int = field(default=0, init=False)
     _working: Attempt | None = field(default=None, init=False)
+
+    @property
+    def failed(self) -> int:
+        """How many attempts have failed in this folder, before any resuming too."""
+        return load(self._failures, int) if self._failures.exists() else 0
+
+    @property
+    def _failures(self) -> Path:
+        return self.folder.path / "failed.json"
 
     def cases(self, purpose: Purpose, *salt: object) -> Sequence[int]:
         """The seeds for one purpose. A list of cases is split 2:2:1 into train, confirm and test.
@@ -142,16 +149,22 @@ class Runner:
     async def run_each(self, attempts: Sequence[Attempt]) -> None:
         """Put each attempt through the task's `run`. A failure is saved, and is never scored."""
 
-        async def attempt(one: Attempt) -> str | None:
-            episode = None
-            if not saved(path := self.folder.episode(one.batch, one.case)):
-                save(path, episode := await self._run(one))
-            if not (error := episode.error if episode else None):
-                self._working = self._working or one
-            self.progress.advance()
-            return error
+        paths = [self.folder.episode(one.batch, one.case) for one in attempts]
+        # A failure that others outlasted was no outage. It stands, so that a rerun ends the same.
+        settled = (
+            max((n for n, path in enumerate(paths) if saved(path)), default=0) - self.concurrency
+        )
 
-        errors = await each(asyncio.Semaphore(self.concurrency), attempt, attempts)
+        async def attempt(number: int) -> str | None:
+            if not (outcome := saved(paths[number], even_failed=number < settled)):
+                save(paths[number], episode := await self._run(attempts[number]))
+                outcome = outcome_of(episode)
+            if not outcome.error:
+                self._working = self._working or attempts[number]
+            self.progress.advance()
+            return outcome.error
+
+        errors = await each(asyncio.Semaphore(self.concurrency), attempt, range(len(attempts)))
         # An outage fails every attempt after it begins, and so the last.
         if errors and errors[-1] and not await self._still_works():
             raise TasksFailedError(
@@ -170,25 +183,27 @@ class Runner:
     async def _run(self, attempt: Attempt) -> Episode:
         task, seed = self.task, attempt.case
         case = seed - first_seed(purpose_of(seed) or "train") if task.cases else seed
-        async with self.ledger.admitting():
-            await self.ledger.charge(task.name)
-            try:
-                episode = await task.run(attempt.bank, case)
-            except InputError:
-                raise
-            except Exception as error:  # noqa: BLE001
-                self.failed += 1
-                self.progress.warn(f"A task failed: {(cause := redacted(described(error)))}")
-                return Episode(GameSpec(task.name), seed, "", None, cause)
-            for call in (call for step in episode.steps for call in step.choice.calls):
-                counts = call.prompt_tokens, call.reply_tokens
-                self.ledger.record(usage := Usage(AGENT, AGENT, 1, *counts))
-                if self.needs_price and any(counts) and self.ledger.priced(usage).cost is None:
-                    raise InputError(
-                        "A cost budget needs the agent's price. Give it for a million "
-                        f"prompt and reply tokens, as in prices={{{AGENT!r}: (1.25, 10)}}"
-                    )
+        try:
+            async with self.ledger.admitting():  # What a failure cost says nothing of an episode.
+                await self.ledger.charge(task.name)
+                self._count_tokens(episode := await task.run(attempt.bank, case))
+        except (InputError, BudgetSpentError):
+            raise
+        except Exception as error:  # noqa: BLE001
+            save(self._failures, self.failed + 1)
+            self.progress.warn(f"A task failed: {(cause := redacted(described(error)))}")
+            return Episode(GameSpec(task.name), seed, "", None, cause)
         return replace(episode, seed=seed)
+
+    def _count_tokens(self, episode: Episode) -> None:
+        for call in (call for step in episode.steps for call in step.choice.calls):
+            counts = call.prompt_tokens, call.reply_tokens
+            self.ledger.record(usage := Usage(AGENT, AGENT, 1, *counts))
+            if self.needs_price and any(counts) and self.ledger.priced(usage).cost is None:
+                raise InputError(
+                    "A cost budget needs the agent's price. Give it for a million prompt and "
+                    f"reply tokens, as in prices={{{AGENT!r}: (1.25, 10)}}"
+                )
 
     def _read(self, batch: str, seed: int, batch_size: int) -> Episode | None:
         try:

@@ -89,7 +89,9 @@ class Trial:
         gain, who = self.gain, {"paired": "the follower", "shared": "the agent"}.get(self.judge)
         span = f" ({gain.low:+.3g} to {gain.high:+.3g})" if gain.low and gain.high else ""
         played = f" played by {who}" if who else ""
-        return f"{self.verdict}: {gain.mean:+.3g}{span} in score, on {gain.n} cases{played}"
+        crashed = (self.verdict, self.judge) == ("rejected", "shared") and gain.mean >= 0
+        why = ", since attempts failed more often with it" * crashed
+        return f"{self.verdict}: {gain.mean:+.3g}{span} in score, on {gain.n} cases{played}{why}"
 
 
 @dataclass(frozen=True, slots=True)
@@ -122,7 +124,8 @@ class BankReport:
     `dropped` pairs the policy of a bank with that of a change to it that screening or a veto ruled
     out. `replay` and `waiting` are the replay buffer and the queue of candidates, as the round
     left them. `returned` has the written skills that went back to the writer untried.
-    `parents` has the policy of each bank whose weights were tuned.
+    `parents` has the policy of each bank whose weights were tuned. `earlier_pairs` counts the
+    pairs of all the rounds before.
     """
 
     trials: tuple[Trial, ...] = ()
@@ -134,6 +137,7 @@ class BankReport:
     waiting: tuple[Candidate, ...] = ()
     returned: tuple[Written, ...] = ()
     parents: tuple[str, ...] = ()
+    earlier_pairs: int = 0
 
     def written(self) -> Iterator[Written]:
         """What became of each written skill that this round had in hand."""
@@ -146,6 +150,13 @@ class BankReport:
             detail = f"still on trial, so far {trials[id]}" if id in trials else "not measured yet"
             yield from (Written(name, "waiting", detail) for name in candidate.names)
         yield from self.returned
+
+    def rolled_back(self) -> Self:
+        """With word for the writer that the changes which this round accepted were undone."""
+        reason = "It was accepted, but the round was undone, as the agent validated worse after it."
+        accepted = (t.candidate for t in self.trials if t.verdict == "accepted")
+        told = (Written(n, "returned", reason) for c in accepted if c.written for n in c.names)
+        return replace(self, returned=tuple(dict.fromkeys([*self.returned, *told])))
 
 
 @dataclass(frozen=True, slots=True)
@@ -160,7 +171,10 @@ class Archive:
         paths = (folder.report(n, "bank") for n in range(1, round)[-REMEMBERED_ROUNDS:])
         past = tuple(replace(load(path, BankReport), calls=()) for path in paths)
         last = past[-1] if past else BankReport()
-        return cls(past, BankReport(replay=last.replay, waiting=last.waiting))
+        earlier = last.earlier_pairs + len(last.pairs)
+        return cls(
+            past, BankReport(replay=last.replay, waiting=last.waiting, earlier_pairs=earlier)
+        )
 
     def save(self, bank: Bank, round: int, folder: RunFolder) -> None:
         save(folder.bank(round), bank.with_skills(bank.skills, round))
@@ -180,6 +194,10 @@ class Archive:
     @property
     def trials(self) -> list[Trial]:
         return [trial for report in self.reports for trial in report.trials]
+
+    @property
+    def pairs_played(self) -> int:
+        return self.reports[0].earlier_pairs + sum(len(report.pairs) for report in self.reports)
 
     def returning(self, candidate: Candidate, reason: str) -> Self:
         """Without this candidate in the queue. If a model wrote it, the model is told why."""
@@ -211,7 +229,7 @@ class Archive:
                 archive = archive.returning(candidate, reason)
         return archive
 
-    def hopeful(self, bank: Bank) -> Bank:
+    def with_waiting(self, bank: Bank) -> Bank:
         """The bank with the waiting additions that have done no harm so far.
 
         The agent plays its training cases with this, so that the writer sees what goes wrong next.
@@ -249,7 +267,7 @@ class Archive:
             *(t.new for t in trials if t.verdict == "rejected" or looks[t.new] >= MOST_LOOKS),
         }
 
-    def most_hopeful(self, bank: Bank) -> Trial | None:
+    def worth_another_look(self, bank: Bank) -> Trial | None:
         """The follower's undecided trial that most deserves more seeds, if any leans upward."""
         barred = self.ruled_out(bank)
         hopeful = [

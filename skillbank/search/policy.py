@@ -23,7 +23,7 @@ from .. import edits
 from ..edits import Candidate
 from ..evidence.segments import Batches
 from ..skill import MAX_SKILLS, Bank
-from .archive import Archive
+from .archive import Archive, Trial
 from .interfaces import Evidence, Judge, Phase, Proposal, Proposer, flat
 
 PHASES: tuple[Phase, ...] = get_args(Phase)
@@ -35,7 +35,7 @@ EXPLORING_STEPS, SCREENING_STEPS, CONFIRMING_STEPS = 2_500, 20_000, 14_000
 CHECKING_STEPS, TUNING_STEPS, MOST_TUNINGS = 4_000, 60_000, 2
 FEWEST_SEEDS, MOST_SEEDS = 12, 1_000
 FEWEST_CANDIDATES, EPISODES_PER_CANDIDATE = 6, 24
-MOST_WAITING, MOST_MINED_WAITING = 24, 4
+MOST_WAITING, MOST_MINED_WAITING, FAIR_TRIAL = 24, 4, 16
 RECHECK_EVERY, MOST_RECHECKS = 3, 3
 
 
@@ -88,7 +88,7 @@ async def due(
         case "written":
             return Proposal([c for c in archive.now.waiting if not judge_for(c, judges).shared][:1])
         case "reconsider":
-            trial = archive.most_hopeful(bank)
+            trial = archive.worth_another_look(bank)
             free = trial and not judge_for(trial.candidate, judges).shared
             return Proposal([trial.candidate] if trial and free else [])
         case "trial":
@@ -133,8 +133,11 @@ def queued(archive: Archive, candidates: Sequence[Candidate]) -> Archive:
         waiting = archive.now.waiting
         last = {trial.candidate.id: trial for trial in archive.trials}.get(candidate.id)
         if any(other.id == candidate.id for other in waiting):
-            continue
-        if last and last.verdict != "accepted" and last.judge == "shared":
+            twins = (
+                candidate if candidate.written and c.id == candidate.id else c for c in waiting
+            )
+            archive = archive.setting(waiting=tuple(twins))
+        elif last and last.judge == "shared" and _is_settled(last):
             archive = archive.returning(candidate, f"The same change was already {last}.")
         elif not candidate.written:
             mined = [other for other in waiting if not other.written]
@@ -147,6 +150,13 @@ def queued(archive: Archive, candidates: Sequence[Candidate]) -> Archive:
                 archive = archive.returning(other, "A newer change to that skill took its place.")
             archive = archive.adding(waiting=[candidate])
     return archive
+
+
+def _is_settled(trial: Trial) -> bool:
+    """A change that was left undecided on few cases has not had a fair trial."""
+    return trial.verdict == "rejected" or (
+        trial.verdict == "undecided" and trial.gain.n >= FAIR_TRIAL
+    )
 
 
 def _has_grown_enough(evidence: Evidence, settings: Mining) -> bool:

@@ -40,18 +40,19 @@ class SharedTrials(Judge):
     """Plays up to `pairs` pairs in a round, going round the `cases`.
 
     `play` returns an episode for each attempt, or for the first few if the budget runs out. In the
-    `last` round, every candidate gets its last look.
+    `last` round, or if the budget no longer `covers_a_round`, every candidate gets its last look.
     """
 
     play: Callable[[Sequence[Attempt]], Awaitable[Sequence[Episode]]]
     cases: Sequence[int]
     pairs: int
     last: bool
+    covers_a_round: Callable[[], bool] = lambda: True
     shared: ClassVar[bool] = True
 
     async def rule(self, candidates: Sequence[Candidate], evidence: Evidence) -> Judgement:
         bank, archive, trials = evidence.bank, evidence.archive, dict[str, Trial]()
-        first, played = sum(len(report.pairs) for report in archive.reports), 0
+        first, played = archive.pairs_played, 0
         most = min(MOST_PAIRS, MOST_PASSES * len(self.cases))
         # A special case is applied before a general rule, so that it stands above it.
         running = sorted(candidates, key=lambda each: -len(each.edits[0].skill.requires))
@@ -62,9 +63,10 @@ class SharedTrials(Judge):
             archive, is_spent = archive.adding(pairs=wave), len(wave) < len(numbers)
             played = self.pairs if is_spent else played + len(numbers)
             ends = played == self.pairs
+            is_over = ends and (self.last or is_spent or not self.covers_a_round())
             for candidate in list(running):
                 pairs = archive.pairs_of(candidate)
-                is_last = len(pairs) >= most or (ends and (self.last or is_spent))
+                is_last = len(pairs) >= most or is_over
                 if not (changed := candidate.on(bank)) or not pairs:
                     continue
                 trial = trials[candidate.id] = _look(changed, bank, pairs, is_last)
@@ -130,8 +132,8 @@ def _look(candidate: Candidate, bank: Bank, pairs: Sequence[Pair], is_last: bool
     """An addition must raise the score. A cut may cost less than the margin instead."""
     id, risk = candidate.id, LAST_RISK if is_last else EARLY_RISK
     pairs = [pair for pair in pairs if pair.sides[id] and pair.scores != (None, None)]
-    gains = (s.evidence.gain for s in bank.skills if s.name in candidate.names)
-    margin = KEEPS * min((g.mean if g else 0 for g in gains), default=0) * candidate.shrinks
+    gains = (skill.evidence.own_gain for skill in bank.skills if skill.name in candidate.names)
+    margin = KEEPS * min(gains, default=0) * candidate.shrinks
     effects = _effects(id, pairs) if pairs else []
     scores = [score for pair in pairs for score in pair.scores if score is not None] or [0]
 
