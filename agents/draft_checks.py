@@ -84,13 +84,10 @@ class Checks:
                 f"{kind}: {fmean(new.values()):.4g}, a gain of {gain.mean:+.3g}{spread}, "
                 f"in {len(new)} games"
             )
-        faults = [fault for result in after for fault in result.faults.items()]
-        failed = (
-            f" A sensor failed at {sum(n for _, n in faults)} moves, first {faults[0][0]}"
-            if faults
-            else ""
-        )
-        return f"following the rules alone scores, {'; '.join(parts) or 'in no game that finished'}.{failed}"
+        report = f"following the rules alone scores, {'; '.join(parts) or 'in no game that ended'}."
+        if faults := [fault for result in after for fault in result.faults.items()]:
+            report += f" A sensor failed at {sum(n for _, n in faults)} moves, first {faults[0][0]}"
+        return report
 
 
 def _sensor_checks(bench: Bench) -> Iterator[str]:

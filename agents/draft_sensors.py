@@ -71,10 +71,9 @@ class Bench:
 def _require_sound(name: str, raw: Sequence[View], sensed: Sequence[View]) -> None:
     failed = [view for view in sensed if name in view.faults]
     if len(failed) > FAULTS_BORNE * len(sensed):
-        fault = next(each for each in faults_in(failed) if each.startswith(f"{name}: "))
         raise InputError(
-            f"It failed at {len(failed)} of {len(sensed)} moves, first with{fault[len(name) + 1 :]} "
-            f"The text there was {failed[0].text[-1500:]!r}"
+            f"It failed at {len(failed)} of {len(sensed)} moves, first with "
+            f"{failed[0].faults[name]} The text there was {failed[0].text[-1500:]!r}"
         )
     own = {fact for view in raw for facts in (view, *view.moves) for fact in facts.facts}
     if taken := own.intersection(fact for view in sensed for fact in view.sensed.get(name, ())):

@@ -28,7 +28,7 @@ REPLY_SHARE = 0.35
 
 @dataclass(frozen=True, slots=True)
 class Writer(Proposer):
-    """Writes for the task of this `name` and these `rules`. Unless a model plays, no word counts."""
+    """Writes for the task of this `name` and these `rules`. Words count if `model_plays`."""
 
     sampler: Sampler
     name: str

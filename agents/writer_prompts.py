@@ -89,8 +89,8 @@ def sense(view, memory):
 ```
 
 - view holds what the agent sees, and none of any sensor's facts: examples are below. memory is a \
-dict that starts empty in each episode, and is all that lasts from one move to the next. Keep plain \
-numbers, strings, lists, sets and dicts in it. The rest of the code is run afresh at every move.
+dict that starts empty in each episode, and is all that lasts from one move to the next. Keep \
+plain numbers, strings, lists, sets and dicts in it. The code is run afresh at every move.
 - Return "facts" about the state, "moves" with one dict of facts for each of view["moves"] in \
 order, or both. A fact is a number, a bool or a short string, and has a name that the game does \
 not use. Skills then use them like any other fact.

@@ -85,7 +85,7 @@ class Senses:
 
 
 def sensed_anew(episode: Episode, sensors: Sequence[Sensor]) -> Episode:
-    """The episode as these sensors would have seen it, in place of those that it was played with."""
+    """The episode as these sensors would have seen it, in place of those that it had."""
     if episode.sensors == tuple(sensor.id for sensor in sensors):
         return episode
     senses, steps, previous = Senses(sensors), [], None
@@ -106,7 +106,7 @@ def sensed_anew(episode: Episode, sensors: Sequence[Sensor]) -> Episode:
 def with_facts_of(
     bank: Bank, batches: Mapping[str, Sequence[Episode]], *, sensing: bool
 ) -> dict[str, Sequence[Episode]]:
-    """The episodes that have the facts of the bank's sensors. With `sensing`, all are given them."""
+    """The episodes that have the facts of the bank's sensors. With `sensing`, all get them."""
     ids = {sensor.id for sensor in bank.sensors}
     fit = {
         name: [

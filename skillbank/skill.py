@@ -1,4 +1,4 @@
-"""Skills, sensors and banks. All are immutable, and one that exists has conditions that make sense."""
+"""Skills, sensors and banks. All are immutable, and hold only conditions that make sense."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from hashlib import sha256

@@ -13,7 +13,14 @@ from ...skillbank.evidence.downsampling import EPISODE_BYTES, downsampled
 from ...skillbank.evidence.segments import Batches
 from ...skillbank.search.interfaces import Attempt, Follower
 from ...skillbank.skill import Bank
-from ...traces.errors import BudgetSpentError, CosplayError, DamagedError, InputError, described
+from ...traces.errors import (
+    BudgetSpentError,
+    CosplayError,
+    DamagedError,
+    InputError,
+    RunStoppedError,
+    described,
+)
 from ...traces.folder import RunFolder
 from ...traces.records import Episode, GameSpec, Usage
 from ...traces.secrets import redacted
@@ -187,7 +194,7 @@ class Runner:
             async with self.ledger.admitting():  # What a failure cost says nothing of an episode.
                 await self.ledger.charge(task.name)
                 self._count_tokens(episode := await task.run(attempt.bank, case))
-        except (InputError, BudgetSpentError):
+        except (InputError, RunStoppedError):
             raise
         except Exception as error:  # noqa: BLE001
             save(self._failures, self.failed + 1)

@@ -112,7 +112,7 @@ def test_a_change_that_was_rejected_is_not_paid_for_again(mixed_bag):
     run, server = mixed_bag
     [fate] = (each for each in run.rounds[2].written if each.name == "sandals")
     assert fate.status == "returned"
-    assert re.search(r"sandals was not tried: .*already rejected: -1", writers_prompts(server)[2])
+    assert re.search(r"sandals came back: .*already rejected: -1", writers_prompts(server)[2])
 
 
 def test_nothing_is_left_waiting_by_the_last_round(mixed_bag):
@@ -130,6 +130,60 @@ def test_the_writer_is_told_at_once_how_often_each_trigger_fires(mixed_bag):
 def test_two_skills_of_one_name_are_not_folded_in_silence():
     _, server = learn_from([written("coat", "Wear sandals."), COAT], "KEEP", "KEEP", rounds=1)
     assert re.search(r"coat.*twice", asked(server.requests[1]).partition("Checks:")[2])
+
+
+@pytest.mark.parametrize(
+    ("reply", "complaint"),
+    [
+        (f'{{"skills": [{json.dumps(COAT)}], "retire": ["hat"],}}', "cut off"),
+        ([COAT | {"trigger": ["day > 3"]}], "trigger"),
+        ([{"plan": ["Wear a coat."]}], "no name"),
+    ],
+)
+def test_a_slip_is_returned_rather_than_read_as_another_change(reply, complaint):
+    learned, _ = learn_from(reply, "KEEP", "KEEP", rounds=1)
+    assert not learned.trials
+    assert any(re.search(complaint, each.detail) for each in learned.rounds[1].written)
+
+
+def test_skills_that_came_in_together_share_their_gain_and_are_not_retired():
+    class Outfit(Task):
+        name, cases = "outfit", 200
+
+        async def run(self, bank, case):
+            steps = (Step(0, View("Cold.", {}, (Move(0, "go", {}),)), Choice(0, "model"), 0),)
+            score = len(bank.skills) / 4 + case % 7 / 100
+            return Episode(GameSpec(self.name), case, "walker", score, steps=steps)
+
+    change = json.dumps({"skills": [written(name, name) for name in ("hat", "coat", "boots")]})
+    replies = iter([change])
+    with MockEndpoint(lambda body: next(replies, "KEEP")) as server:
+        bank = learn(Outfit(), proposers=[], writer="w", base_url=server.url, rounds=1).bank
+    assert [skill.evidence.shared_by for skill in bank.skills] == [3, 3, 3]
+    rechecked = learn(Outfit(), proposers=[], bank=bank, rounds=1)
+    assert [skill.evidence.gain.mean for skill in rechecked.bank.skills] == [0.25] * 3
+
+
+def test_a_run_that_has_ended_early_spends_nothing_when_it_is_run_again(tmp_path):
+    first, _ = learn_from(out=tmp_path, rounds=4)
+    again, server = learn_from([COAT], out=tmp_path, rounds=4)
+    assert (len(first.rounds), again, server.requests) == (2, first, [])
+
+
+def test_one_failing_case_neither_stops_a_budgeted_run_nor_is_forgotten(tmp_path):
+    played = []
+
+    class Slippery(Weather):
+        identity = "slippery"
+
+        async def run(self, bank, case):
+            played.append(case)
+            if case == played[0]:
+                raise OSError("It slipped.")
+            return await super().run(bank, case)
+
+    first, again = (learn(Slippery(), out=tmp_path, max_attempts=200) for _ in range(2))
+    assert first.failed == again.failed > 0
 
 
 def test_a_merge_a_retirement_and_a_new_order_are_measured_as_one_change():

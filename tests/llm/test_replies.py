@@ -7,6 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from cosplay.agents.draft_sensors import Bench
 from cosplay.agents.drafts import read_changes
 from cosplay.agents.sampler import read_option
 from cosplay.agents.wording import Question
@@ -65,9 +66,9 @@ def test_any_response_is_replies_or_a_fault(status, text):
 
 @given(TEXTS, st.fixed_dictionaries({"name": JSON, "plan": JSON}), JSON)
 def test_any_written_skill_is_usable_or_is_explained(prose, skill, other):
-    assert not read_changes(prose, Bank(), [])[0]
+    assert not read_changes(prose, Bench(Bank(), []))[0]
     for change in (skill, *({"skills": [skill], key: other} for key in ("retire", "order"))):
-        candidates, returned = read_changes(json.dumps(change), Bank(), [])
+        candidates, returned = read_changes(json.dumps(change), Bench(Bank(), []))
         assert not candidates  # There is no view in which a trigger could fire.
         assert returned
         assert all(back.detail for back in returned)
@@ -77,7 +78,7 @@ def test_any_written_skill_is_usable_or_is_explained(prose, skill, other):
 def test_a_long_degenerate_reply_is_still_read(piece):
     text = "So" + piece * (100_000 // len(piece)) + "."
     assert [*options_in(text)] == [None, None]
-    assert read_changes(text, Bank(), []) == ([], [])
+    assert read_changes(text, Bench(Bank(), [])) == ([], [])
 
 
 @pytest.mark.parametrize(
