@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from ..skillbank.evidence.downsampling import first_few
 from ..skillbank.naming import slug
-from ..skillbank.sensing import faults_in, milliseconds, sensed_anew
+from ..skillbank.sensing import milliseconds, sensed_anew
 from ..skillbank.skill import MAX_CODE, Bank, Sensor
 from ..traces.errors import InputError
 from ..traces.records import Episode, View

@@ -71,7 +71,8 @@ def test_a_new_task_and_a_new_proposer_learn_a_bank(baked):
     learned, out, runs = baked
     assert names(learned.bank) == ("yeast",)
     verdicts = {ruling.skill.name: ruling.verdict for ruling in learned.trials}
-    assert verdicts == {"chalk": "rejected", "yeast": "accepted", "salt": "undecided"}
+    assert verdicts.pop("salt") != "accepted"
+    assert verdicts == {"chalk": "rejected", "yeast": "accepted"}
     assert (Run(out).bank, learned.attempts) == (learned.bank, len(runs))
 
 

@@ -233,7 +233,7 @@ def first_prompt(tmp_path, **settings):
 
 
 def test_the_writer_reads_the_agents_own_losses_with_feedback_that_the_actor_never_sees(tmp_path):
-    mining = {"effort": 0.1, "agent_trials": 0}
+    mining = {"effort": 0.1, "gate_episodes": 2}
     game = f"{Path(__file__).resolve()}:Reviewed"
     prompt, actors = first_prompt(tmp_path, game=game, mining=mining)
     own = {episode.seed: episode.score for episode in episodes(tmp_path, "001-play")}
