@@ -43,7 +43,7 @@ class Checks:
         baseline: Sequence[Result],
     ) -> list[str]:
         """Each sensor's values, how often each trigger fires, and what the follower scores."""
-        checks, lost = [*_sensor_checks(bench)], []
+        checks, lost = [*_sensor_checks(bench)], list[str]()
         checks += [
             f"- {edit.skill.name} ({edit.kind}): {_firing(edit.skill, bench.episodes)}"
             for candidate in candidates

@@ -75,7 +75,7 @@ def _require_sound(name: str, raw: Sequence[View], sensed: Sequence[View]) -> No
             f"It failed at {len(failed)} of {len(sensed)} moves, first with "
             f"{failed[0].faults[name]} The text there was {failed[0].text[-1500:]!r}"
         )
-    own = {fact for view in raw for facts in (view, *view.moves) for fact in facts.facts}
+    own = {fact for view in raw for move in view.moves for fact in (*view.facts, *move.facts)}
     if taken := own.intersection(fact for view in sensed for fact in view.sensed.get(name, ())):
         raise InputError(
             f"The game has facts named {', '.join(sorted(taken))}. Name yours otherwise."

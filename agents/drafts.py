@@ -187,9 +187,10 @@ def _tidied(written: object) -> dict[str, Any]:
         raise InputError("A skill has no name. Give it one.")
     fields = _given(written, "summary", "requires", "plan", "ensures", "abort")
     steps = [step if isinstance(step, dict) else {"say": step} for step in fields.get("plan", ())]
-    for table, known in [(written, Skill), *((step, PlanStep) for step in steps)]:
-        for key in sorted(table.keys() - known.model_fields.keys() - _IGNORED):
-            raise unknown("key", key, [k for k in known.model_fields if k not in _NOT_WRITTEN])
+    tables = [(written, Skill.model_fields), *((step, PlanStep.model_fields) for step in steps)]
+    for table, known in tables:
+        for key in sorted(table.keys() - known.keys() - _IGNORED):
+            raise unknown("key", key, [name for name in known if name not in _NOT_WRITTEN])
     plan = [_given(step, *PlanStep.model_fields) for step in steps]
     if len(plan) == 1:
         plan = [{"repeat": SPAN} | plan[0]]

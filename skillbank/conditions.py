@@ -7,7 +7,7 @@ import json
 import math
 import operator
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, TypeAlias
 
@@ -213,6 +213,13 @@ def phrased(condition: MoveCondition) -> str:
         return f"{fact} {relation or 'equal to '}{re.sub('[_.]', ' ', condition.other)}"
     value = condition.value
     return f"{fact} {relation}{str(value).lower() if isinstance(value, bool) else value}"
+
+
+def all_of(conditions: Sequence[StateCondition], spell: Callable[[Any], str] = str) -> str:
+    """Joined by "and", with brackets around alternatives."""
+    is_bracketed = (isinstance(each, Either) and len(conditions) > 1 for each in conditions)
+    pairs = zip(map(spell, conditions), is_bracketed, strict=True)
+    return " and ".join(f"({text})" if bracketed else text for text, bracketed in pairs)
 
 
 def effect_holds(effect: Effect, before: Facts, after: Facts) -> bool:

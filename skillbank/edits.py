@@ -12,7 +12,7 @@ from typing import Any, Literal, Self, TypeAlias
 from ..traces.records import Facts
 from ..traces.seeds import derive
 from ..traces.statistics import Estimate
-from .conditions import Comparison, StateCondition, tests_in
+from .conditions import Comparison, StateCondition, all_of, tests_in
 from .naming import Conditions, advice, name_for, reworded, slug, summary_of, unique
 from .skill import MAX_CONDITIONS, Bank, Evidence, PlanStep, Sensor, Skill
 
@@ -66,7 +66,7 @@ class Edit:
         if self.kind == "reorder":
             return f"reorder: {self.skill.name} above {self.above}"
         steps = [", ".join(map(str, step.rules)) or step.say for step in self.skill.plan]
-        when = " and ".join(map(str, self.skill.requires))
+        when = all_of(self.skill.requires)
         senses = "".join(f", with the sensor {sensor.name}" for sensor in self.sensors)
         return f"{self.kind}: {'; then '.join(steps)}{f' when {when}' if when else ''}{senses}"
 

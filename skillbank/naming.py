@@ -11,6 +11,7 @@ from .conditions import (
     MoveCondition,
     Relation,
     StateCondition,
+    all_of,
     phrased,
     tests_in,
 )
@@ -48,7 +49,7 @@ def advice(move: Rules) -> str:
 
 def summary_of(requires: Sequence[StateCondition], moves: Sequence[Rules]) -> str:
     """A summary, from the conditions of each step of the plan."""
-    when = " and ".join(map(phrased, requires))
+    when = all_of(requires, phrased)
     leads = (_phrased(move[0]).removeprefix("the ") if move else "any move" for move in moves)
     plan = advice(moves[0]) if len(moves) == 1 else f"Play in turn: {', then '.join(leads)}."
     return (f"With {when}: {plan}" if when else plan)[:MAX_PROSE]

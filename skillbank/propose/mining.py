@@ -173,14 +173,14 @@ def _rearrangements(bank: Bank, situation: Situation) -> Iterator[Candidate]:
         for (first, one), (second, other) in permutations(leaders, 2):
             yield edits.cover(bank, situation.requires, (first, second), (one + other) / 2)
         return
-    for first in map(sharpened, plan):
-        if first not in plan:
-            yield edits.replan(bank, skill, _led_by(first, plan))
-    for condition in reversed(plan):
-        for place in range(plan.index(condition)):
-            yield edits.replan(bank, skill, _inserted(condition, plan, place))
-    for condition in reversed(plan) if len(plan) > 1 else ():
-        yield edits.replan(bank, skill, [other for other in plan if other != condition])
+    for sharp in map(sharpened, plan):
+        if sharp not in plan:
+            yield edits.replan(bank, skill, _led_by(sharp, plan))
+    for old in reversed(plan):
+        for place in range(plan.index(old)):
+            yield edits.replan(bank, skill, _inserted(old, plan, place))
+    for old in reversed(plan) if len(plan) > 1 else ():
+        yield edits.replan(bank, skill, [other for other in plan if other != old])
 
 
 def _retunings(bank: Bank, experience: Experience, per: str | None) -> Iterator[Candidate]:

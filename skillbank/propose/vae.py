@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from scipy.cluster.vq import kmeans, vq
 
 from .. import edits
-from ..conditions import Extreme, MoveCondition
+from ..conditions import Either, Extreme, MoveCondition, MoveTest, tests_in
 from ..edits import Candidate
 from ..evidence.credit import Experience, Floats, z_scores
 from ..evidence.vocabulary import chosen_and_chance, holding, move_conditions, state_conditions
@@ -80,7 +80,7 @@ class _Play:
         views, states = [step.view for step in experience.steps], experience.states
         seen = move_conditions((move.facts for view in views for move in view.moves), states)
         planned = (c for skill in bank.skills for step in skill.plan for c in step.move)
-        conditions = list(dict.fromkeys([*seen, *planned]))
+        conditions = [c for c in dict.fromkeys([*seen, *planned]) if not isinstance(c, Either)]
         chosen, chance = chosen_and_chance(
             conditions, views, [step.choice.move for step in experience.steps]
         )
@@ -122,7 +122,8 @@ class _Play:
 
     def _fit(self, move: Conditions) -> Floats:
         """How far beyond chance each move fit. As in the guard, earlier conditions count more."""
-        terms = (self._surprise[condition] / 2**rank for rank, condition in enumerate(move))
+        tests = (condition for condition in move if not isinstance(condition, Either))
+        terms = (self._surprise[test] / 2**rank for rank, test in enumerate(tests))
         return sum(terms, np.zeros(len(self._clock)))
 
 
@@ -203,11 +204,11 @@ def _move(play: _Play, lifts: Floats) -> tuple[MoveCondition, ...]:
 def _one_per_fact(conditions: Iterable[MoveCondition]) -> tuple[MoveCondition, ...]:
     firsts: dict[str, MoveCondition] = {}
     for condition in conditions:
-        firsts.setdefault(condition.fact, condition)
+        firsts.setdefault(tests_in([condition])[0].fact, condition)
     return tuple(firsts.values())
 
 
-def _shares(conditions: Sequence[MoveCondition]) -> Floats:
+def _shares(conditions: Sequence[MoveTest]) -> Floats:
     """An equal share for each fact, so that one with many thresholds does not drown the rest."""
     counts = Counter(condition.fact for condition in conditions)
     return np.array([1 / (len(counts) * counts[condition.fact]) for condition in conditions])
