@@ -9,7 +9,7 @@ from rich.table import Table
 
 from ..graphs import Mined
 from ..runtime.lineage import BankDiff, Excerpt, Revision, SkillHistory
-from ..skillbank import Bank, Skill, naming
+from ..skillbank import Bank, Sensor, Skill, naming
 from ..skillbank.search.archive import Ruling
 from ..traces.text import number
 from .display import render, text, with_interval
@@ -25,10 +25,13 @@ def gain_of(ruling: Ruling) -> str:
 
 @render.register
 def _bank(bank: Bank) -> RenderableType:
-    if not bank.skills:
-        return text(f"Bank version {bank.version} is empty: it has no skill yet.\n")
-    title = text(f"Bank version {bank.version}, highest priority first", "bold")
-    return Group(title, *map(_card, bank.skills), "")
+    title = (
+        text(f"Bank version {bank.version}, highest priority first", "bold")
+        if bank.skills
+        else text(f"Bank version {bank.version} is empty: it has no skill yet.")
+    )
+    about = [text(bank.about)] if bank.about else []
+    return Group(title, *about, *map(_card, bank.skills), *map(_sensor_card, bank.sensors), "")
 
 
 @render.register
@@ -41,6 +44,7 @@ def _history(history: SkillHistory) -> RenderableType:
     excerpts = [*map(_excerpt_row, history.excerpts)]
     return Group(
         _card(history.skill),
+        *map(_sensor_card, history.sensors),
         text("\nEvidence", "bold"),
         _grid(excerpts) if excerpts else "No segment is cited.",
         text("\nLineage, newest first", "bold"),
@@ -55,6 +59,12 @@ def _diff(diff: BankDiff) -> RenderableType:
     for was, now in diff.changed:
         names = " to ".join(dict.fromkeys([was.label, now.label]))
         parts.append(_change(f"changed {names}", _rows(was), _rows(now)))
+    parts += [_change(f"dropped sensor {s.name}", _code(s), []) for s in diff.sensors_dropped]
+    parts += [_change(f"added sensor {s.name}", [], _code(s)) for s in diff.sensors_added]
+    parts += [
+        _change(f"changed sensor {new.name}", _code(old), _code(new))
+        for old, new in diff.sensors_changed
+    ]
     if diff.reordered:
         parts.append("The order of priority changed.")
     title = text(f"From bank version {diff.old} to {diff.new}", "bold")
@@ -78,13 +88,25 @@ def _card(skill: Skill) -> Panel:
     return _panel(f"{skill.name} v{skill.version}", _grid(_rows(skill)))
 
 
+def _sensor_card(sensor: Sensor) -> Panel:
+    return _panel(f"sensor {sensor.name}", _grid(_code(sensor)))
+
+
+def _code(sensor: Sensor) -> list[_Row]:
+    """A row for each line, so that a diff marks only the lines that changed."""
+    lines = sensor.code.replace("\r\n", "\n").rstrip("\n").expandtabs(4).split("\n")
+    time = ("time", f"about {sensor.milliseconds} ms a move")
+    return [time, *(("" if number else "code", line) for number, line in enumerate(lines))]
+
+
 def _rows(skill: Skill) -> list[_Row]:
     evidence = skill.evidence
     rows = [("summary", skill.summary), ("requires", _listed(skill.requires) or "nothing")]
     for step in skill.plan:
         # Mined prose only spells out the conditions.
-        say = "" if step.move and step.say == naming.advice(step.move) else step.say
-        advice = "\n".join(filter(None, [say, _listed(step.move)])) or "any move"
+        say = "" if step.rules and step.say == naming.advice(step.rules) else step.say
+        weights = str(step.prefer) if step.prefer else ""
+        advice = "\n".join(filter(None, [say, _listed(step.move), weights])) or "any move"
         rows.append(("plan", advice + (f" (for {step.repeat} moves)" if step.repeat > 1 else "")))
     rows += [("ensures", _listed(skill.ensures)), ("abort", _listed(skill.abort))]
     if evidence.pass_rate is not None:
@@ -107,7 +129,7 @@ def _excerpt_row(excerpt: Excerpt) -> _Row:
 
 def _revision_row(revision: Revision) -> _Row:
     skill = revision.skill
-    steps = "; then ".join(_listed(step.move) or step.say or "any move" for step in skill.plan)
+    steps = "; then ".join(_listed(step.rules) or step.say or "any move" for step in skill.plan)
     lines = [skill.label, steps + (f" when {_listed(skill.requires)}" if skill.requires else "")]
     if revision.gain:
         lines.append(f"{revision.change}: {with_interval(revision.gain, '+')}")

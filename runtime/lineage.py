@@ -4,10 +4,11 @@ A bank may be a stranger's, so no citation in it ever leads outside the run's fo
 """
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
+from ..skillbank.agent_skills import sensors_behind
 from ..skillbank.edits import Kind
-from ..skillbank.skill import Bank, Citation, Skill
+from ..skillbank.skill import Bank, Citation, Sensor, Skill
 from ..traces.errors import InputError, unknown
 from ..traces.folder import RunFolder
 from ..traces.records import Episode
@@ -37,16 +38,23 @@ class Excerpt:
 
 @dataclass(frozen=True, slots=True)
 class SkillHistory:
-    """A skill with its evidence, and its lineage from itself back to its earliest ancestor."""
+    """A skill with its evidence, and its lineage from itself back to its earliest ancestor.
+
+    `sensors` are those of its bank that may give it facts.
+    """
 
     skill: Skill
     excerpts: tuple[Excerpt, ...]
     lineage: tuple[Revision, ...]
+    sensors: tuple[Sensor, ...] = ()
 
 
 @dataclass(frozen=True, slots=True)
 class BankDiff:
-    """From one bank version to another. `changed` pairs each skill with what became of it."""
+    """From one bank version to another. `changed` pairs each skill with what became of it.
+
+    `sensors_changed` likewise pairs the sensors that kept their name and got other code.
+    """
 
     old: int
     new: int
@@ -54,6 +62,9 @@ class BankDiff:
     removed: tuple[Skill, ...]
     changed: tuple[tuple[Skill, Skill], ...]
     reordered: bool
+    sensors_added: tuple[Sensor, ...] = ()
+    sensors_dropped: tuple[Sensor, ...] = ()
+    sensors_changed: tuple[tuple[Sensor, Sensor], ...] = ()
 
 
 def bank_at(run: Run, version: int) -> Bank:
@@ -72,9 +83,10 @@ def skill_history(bank: Bank, name: str, run: Run | None = None) -> SkillHistory
     if name not in names:
         raise unknown("skill", name, names)
     skill = bank[name]
+    sensors = sensors_behind(skill, bank)
     if run is None:
-        return SkillHistory(skill, tuple(map(Excerpt, skill.evidence.segments)), ())
-    return next(skill_histories([skill], run, bank.version))
+        return SkillHistory(skill, tuple(map(Excerpt, skill.evidence.segments)), (), sensors)
+    return replace(next(skill_histories([skill], run, bank.version)), sensors=sensors)
 
 
 def skill_histories(skills: Sequence[Skill], run: Run, version: int) -> Iterator[SkillHistory]:
@@ -86,10 +98,25 @@ def skill_histories(skills: Sequence[Skill], run: Run, version: int) -> Iterator
 
 
 def diff(run: Run, old: int, new: int) -> BankDiff:
+    """What changed from one bank version to another. Sensors pair by name."""
+    was, now = ({s.name: s for s in bank_at(run, version).sensors} for version in (old, new))
+    return replace(
+        _diff_of_skills(run, old, new),
+        sensors_added=tuple(sensor for name, sensor in now.items() if name not in was),
+        sensors_dropped=tuple(sensor for name, sensor in was.items() if name not in now),
+        sensors_changed=tuple(
+            (was[name], sensor)
+            for name, sensor in now.items()
+            if name in was and was[name].id != sensor.id
+        ),
+    )
+
+
+def _diff_of_skills(run: Run, old: int, new: int) -> BankDiff:
     """Skills pair by name, then by descent, since a change may have renamed one."""
     before, after = bank_at(run, old).skills, bank_at(run, new).skills
     if old > new:
-        forward = diff(run, new, old)
+        forward = _diff_of_skills(run, new, old)
         changed = tuple((now, was) for was, now in forward.changed)
         return BankDiff(old, new, forward.removed, forward.added, changed, forward.reordered)
     revisions = _revisions(run, new)

@@ -1,19 +1,21 @@
 """A bank as Agent Skills: a folder for each skill, holding a `SKILL.md` that other agents load.
 
-A skill's words stay text, in the front matter and in the Markdown. The only files ever replaced
-are those of an earlier export that nobody has edited since.
+A skill's words and its sensors' code stay text, in the front matter and in the Markdown. The only
+files ever replaced are those of an earlier export that nobody has edited since.
 """
 
 import os
 import re
 import textwrap
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from hashlib import sha256
 from pathlib import Path
 
 from ..traces.errors import InputError
-from .conditions import Comparison
-from .skill import Bank, PlanStep, Skill
+from ..traces.records import TEXT
+from .conditions import Either, StateCondition, tests_in
+from .sensing import givers
+from .skill import Bank, PlanStep, Sensor, Skill
 
 MAX_DESCRIPTION = 1024
 # Anthropic's validator refuses < and > in a description, so each use has another spelling.
@@ -27,6 +29,17 @@ _ANGLE_BRACKETS = {
     r" ?< ?": " less than ",
     r" ?> ?": " more than ",
 }
+_WEIGHTS = (
+    "Where a step has weights, multiply each by its fact, and play the remaining move with the "
+    "highest sum. A test counts as 1 where it holds, and an absent fact as 0. A weight with `when` "
+    "counts only in the states that pass that test."
+)
+_SENSORS = (
+    "The task itself may not state every fact above. This Python code defines the others: before "
+    "each move, `sense(view, memory)` gets the state's text and facts and the legal moves, and "
+    "returns further facts of the state and of each move. `memory` lasts for one episode. The code "
+    "is here to be read. cosplay runs it only in a sandbox, so do not run it outside one."
+)
 
 
 def export_agent_skills(bank: Bank, folder: str | os.PathLike[str]) -> list[Path]:
@@ -43,10 +56,27 @@ def export_agent_skills(bank: Bank, folder: str | os.PathLike[str]) -> list[Path
                 "Move it away, or name another folder."
             )
     for rank, (skill, path) in enumerate(zip(bank.skills, paths, strict=True), 1):
-        page = _front_matter(skill, rank) + "\n\n".join(_paragraphs(skill)) + "\n\n"
+        page = _front_matter(skill, rank) + "\n\n".join(_paragraphs(skill, bank)) + "\n\n"
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_bytes(_sealed(page.encode()))
     return paths
+
+
+def sensors_behind(skill: Skill, bank: Bank) -> tuple[Sensor, ...]:
+    """The sensors that may give the skill its facts, as far as can be told without running any.
+
+    They are those whose code names one of its facts. A sensor that names no skill's facts may
+    compute their names, so it counts for every skill that uses a fact.
+    """
+
+    def facts_of(each: Skill) -> set[str]:
+        return (each.needs | {test.fact for test in tests_in(each.ensures)}) - {TEXT}
+
+    if not (facts := facts_of(skill)):
+        return ()
+    own = givers(bank.sensors, facts, ())
+    claimed = givers(bank.sensors, facts.union(*map(facts_of, bank.skills)), ())
+    return tuple(sensor for sensor in bank.sensors if sensor in own or sensor not in claimed)
 
 
 def _is_free(path: Path) -> bool:
@@ -81,13 +111,18 @@ def _description(skill: Skill) -> str:
     summary = _without_angle_brackets(skill.summary) or skill.name.replace("-", " ")
     when = ""
     if skill.requires:
-        when = f" Use when {' and '.join(map(_in_words, skill.requires))}."
+        several = len(skill.requires) > 1
+        tests = (
+            f"({_in_words(each)})" if several and isinstance(each, Either) else _in_words(each)
+            for each in skill.requires
+        )
+        when = f" Use when {' and '.join(tests)}."
         if len(summary + when) > MAX_DESCRIPTION:
             when = " Use when the conditions in this skill's body hold."
     return textwrap.shorten(summary, MAX_DESCRIPTION - len(when), placeholder="…") + when
 
 
-def _in_words(condition: Comparison) -> str:
+def _in_words(condition: StateCondition) -> str:
     # Brackets inside quotes are text, and this escape means the same there.
     text = re.sub(
         r'"(?:[^"\\]|\\.)*"',
@@ -103,7 +138,7 @@ def _without_angle_brackets(text: str) -> str:
     return _one_line(text)
 
 
-def _paragraphs(skill: Skill) -> Iterator[str]:
+def _paragraphs(skill: Skill, bank: Bank) -> Iterator[str]:
     yield f"# {skill.name}"
     if summary := _escaped(skill.summary):
         yield summary
@@ -112,8 +147,11 @@ def _paragraphs(skill: Skill) -> Iterator[str]:
     yield "\n".join(f"{number}. {_step(step)}" for number, step in enumerate(skill.plan, 1))
     if any(step.move for step in skill.plan):
         yield "Narrow the legal moves by each condition in turn. Skip one that would leave none."
+    if any(step.prefer for step in skill.plan):
+        yield _WEIGHTS
     yield from _section("Expect afterwards", skill.ensures)
     yield from _section("Stop if any of these holds", skill.abort)
+    yield from _sensors(sensors_behind(skill, bank))
     yield "## Evidence"
     evidence = skill.evidence
     if gain := evidence.gain:
@@ -122,6 +160,17 @@ def _paragraphs(skill: Skill) -> Iterator[str]:
         yield "Not gated: its effect on the score has not been measured."
     if evidence.pass_rate is not None:
         yield f"Its effects held in {evidence.pass_rate:.0%} of {evidence.verified_on} segments."
+    if about := _escaped(bank.about):
+        yield f"About its bank: {about}"
+
+
+def _sensors(sensors: Sequence[Sensor]) -> Iterator[str]:
+    if sensors:
+        yield from ("## Sensors", _SENSORS)
+    for sensor in sensors:
+        yield f"### {sensor.name}"
+        yield f"It takes about {sensor.milliseconds} ms a move."
+        yield _fenced(sensor.code)
 
 
 def _section(title: str, conditions: Iterable[object]) -> list[str]:
@@ -133,6 +182,9 @@ def _step(step: PlanStep) -> str:
     parts = [_escaped(step.say)]
     if step.move:
         parts.append(f"Conditions on the move: {', '.join(map(_code, step.move))}.")
+    if step.prefer:
+        weights = (_code(f"{weight:+g} {term}") for term, weight in step.prefer)
+        parts.append(f"Weights: {', '.join(weights)}.")
     words = " ".join(parts).strip() or "Play any move."
     return f"{words} Keep to this for {step.repeat} moves." if step.repeat > 1 else words
 
@@ -151,6 +203,14 @@ def _escaped(text: str) -> str:
     """Markdown that reads as the text: no link, image, tag, heading or list can come of it."""
     inline = re.sub(r"[\\`*_\[\]<>&#~]", r"\\\g<0>", _one_line(text))
     return re.sub(r"^(\d+(?=[.)])|(?=[-+]))", r"\1\\", inline)
+
+
+def _fenced(code: str) -> str:
+    """A block that the code cannot close, since the fence is longer than any that it holds."""
+    lines = re.sub(r"\r\n?", "\n", code).rstrip("\n")
+    shown = "".join(c if c.isprintable() or c in "\n\t" else ascii(c)[1:-1] for c in lines)
+    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", shown))])
+    return f"{fence}python\n{shown}\n{fence}"
 
 
 def _code(condition: object) -> str:

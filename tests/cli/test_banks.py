@@ -11,7 +11,7 @@ from doors import GAME
 from cosplay.cli.tables import round_lines
 from cosplay.graphs import Mined, RoundReport, Run
 from cosplay.runtime.reports import Manifest
-from cosplay.skillbank import Bank, PlanStep, Skill, edits
+from cosplay.skillbank import Bank, PlanStep, Sensor, Skill, edits
 from cosplay.skillbank.conditions import parse
 from cosplay.skillbank.files import read_bank, write_bank
 from cosplay.skillbank.search.archive import Trial, Written
@@ -222,3 +222,35 @@ def test_help_imports_nothing_heavy():
     modules = {line.rpartition("|")[2].strip() for line in imported.splitlines()}
     assert "typer" in modules
     assert not modules & {"numpy", "yaml", "langgraph"}
+
+
+def sensing(version, **codes):
+    plan = [PlanStep(move=["lines > 0 or bump < 1"], prefer={"bump": -0.5, "lines": version})]
+    skill = Skill(name="weighs", summary="Weigh.", plan=plan)
+    sensors = [Sensor(name=name, code=code, milliseconds=4) for name, code in codes.items()]
+    return Bank(version=version, about="[red]Ours", sensors=sensors, skills=[skill])
+
+
+def test_cards_show_weights_and_sensors_as_text(cosplay, tmp_path):
+    write_bank(sensing(1, top="# [bold]bump\x1b[2J\n    raise SystemExit\n"), tmp_path / "b.yaml")
+    page, shown = (
+        cosplay("skills", "b.yaml").out,
+        cosplay("skills", "b.yaml", "--show", "weighs").out,
+    )
+    assert "[red]Ours" in page
+    for part in ("lines > 0 or bump < 1", "prefer -0.5 bump, +1 lines", "4 ms", "# [bold]bump"):
+        assert part in page
+        assert part in shown
+    assert "\x1b" not in page
+
+
+def test_a_diff_shows_sensors_added_changed_and_dropped(cosplay, run):
+    save(RunFolder(run).bank(1), sensing(1, kept="k", edited="same\nold", gone="g"))
+    save(RunFolder(run).bank(3), sensing(3, kept="k", edited="same\nnew", fresh="f"))
+    page = " ".join(cosplay("skills", run, "--diff", 1, 3).out.split())
+    for part in ("added sensor fresh", "changed sensor edited", "dropped sensor gone", "+3 lines"):
+        assert part in page
+    assert ("- old" in page, "+ new" in page, "- code same" in page) == (True, True, False)
+    assert "kept" not in page
+    back = json.loads(cosplay("skills", run, "--diff", 3, 1, "--json").out)
+    assert [sensor["name"] for sensor in back["sensors_added"]] == ["gone"]

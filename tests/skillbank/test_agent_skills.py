@@ -5,7 +5,7 @@ import skills_ref
 import yaml
 from markdown_it import MarkdownIt
 
-from cosplay.skillbank import Bank, PlanStep, Skill, export_agent_skills, read_bank
+from cosplay.skillbank import Bank, PlanStep, Sensor, Skill, export_agent_skills, read_bank
 from cosplay.traces import InputError
 
 
@@ -129,3 +129,29 @@ def test_links_are_not_followed(tmp_path):
     (tmp_path / "stay-flat").symlink_to(tmp_path / "elsewhere")
     with pytest.raises(InputError):
         export_agent_skills(Bank(skills=[skill()]), tmp_path)
+
+
+def test_weights_or_and_sensors_are_exported_as_text(tmp_path):
+    code = 'def sense(view, memory):\r\n    """\n````\n<b>x</b> \x1b\n"""\n    return {"tall": 1}\n'
+    plan = [PlanStep(prefer={"lines": 1, "bump when tall == true": -0.5})]
+    weighs = Skill(name="weighs", summary="Weigh.", requires=["a < 1 or b > 2", "c > 3"], plan=plan)
+    bank = Bank(
+        about="# <i>Ours", sensors=[Sensor(name="top", code=code)], skills=[weighs, skill()]
+    )
+    export_agent_skills(bank, tmp_path)
+    path, plain = export_agent_skills(bank, tmp_path)
+    assert "(a is less than 1 or b is more than 2) and c" in description(path)
+    page = path.read_text("utf-8").split("\n---\n", 1)[1].rpartition("<!--")[0]
+    assert "`+1 lines`, `-0.5 bump when tall == true`" in page
+    [block] = [token for token in MarkdownIt().parse(page) if token.type == "fence"]
+    assert block.content == code.replace("\r", "").replace("\x1b", r"\x1b")
+    html = MarkdownIt().render(page)
+    assert "# &lt;i&gt;Ours" in html
+    assert "<b>" not in html
+    assert "Sensors" not in plain.read_text("utf-8")
+
+
+def test_a_sensor_that_computes_the_names_of_its_facts_is_exported_too(tmp_path):
+    sensor = Sensor(name="columns", code="def sense(v, m):\n    return {'facts': {f'c{0}': 1}}")
+    bank = Bank(sensors=[sensor], skills=[skill(requires=["c0 > 0"])])
+    assert sensor.code in export_agent_skills(bank, tmp_path)[0].read_text("utf-8")
