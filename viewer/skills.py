@@ -4,8 +4,10 @@ from dataclasses import dataclass
 
 from ..runtime.lineage import SkillHistory, bank_at, skill_histories
 from ..runtime.reports import RoundReport, Run
+from ..skillbank.agent_skills import sensors_behind
 from ..skillbank.edits import CUTS
 from ..skillbank.search.archive import BankReport, Ruling, Written
+from ..skillbank.skill import Sensor
 from ..traces.folder import validation_batch
 from ..traces.text import number
 from .folder import Folder
@@ -35,7 +37,8 @@ class ExplainedRuling:
 class BankPage:
     """`written` is by round. `dropped` counts the candidates that never reached a trial.
 
-    There are no `uses` of a mined bank, since its logs were played without it.
+    There are no `uses` of a mined bank, since its logs were played without it. `sensed_by` names,
+    for each skill, the `sensors` that may give it facts.
     """
 
     skills: list[SkillHistory]
@@ -44,6 +47,9 @@ class BankPage:
     rulings: list[ExplainedRuling]
     written: dict[int, tuple[Written, ...]]
     dropped: int
+    about: str
+    sensors: tuple[Sensor, ...]
+    sensed_by: dict[str, list[str]]
 
 
 def bank_page(folder: Folder, version: int) -> BankPage:
@@ -65,6 +71,9 @@ def bank_page(folder: Folder, version: int) -> BankPage:
         [_explained(report, ruling) for report in reports for ruling in report.trials],
         {report.round: report.written for report in reports},
         sum(len(folder.read(path, BankReport).dropped) for path in searches if path.exists()),
+        bank.about,
+        bank.sensors,
+        {skill.name: [s.name for s in sensors_behind(skill, bank)] for skill in bank.skills},
     )
 
 

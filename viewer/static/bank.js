@@ -1,9 +1,9 @@
-// The bank: a card for each skill, and every change that was ruled on.
+// The bank: a card for each skill and sensor, and every change that was ruled on.
 
 import { load } from "data.js";
 import { h } from "dom.js";
 import { counted } from "format.js";
-import { empty, option, select } from "parts.js";
+import { badge, card, empty, option, select } from "parts.js";
 import { go } from "route.js";
 import { rulings, written } from "rulings.js";
 import { usedSkillCard, skillCard } from "skill.js";
@@ -43,12 +43,20 @@ async function bankVersion({ batches }, { rounds, games }, { run, version: asked
       `Bank version ${version}, highest priority first.`,
       menu,
     ),
+    page.about && h("p.summary", page.about),
     page.skills.map((history, at) => skillCard(history, at + 1, context)),
     !page.skills.length &&
       empty("The bank is empty", "No skill had been accepted by this round."),
+    page.sensors.map(sensorCard),
     written(page.written),
     rulings(page, confidence),
   );
+}
+
+function sensorCard({ name, code, milliseconds }) {
+  const note = "It computes facts for the skills. The viewer never runs it.";
+  const time = badge(`about ${milliseconds} ms a move`);
+  return card(`Sensor: ${name}`, note, h("pre.sensor", code), time);
 }
 
 /** An eval keeps no bank, but its episodes log the plans that they followed. */

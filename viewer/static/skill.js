@@ -7,7 +7,7 @@ import { counted, moves, percent, plain, signed, spreadAt, toneOf } from "format
 import { isEstimated, lineage } from "lineage.js";
 import { badge, field } from "parts.js";
 import { link } from "route.js";
-import { conditions, isMined } from "terms.js";
+import { conditions, proseOf, rules } from "terms.js";
 
 const ORIGINS = {
   person: "written by a person",
@@ -19,6 +19,7 @@ const ORIGINS = {
 export function skillCard({ skill, excerpts, lineage: revisions }, rank, context) {
   const { gain, pass_rate, verified_on, confidence = context.confidence } = skill.evidence;
   const standing = context.standings[skill.name];
+  const sensors = context.sensed_by[skill.name];
   const estimated = isEstimated(skill, context.rulings);
   const marks = [
     badge(standing, standing === "proven" ? "good" : "warm"),
@@ -37,6 +38,7 @@ export function skillCard({ skill, excerpts, lineage: revisions }, rank, context
     ),
     field("Ensures", conditions(skill.ensures) || h("span.muted", "Nothing")),
     skill.abort.length > 0 && field("Abort", conditions(skill.abort)),
+    sensors.length > 0 && field("Sensors", sensors.join(", ")),
   ];
   const measures = [
     gain
@@ -103,13 +105,13 @@ function frame(name, { wanted }, marks, body) {
   );
 }
 
-function planStep({ say, move, repeat }, skill) {
-  const prose = isMined(skill) && move.length ? null : say;
-  const length = repeat > 1 && h("small", `for ${repeat} moves`);
+function planStep(step, skill) {
+  const prose = proseOf(step, skill);
+  const length = step.repeat > 1 && h("small", `for ${step.repeat} moves`);
   return h(
     "li",
     prose && h("p", prose),
-    h("div.badges", conditions(move) || (!prose && "Any move"), length),
+    h("div.badges", rules(step) || (!prose && "Any move"), length),
   );
 }
 

@@ -88,6 +88,7 @@ export function stepDetails(episode, batch, banked) {
       choice.skill && field("Plan", plan(episode.plans[choice.skill], choice.plan_step)),
       segment && field("Contract", contract(segment)),
       facts(view.facts),
+      faults(view.faults),
     );
     const records = h(
       "div.records",
@@ -130,6 +131,11 @@ function contract(segment) {
 function facts(values) {
   const each = Object.entries(values).map(([name, v]) => h("code", `${name} `, h("b", fact(v))));
   return each.length > 0 && field("Facts", h("div.badges", each));
+}
+
+function faults(bySensor) {
+  const each = Object.entries(bySensor).map(([name, why]) => h("p", badge(name, "bad"), ` ${why}`));
+  return each.length > 0 && field("Sensor faults", each);
 }
 
 function call(
