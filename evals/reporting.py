@@ -26,6 +26,9 @@ from ..traces.text import interval
 from .gaps import extremes
 from .paper import departures, quoted, tells_more
 
+MOST_STARTS = 1_000
+"""How many of a run's starts are opened, at most, to see whether a test shares one."""
+
 
 def result_of(
     arena: Arena[Any],
@@ -68,7 +71,7 @@ def result_of(
         opponent_invalid_replies=sum(outcome.opponent_invalid_replies for outcome in outcomes),
         bank_version=player.bank.version if has_bank else None,
         adapters=tuple(path.name for path in player.adapters.values()),
-        in_sample=game.starts is not None and not _is_transfer(settings),
+        in_sample=game.starts is not None and not _is_transfer(settings, outcomes),
         options=settings.spec.stored().options,
         versions=versions(arena, player),
         tokens=sum(outcome.tokens for outcome in outcomes),
@@ -140,15 +143,23 @@ def _conditions(result: Result, settings: Settings) -> Iterator[str]:
         yield f"Unlike in the paper: {'; '.join(result.departures)}."
 
 
-def _is_transfer(settings: Settings) -> bool:
-    """Whether the options, such as a level, open the game otherwise than the run's did."""
+def _is_transfer(settings: Settings, outcomes: Sequence[Outcome]) -> bool:
+    """Whether the options, such as a level, gave only starts that the run never trained on."""
     if (run := getattr(settings, "from_run", None)) is None:
         return False
     stored = Run(run).settings["options"]
     options = {k: settings.options.get(k, v) if is_withheld(v) else v for k, v in stored.items()}
     learned = replace(settings.spec, options=options)
+    if learned == settings.spec:
+        return False
+    seeds = [outcome.seed for outcome in outcomes]
     try:
-        return first_table(learned).view != first_table(settings.spec).view
+        then, now = first_table(learned).traits, first_table(settings.spec).traits
+        # A game of several levels names each in a fact, which the same level lacks by itself.
+        labels = {*then.breakdown} ^ {*now.breakdown}
+        every = {*range(min(then.starts or 0, MOST_STARTS)), *seeds}
+        trained = [first_table(learned, seed).view.without(labels) for seed in every]
+        return all(first_table(settings.spec, s).view.without(labels) not in trained for s in seeds)
     except CosplayError:  # The run's options may name a file on another machine.
         return False
 

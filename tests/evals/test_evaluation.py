@@ -9,7 +9,11 @@ from mock_endpoint import MockEndpoint
 from runs import Interruption, Listener, episodes, first_option, obedient
 
 from cosplay.evals import EvalConfig, EvolveConfig, compare, evaluate, evolve
+from cosplay.runtime.config.resolving import resolved
+from cosplay.runtime.reports import Manifest
 from cosplay.traces.errors import CosplayError, InputError
+from cosplay.traces.folder import RunFolder
+from cosplay.traces.storage import save
 
 
 def result_of(out, progress=None, **settings):
@@ -139,3 +143,41 @@ def test_a_score_is_in_sample_unless_its_options_open_another_game_than_was_lear
     assert (result_of(tmp_path / "same", **tested).in_sample, other.in_sample) == (True, False)
     assert result_of(tmp_path / "named", options={"noisy": False}, **tested).in_sample
     assert other.conditions == ("Facts: full.", "Options: noisy true.")
+
+
+LEVELS = """
+from cosplay.envs import Game
+
+class Levels(Game):
+    def __init__(self, level):
+        super().__init__(actions=1)
+        self.levels = level.split(",")
+        self.metadata = {"starts": len(self.levels), "breakdown": ["level"] * ("," in level)}
+
+    def begin(self, seed):
+        self.level, self.over = self.levels[seed % len(self.levels)], False
+
+    def to_move(self):
+        return None if self.over else "player"
+
+    def describe(self, seat):
+        facts = dict.fromkeys(self.metadata["breakdown"], self.level)
+        return {"text": self.level, "facts": facts, "moves": [{"action": 0, "text": "go"}]}
+
+    def advance(self, action):
+        self.over = True
+        return {"player": 1}
+"""
+
+
+def test_only_levels_that_were_never_trained_on_are_out_of_sample(tmp_path):
+    (file := tmp_path / "levels.py").write_text(LEVELS)
+    game = f"{file}:Levels"
+    learned = resolved(EvolveConfig.read(quick(game=game, options={"level": "a,b"})))
+    save(RunFolder(run := tmp_path / "run").manifest, Manifest("evolve", [learned.stored()]))
+    tested = {"game": game, "agent": "follower", "from_run": run}
+    found = {
+        level: result_of(tmp_path / level, options={"level": level}, **tested).in_sample
+        for level in ("b", "b,a", "c,b", "c", "c,d")
+    }
+    assert found == {"b": True, "b,a": True, "c,b": True, "c": False, "c,d": False}
