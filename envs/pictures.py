@@ -1,9 +1,9 @@
 """Draws a logged episode by playing its turns again. Only a built-in game is ever started."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 
 from ..traces.errors import CosplayError, described
-from ..traces.records import Episode, Turn
+from ..traces.records import Episode, Facts, Turn
 from .games.avalon.picture import DrawnAvalon
 from .games.candy_crush.picture import DrawnCandyCrush
 from .games.diplomacy.picture import DrawnDiplomacy
@@ -22,6 +22,8 @@ _DRAWN: Mapping[str, Callable[..., Drawn]] = {
 }
 # An episode may be a stranger's, and must not choose a file for this machine to open.
 _PATH_OPTIONS = ("rom",)
+# Stored episodes have an older text. The facts alone tell whether a replay is true to them.
+_REWORDED = ("mario",)
 
 
 class UndrawableError(CosplayError):
@@ -53,13 +55,23 @@ def _replayed(episode: Episode) -> Iterator[Picture]:
     for number, step in enumerate(episode.steps, 1):
         _play(game, episode.turns[played : step.turn])
         played, info = step.turn, game.infos[seat]
-        if (info.get("text"), info.get("facts")) != (step.view.text, step.view.facts):
+        reads_alike = spec.name in _REWORDED or info.get("text") == step.view.text
+        if not reads_alike or not _agree(info["facts"], step.view.facts, step.view.sensed_facts):
             raise _diverged(f"move {number}")
         yield Picture(*game.size, tuple(game.draw(seat, int(episode.turns[played].action))))
     _play(game, episode.turns[played:])
-    if game.infos[seat].get("facts") != episode.final_facts:
+    final = game.infos[seat]["facts"]
+    sensed = {name for step in episode.steps for name in step.view.sensed_facts}
+    if episode.sensors:  # A sensor may give some facts only at the end.
+        sensed |= episode.final_facts.keys() - final.keys()
+    if not _agree(final, episode.final_facts, sensed):
         raise _diverged("the end")
     yield Picture(*game.size, tuple(game.draw(seat, None)))
+
+
+def _agree(own: Facts, logged: Facts, sensed: Collection[str]) -> bool:
+    """Whether the game's facts are those of the log, apart from any that a sensor gave."""
+    return all(own.get(name) == logged.get(name) for name in {*own, *logged}.difference(sensed))
 
 
 def _play(game: Drawn, turns: tuple[Turn, ...]) -> None:

@@ -38,17 +38,9 @@ def replay(episode: Episode) -> Replay:
 def boards(episode: Episode) -> tuple[list[Picture], str | None]:
     """The episode's pictures, or the reason for none. An episode without turns is of no game."""
     try:
-        return pictures(_unsensed(episode)) if episode.turns and not episode.error else [], None
+        return pictures(episode) if episode.turns and not episode.error else [], None
     except UndrawableError as error:
         return [], str(error)
-
-
-def _unsensed(episode: Episode) -> Episode:
-    """With only the game's own facts, which a replay can be checked against. No sensor is run."""
-    sensed = {name for step in episode.steps for name in step.view.sensed_facts}
-    steps = tuple(replace(step, view=step.view.unsensed()) for step in episode.steps)
-    final = {name: value for name, value in episode.final_facts.items() if name not in sensed}
-    return replace(episode, steps=steps, final_facts=final)
 
 
 def _animation(frames: list[Picture]) -> Animation:

@@ -89,6 +89,14 @@ def test_an_episode_cannot_choose_the_rom(tmp_path):
     assert f"Died at x = {episode.score:g}" in labels(pictures(strangers)[-1])
 
 
+def test_mario_is_drawn_from_a_log_with_an_older_text():
+    episode = played("mario", "first")
+    steps = tuple(replace(step, view=replace(step.view, text="Older.")) for step in episode.steps)
+    assert pictures(replace(episode, steps=steps)) == pictures(episode)
+    with pytest.raises(UndrawableError, match="differs from the log at move 1"):
+        pictures(replace(episode, steps=steps, seed=episode.seed + 1))
+
+
 def test_a_game_that_is_a_file_is_never_run(tmp_path):
     (trap := tmp_path / "trap.py").write_text(f"open({str(tmp_path / 'ran')!r}, 'w')")
     with pytest.raises(UndrawableError, match="Only the built-in games"):
