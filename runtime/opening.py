@@ -89,7 +89,7 @@ async def open_run(
     """Give the context of `coevolution_graph`, for a new run or for the one begun in `out`."""
     progress = progress or Progress()
     begun = RunFolder(Path(out)) if out and RunFolder(Path(out)).manifest.exists() else None
-    first = (given := read_bank(config.bank) if config.bank else Bank()).with_skills(given.skills)
+    first = read_bank(config.bank).model_copy(update={"version": 0}) if config.bank else Bank()
     settings = resolved(resumed(config, begun, progress) if begun else config)
     first.require_unseen(seeds_for("test", settings.seed)[: settings.test_episodes])
     origins = current([settings], begun)

@@ -27,12 +27,12 @@ INTERNAL = {
     | {"ask", "checked", "turns_played", "commit", "sampler"},
     "Task": {"follower", "identity", "play", "gather", "prepared"},
     "Candidate": {"support", "dormant", "written", "id", "shrinks", "mined", "has_conditions"}
-    | {"names", "on", "credited"},
+    | {"names", "on", "credited", "tuned"},
     "Edit": {"replaces", "applied"},
-    "Proposal": {"returned", "calls"},
+    "Proposal": {"returned", "calls", "parents"},
     "DecisionState": {"active", "intention_step", "rethink"},
     "Traits": {"has_greedy", "breakdown", "starts", "step_cost", "shows_all", "version"},
-    "View": {"dry_spell"},
+    "View": {"dry_spell", "sensed_facts", "unsensed", "without"},
     "Group": {"rescored"},
     "RoundState": {"episodes", "reward_scale"},
     "RoundReport": {"reward_scale"},
@@ -89,7 +89,7 @@ def described(kind, seen):
     yield from (f"{kind.__name__}.{name}" for name, _ in public)
     for _, hint in public:
         for record in records_in(hint):
-            if record.__module__ != "cosplay.skillbank.conditions":  # Public as text alone.
+            if not record.__module__.endswith((".conditions", ".weights")):  # Public as text alone.
                 yield from described(record, seen)
 
 

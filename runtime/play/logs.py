@@ -11,6 +11,7 @@ from pathlib import Path
 from ...envs.sources import digest_of
 from ...skillbank.evidence.downsampling import downsampled, weight
 from ...skillbank.evidence.segments import Batches
+from ...skillbank.sensing import sensed_anew
 from ...skillbank.skill import Bank
 from ...traces.errors import InputError
 from ...traces.records import Episode
@@ -102,7 +103,8 @@ def _finished(files: Sequence[Path], progress: Progress) -> Iterator[tuple[Path,
     homes: dict[str, Path] = {}
     steps = size = 0
     for path in files:
-        episode = downsampled(load(path, Episode))
+        # The mined bank will carry no sensors, so their facts are left out.
+        episode = downsampled(sensed_anew(load(path, Episode), ()))
         progress.advance()
         homes.setdefault(Path(episode.game.name).name, path.parent)
         if len(homes) > 1:
