@@ -75,9 +75,7 @@ async def open_task(
     """A runner for the task, and the writer. Without `out`, the folder is a temporary one."""
     start = read_bank(config.bank) if isinstance(config.bank, Path) else config.bank or Bank()
     if start.sensors:
-        raise InputError(
-            "The bank has sensors, which only games run. Use `evolve`, or remove them."
-        )
+        raise InputError("Only games run the bank's sensors. Use `evolve`, or remove them.")
     part, ledger = config.writer_part, _ledger(task, config)
     async with AsyncExitStack() as stack:
         stack.enter_context(interruptible())
