@@ -111,13 +111,13 @@ each skill a trigger that keeps it out of the cases where it does not belong."""
 _PLAYED_BY_THE_FOLLOWER = """\
 A program plays, and reads no words. It takes the first skill that applies, narrows the legal \
 moves by its `move` conditions and then its weights, and picks among the rest at random. Where no \
-skill applies, it plays at random. Weights need only be about right: they are tuned afterwards."""
+skill applies, it plays at random. Weights need only be about right: they are tuned afterwards. \
+Only a gain that is clear of chance is kept, so put small improvements together in one change."""
 
 
 _FIRST_TASK = f"""\
 First name the causes of the losses, in a few sentences. Then write up to {MOST_CHANGES} changes, \
 the most valuable first. Leave out those that are still on trial, unless you mean to rewrite them. \
-Only a gain that is clear of chance is kept, so put small improvements together in one change. \
 Reply with a JSON list of changes at the end, or with [] if nothing should change."""
 _SECOND_TASK = """\
 A program has checked your changes, as above. If they should go to trial as they are, reply KEEP. \
