@@ -106,8 +106,9 @@ and a sensor that no skill uses is dropped."""
 
 _PLAYED_BY_A_MODEL = """\
 A language model plays. It is shown the words of the skills that apply, as far as they fit in a \
-few short paragraphs, and may be far weaker than you. So say exactly what to do, briefly, and give \
-each skill a trigger that keeps it out of the cases where it does not belong."""
+few short paragraphs, and may be far weaker than you. A weak model cannot pick its case out of a \
+list, and tends to do whatever the words mention. So write one skill for each case, with a trigger \
+that chooses it and one direct instruction that names only the thing to do."""
 _PLAYED_BY_THE_FOLLOWER = """\
 A program plays, and reads no words. It takes the first skill that applies, narrows the legal \
 moves by its `move` conditions and then its weights, and picks among the rest at random. Where no \

@@ -3,7 +3,8 @@
     python benchmarks/results/run.py [PATTERN...]
 
 A job that has its file is skipped, and one that was stopped resumes in runs/results/NAME. Each
-record's bank is written to runs/results/NAME.yaml, so later jobs need not learn it again.
+record's bank is written to runs/results/NAME.yaml, so later jobs need not learn it again. A job
+that has a writer takes it from the variable WRITER, as NAME@URL or PROVIDER:NAME.
 """
 
 import json
@@ -26,7 +27,9 @@ RUNS = Path("runs/results")
 
 
 def run(name, command):
-    arguments = [*shlex.split(command)[1:], "--out", RUNS / name, "--json"]
+    if "$WRITER" in command and "WRITER" not in os.environ:
+        sys.exit(f"{name} needs a capable model. Set WRITER to its name.")
+    arguments = [*map(os.path.expandvars, shlex.split(command)[1:]), "--out", RUNS / name, "--json"]
     sittings, start = RUNS / f"{name}.seconds", time.monotonic()
     try:
         done = subprocess.run(
