@@ -26,6 +26,7 @@ LEARNED = "learned:"
 
 _Place: TypeAlias = tuple[str | int, ...]
 
+_FORMATS = [str(number) for number in range(1, FORMAT + 1)]
 _RUN_FORMATS = [str(number) for number in range(1, RUN_FORMAT + 1)]
 _whole_schema = cache(Bank.model_json_schema)
 _HEADER = b"# A cosplay skill bank, highest priority first. Check edits with: cosplay skills FILE\n"
@@ -223,9 +224,9 @@ def _contents(document: Any) -> Any:
         raise InputError(f"It is not a bank. Start it with `format: {FORMAT}`, then `skills:`.")
     if document.keys() == {"format", "data"} and document["format"] in _RUN_FORMATS:
         return document["data"]  # One of a run's own banks/NNN.json.
-    if (version := document.pop("format")) != str(FORMAT):
+    if (version := document.pop("format")) not in _FORMATS:
         raise InputError(
-            f"It has format {version!r:.40} and this cosplay reads {FORMAT}. "
+            f"It has format {version!r:.40} and this cosplay reads up to {FORMAT}. "
             f"Write `format: {FORMAT}`, or upgrade cosplay."
         )
     if document.keys() <= {"version"}:

@@ -78,7 +78,7 @@ def test_voyager_repairs_its_code_survives_the_worst_and_learns_a_planted_game(t
     feedback = [
         asked(body).partition("Your last attempt:")[2] for body in requests if not options(body)
     ]
-    expected = ["scored", "failed", "time", "memory", "Permission", "division", "scored"]
+    expected = ["scored", "failed", "1 second", "64 MB", "Permission", "division", "scored"]
     assert [word for word, text in zip(expected, feedback, strict=False) if word not in text] == []
     assert "hunter2" not in str(requests)
     [memory] = (tmp_path / "eval/memory").iterdir()
