@@ -244,7 +244,7 @@ async def _test(
 
 
 def _why_not(learned: LearnedSkills) -> str:
-    if learned.failed > learned.attempts / 4:
+    if learned.failed > learned.attempts / 10:
         return f"{learned.failed} of {learned.attempts} attempts failed. Correct `run_task`."
     if learned.trials:
         return (

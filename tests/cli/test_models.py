@@ -53,7 +53,7 @@ def test_an_estimate_then_a_spent_budget_then_a_raised_one(cosplay):
         capped = cosplay(*command, "--budget-tokens", 5000)
         assert "The budget is 5,000 tokens." in capped.err
         assert "Tokens by role" in capped.out
-        assert "Learning stopped after 0 of 1 rounds" in capped.out
+        assert "To fit the budget, round 1 has" in capped.err
         command = ["evolve", GAME, "--base-url", server.url, "--out", "run"]
         usage = json.loads(cosplay(*command, "--budget-tokens", 10**6, "--json").out)["usage"]
         assert sum(each["calls"] for each in usage) == len(server.requests)
