@@ -68,7 +68,8 @@ A change is one skill, or a set of edits that only work together and are measure
 
 Each key is optional. To merge skills, write one and retire the others in the same change. Skills \
 are in priority order; a new one goes on top if it has a trigger, and otherwise below those that \
-do. Separate changes are measured side by side at no extra cost, and each gets its own verdict."""
+do. Separate changes are measured side by side at no extra cost, and each gets its own verdict. \
+Two changes may not touch the same skill."""
 
 _SENSORS = f"""\
 # Sensors

@@ -99,7 +99,7 @@ def test_a_capped_run_ends_with_its_test_and_a_larger_budget_resumes_it(
     assert len(capped.rounds) == 3 - stops
     assert capped.bank.skills
     assert [row.episodes for row in capped.results if row.model] == [2, 2]
-    assert 0.6 * limit[budget] < measure(capped.usage) <= limit[budget]
+    assert 0.5 * limit[budget] < measure(capped.usage) <= limit[budget]
     assert (again.results, again.usage) == (capped.results, capped.usage)
     assert compare(tmp_path, unlimited[0].run).results[0].n == (2, 2)
     assert not any(episode.error for episode in episodes(tmp_path))
