@@ -98,10 +98,10 @@ not use. Skills then use them like any other fact.
 - A sensor may parse the text, work out from the rules what each move would lead to, look ahead, \
 and draw inferences from what has happened. Give several facts that each mean one thing, and leave \
 their balance to `prefer`. People will read it, so keep it plain, and say what each fact means.
-- It runs in a small interpreter, a few times slower than Python. That has math, re, itertools, \
-collections, functools, bisect and random, but no files, yield, del or heapq. A sensor may take \
-{MOST_MILLISECONDS} ms a move on average, and {MAX_CODE:,} characters. The faster it is, the more \
-games it can be measured and tuned on.
+- It runs in a small interpreter, a few times slower than Python. You can import math, re, \
+itertools, collections, functools, bisect and random. It has no files, yield, del or heapq. A \
+sensor may take {MOST_MILLISECONDS} ms a move on average, and {MAX_CODE:,} characters. The faster \
+it is, the more games it can be measured and tuned on.
 - Reuse a name to rewrite that sensor. A change brings with it the sensors whose facts it uses, \
 and a sensor that no skill uses is dropped."""
 
