@@ -17,6 +17,7 @@ from cosplay.skillbank.skill import Citation, Evidence
 from cosplay.traces import Estimate, InputError
 from cosplay.traces.storage import save
 
+RELEASED = Path(__file__).parents[1] / "formats/1-2048.yaml"
 FLAT = """\
 format: 1
 skills:
@@ -143,7 +144,7 @@ def test_other_files_are_refused(read, content, message):
 
 
 def test_an_untouched_export_is_replaced_even_with_windows_line_ends(tmp_path):
-    write_bank(read_bank("learned:2048"), file := tmp_path / "export.yaml")
+    write_bank(read_bank(RELEASED), file := tmp_path / "export.yaml")
     file.write_bytes(file.read_bytes().replace(b"\n", b"\r\n"))
     write_bank(Bank(), file)
     assert read_bank(file) == Bank()
@@ -213,7 +214,7 @@ def test_no_condition_is_mined_that_a_file_could_not_hold():
 
 def exported(tmp_path, sealed):
     """A gated skill's file. Earlier releases wrote no seal."""
-    write_bank(read_bank("learned:2048"), file := tmp_path / "export.yaml")
+    write_bank(read_bank(RELEASED), file := tmp_path / "export.yaml")
     text = file.read_text("utf-8")
     return text if sealed else re.sub(r".*(seal:|# Export).*\n", "", text)
 
@@ -255,7 +256,7 @@ def test_mined_prose_follows_edited_conditions(read, tmp_path, sealed):
 @pytest.mark.parametrize("sealed", [True, False])
 def test_evidence_outlasts_a_new_name_a_comment_and_other_spacing(read, tmp_path, sealed):
     text = exported(tmp_path, sealed).replace("name: highest", "name: my").replace(" is ", "  IS ")
-    assert read(text + "# Good.").skills[0].evidence == read_bank("learned:2048").skills[0].evidence
+    assert read(text + "# Good.").skills[0].evidence == read_bank(RELEASED).skills[0].evidence
 
 
 def test_every_published_bank_keeps_its_evidence_without_seals(read, tmp_path):

@@ -1,6 +1,10 @@
 """A bank's digests, by which stored trials and batches are found, outlast new fields."""
 
+from pathlib import Path
+
 from cosplay.skillbank import Bank, PlanStep, Skill, read_bank
+
+RELEASED = Path(__file__).parents[1] / "formats/1-avalon.yaml"
 
 
 class WeightedStep(PlanStep):
@@ -23,11 +27,11 @@ def digests(bank):
 
 def test_the_digests_are_those_of_the_first_release():
     assert digests(Bank()) == ("0b51396195500388", "775ff117e99c6137")
-    assert digests(read_bank("learned:avalon")) == ("2e1bc2f262fc3bb3", "e1f1c753a1b2a5dd")
+    assert digests(read_bank(RELEASED)) == ("2e1bc2f262fc3bb3", "e1f1c753a1b2a5dd")
 
 
 def test_a_new_field_counts_only_once_it_is_set():
-    stored = (bank := read_bank("learned:avalon")).model_dump()
+    stored = (bank := read_bank(RELEASED)).model_dump()
     assert digests(LaterBank.model_validate(stored)) == digests(bank)
 
     sensing = LaterBank.model_validate(stored | {"sensors": ["surface"]})
