@@ -68,7 +68,7 @@ def _chosen(episodes: Sequence[Episode]) -> Iterator[tuple[str, Episode]]:
         if wins:
             win = max(reversed(wins), key=lambda other: _likeness(loss, other))
             wins.remove(win)
-            yield "A better episode that began like it", win
+            yield "The better episode that began most like it", win
 
 
 def _likeness(one: Episode, other: Episode) -> float:

@@ -26,6 +26,8 @@ class Coach:
 
     def __init__(self, bank: Bank | str | os.PathLike[str], facts: FactsOf | None = None) -> None:
         self.bank = bank if isinstance(bank, Bank) else read_bank(bank)
+        if self.bank.sensors:
+            raise InputError("Only games run the bank's sensors. Remove them.")
         self._facts, self._calls = facts, _calls_named(self.bank)
         self._needed = {
             test.fact
@@ -111,9 +113,10 @@ def _is_done(skill: Skill, messages: Sequence[BaseMessage]) -> bool:
 
 def _in_words(step: PlanStep) -> str:
     """Mined prose speaks of a game's moves, so until it is edited the conditions speak instead."""
-    if step.say and step.say != advice(step.move):
+    if step.say and step.say != advice(step.rules):
         return step.say
-    return f"Next, {', and '.join(map(_phrase, step.move)) or 'do as you see fit'}."
+    wanted = [*map(_phrase, step.move), *[str(step.prefer)] * bool(step.prefer)]
+    return f"Next, {', and '.join(wanted) or 'do as you see fit'}."
 
 
 def _phrase(condition: MoveCondition) -> str:

@@ -102,7 +102,7 @@ def _sensor_checks(bench: Bench) -> Iterator[str]:
             f"- The sensor {name} takes about {sensor.milliseconds} ms a move. "
             f"Its state facts: {states}. Its move facts: {moves}."
         )
-    for fault, count in faults_in(views).items():
+    for fault, count in faults_in(bench.episodes).items():
         yield f"- A sensor failed at {count} of {len(views)} moves, {fault}"
 
 

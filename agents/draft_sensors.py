@@ -3,12 +3,14 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from textwrap import dedent
 
 from ..skillbank.evidence.downsampling import first_few
 from ..skillbank.naming import slug
 from ..skillbank.sensing import milliseconds, sensed_anew
 from ..skillbank.skill import MAX_CODE, Bank, Sensor
 from ..traces.errors import InputError
+from ..traces.journal import Journal
 from ..traces.records import Episode, View
 
 MOST_MILLISECONDS = 32
@@ -25,7 +27,7 @@ def split_off_sensors(reply: str) -> tuple[dict[str, str], str]:
     found: dict[str, str] = {}
 
     def take(block: re.Match[str]) -> str:
-        if not re.search(r"^def sense\b", code := block[1], re.MULTILINE):
+        if not re.search(r"^def sense\b", code := dedent(block[1]), re.MULTILINE):
             return block[0]
         named = _NAME.match(code)
         name = slug(named[1]) if named else f"sensor-{len(found) + 1}"
@@ -44,6 +46,7 @@ class Bench:
 
     bank: Bank
     episodes: Sequence[Episode]
+    journal: Journal | None = None
     drafted: dict[str, Sensor] = field(default_factory=dict)
 
     @property
@@ -60,12 +63,21 @@ class Bench:
             return
         episodes = first_few(self.episodes, TRIED_VIEWS)
         raw = [step.view.unsensed() for episode in episodes for step in episode.steps]
-        if (time := milliseconds(sensor, raw[:: len(raw) // TIMED_VIEWS + 1])) > MOST_MILLISECONDS:
+        if (time := self._time(sensor, raw[:: len(raw) // TIMED_VIEWS + 1])) > MOST_MILLISECONDS:
             raise InputError(f"It takes about {time} ms a move. Stay under {MOST_MILLISECONDS} ms.")
         sensors[name] = sensor = sensor.model_copy(update={"milliseconds": time})
         episodes = [sensed_anew(episode, [*sensors.values()]) for episode in episodes]
         _require_sound(name, raw, [step.view for episode in episodes for step in episode.steps])
         self.drafted[name], self.episodes = sensor, episodes
+
+    def _time(self, sensor: Sensor, views: Sequence[View]) -> int:
+        """A resumed round takes the time that was first measured, so that it goes the same way."""
+        if not self.journal:
+            return milliseconds(sensor, views)
+        entry = self.journal.entry("milliseconds", sensor.id)
+        if not (time := self.journal.recall(entry, int)):
+            entry.write(time := milliseconds(sensor, views), int)
+        return time
 
 
 def _require_sound(name: str, raw: Sequence[View], sensed: Sequence[View]) -> None:

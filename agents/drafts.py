@@ -58,7 +58,8 @@ def read_changes(
         try:
             if len(candidates) >= MOST_CHANGES:
                 raise InputError(f"A round takes {MOST_CHANGES} changes. Write it again later.")
-            candidate = _candidate(change, bench, views)
+            rest = json.dumps([other for other in found.values() if other is not change])
+            candidate = _candidate(change, bench, views, rest)
             if shared := {n for other in candidates for n in other.names} & {*candidate.names}:
                 raise InputError(f"Another change touches {min(shared)}. Make the two one change.")
             candidates.append(candidate)
@@ -67,7 +68,7 @@ def read_changes(
             reason += f" It may only need the sensor {broken[0]} mended." if broken else ""
             returned += [Written(name, "returned", reason) for name in names if name not in broken]
     brought = {sensor.name for each in candidates for edit in each.edits for sensor in edit.sensors}
-    for sensor in (s for name, s in bench.drafted.items() if name not in brought):
+    for sensor in (s for n, s in bench.drafted.items() if n not in brought and (codes or objects)):
         if users := [skill for skill in bank.skills if givers([sensor], skill.needs, views)]:
             edit = Edit("refine", users[0].model_copy(update=descent(users[0])), sensors=(sensor,))
             candidates.append(Candidate.of(bank, edit, written=True))
@@ -121,7 +122,10 @@ def _names(change: Mapping[str, Any]) -> list[str]:
     return [slug(str(name)) for name in names]
 
 
-def _candidate(change: Mapping[str, Any], bench: Bench, views: Sequence[View]) -> Candidate:
+def _candidate(
+    change: Mapping[str, Any], bench: Bench, views: Sequence[View], rest: str
+) -> Candidate:
+    """It drops the sensors that neither it nor the `rest` of the reply has a use for."""
     parent, skills = (
         bench.bank,
         [Skill.model_validate(_tidied(s)) for s in change.get("skills", ())],
@@ -148,6 +152,7 @@ def _candidate(change: Mapping[str, Any], bench: Bench, views: Sequence[View]) -
         new = givers([*bench.drafted.values()], {f for skill in skills for f in skill.needs}, views)
         used = givers(bank.sensors, {fact for skill in bank.skills for fact in skill.needs}, views)
         idle = {old.name for old in bank.sensors if old not in used} - {each.name for each in new}
+        idle -= {n for v in views for n in v.sensed if any(f in rest for f in v.sensed[n])}
         edits[0] = replace(edits[0], sensors=tuple(new), drops=tuple(sorted(idle)))
     if (
         candidate := Candidate.of(parent, *edits, written=True)

@@ -78,7 +78,7 @@ class Match:
         table = self.table
         if table.over and seat not in self._endings:
             last = View(table.final_text.get(seat, ""), table.final_facts.get(seat, {}), ())
-            self._endings[seat] = View("", self._sensed(seat, last).facts, ())
+            self._endings[seat] = replace(self._sensed(seat, last), text="")
         return self._endings.get(seat, self.view)
 
     def steps(self, seat: str, last: int | None = None) -> list[Step]:

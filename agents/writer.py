@@ -8,6 +8,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import ClassVar
 
+from ..llm.ledger import Ledger
 from ..llm.model import ModelError
 from ..skillbank.edits import Candidate
 from ..skillbank.search.archive import Written
@@ -17,7 +18,7 @@ from ..traces.records import Call
 from ..traces.seeds import derive
 from . import wording, writer_prompts
 from .draft_checks import Checks
-from .draft_sensors import Bench
+from .draft_sensors import Bench, split_off_sensors
 from .drafts import read_changes
 from .sampler import Sampler
 
@@ -33,6 +34,8 @@ class Writer(Proposer):
     sampler: Sampler
     name: str
     rules: str
+    rounds: int
+    ledger: Ledger
     warn: Callable[[str], None]
     model_plays: bool = True
     checks: Checks = field(default_factory=Checks)
@@ -50,10 +53,12 @@ class Writer(Proposer):
         findings = prompts.findings(
             evidence, episodes, scores, checks.by, checks.sensors, room - kept
         )
+        findings += f"\n\n{prompts.which_round(evidence.round, self.rounds)}"
         others = [episode for episode in evidence.episodes if episode not in episodes]
-        bench = Bench(evidence.bank, [*episodes, *others])
+        bench = Bench(evidence.bank, [*episodes, *others], self.ledger.journal)
         prompt, calls, had_errors = prompts.first(system, findings), list[Call](), False
         candidates, returned, last_errors = list[Candidate](), list[Written](), list[Written]()
+        changes = ""
         while True:
             seed = derive(evidence.seed, evidence.round, "writer", len(calls))
             try:
@@ -61,7 +66,10 @@ class Writer(Proposer):
             except (ModelError, BudgetSpentError) as error:
                 self.warn(f"A call to the writer failed, so the round goes on without it. {error}")
                 break
-            read, errors = self._read(text, bench)
+            codes, rest = split_off_sensors(text)
+            mends = bool(codes) and "KEEP" in rest  # The same changes, with a mended sensor.
+            read, errors = self._read(f"{text}\n{changes}" if mends else text, bench)
+            changes = changes if mends else rest
             is_empty = not read and text.rstrip("`\n ").endswith("[]")
             keeps = bool(calls) and not read and "KEEP" in text
             calls.append(replace(call, readable=bool(read) or is_empty or keeps))

@@ -91,15 +91,17 @@ def sense(view, memory):
 
 - view holds what the agent sees, and none of any sensor's facts: examples are below. memory is a \
 dict that starts empty in each episode, and is all that lasts from one move to the next. Keep \
-plain numbers, strings, lists, sets and dicts in it. The code is run afresh at every move.
+plain numbers, strings, tuples, lists, sets and dicts in it. The code is run afresh at every move, \
+and once more at the end, with no moves.
 - Return "facts" about the state, "moves" with one dict of facts for each of view["moves"] in \
 order, or both. A fact is a number, a bool or a short string, and has a name that the game does \
 not use. Skills then use them like any other fact.
 - A sensor may parse the text, work out from the rules what each move would lead to, look ahead, \
 and draw inferences from what has happened. Give several facts that each mean one thing, and leave \
 their balance to `prefer`. People will read it, so keep it plain, and say what each fact means.
-- It runs in a small interpreter, a few times slower than Python. You can import math, re, \
-itertools, collections, functools, bisect and random. It has no files, yield, del or heapq. A \
+- It runs in a small interpreter, about a third as fast as Python, with big integers and bit \
+operators. You can import math, re, json, copy, itertools, collections, functools, bisect and \
+random. It has no files, yield, del or heapq. A \
 sensor may take {MOST_MILLISECONDS} ms a move on average, and {MAX_CODE:,} characters. The faster \
 it is, the more games it can be measured and tuned on.
 - Reuse a name to rewrite that sensor. A change brings with it the sensors whose facts it uses, \
@@ -150,7 +152,7 @@ def findings(
     views = [step.view for episode in episodes for step in episode.steps]
     every = [*views, *(step.view for episode in evidence.episodes for step in episode.steps)]
     scores = {kind: [result.score or 0 for result in own] for kind, own in results.items()}
-    faults = faults_in(views).items()
+    faults = faults_in(episodes).items()
     sections = {
         "State facts": glossary(columns(view.facts for view in every)),
         "Move facts": glossary(columns(move.facts for view in every for move in view.moves)),
@@ -164,6 +166,10 @@ def findings(
     }
     summary = wording.within(characters * 3 // 4 if sensors else characters // 2, sections)
     return f"{summary}\n\n{case_studies(episodes, characters - len(summary))}"
+
+
+def which_round(round: int, rounds: int) -> str:
+    return f"This is round {round} of at most {rounds}. You write changes once in each."
 
 
 def first(system: str, findings: str) -> Prompt:
@@ -191,9 +197,8 @@ def _card(skill: Skill) -> str:
 
 
 def _code(sensor: Sensor) -> str:
-    return (
-        f"```python\n# sensor: {sensor.name}\n{sensor.code}```\n({sensor.milliseconds} ms a move)"
-    )
+    size = f"{sensor.milliseconds} ms a move, {len(sensor.code):,} characters"
+    return f"```python\n# sensor: {sensor.name}\n{sensor.code}```\n({size})"
 
 
 def _left_out(evidence: Evidence) -> Sequence[Sensor]:

@@ -243,7 +243,7 @@ def replays(episode: Episode) -> bool:
         for step in episode.steps:
             for turn in episode.turns[len(table.turns) : step.turn]:
                 table.play(turn)
-            now, then = table.view.without(step.view.sensed_facts), step.view.unsensed()
+            now, then = table.view, step.view.unsensed()
             if (now.text, now.facts) != (then.text, then.facts) or any(
                 move not in now.moves for move in then.moves
             ):

@@ -140,7 +140,9 @@ async def _learn(
 ) -> LearnedSkills:
     async with open_task(task, config, out, progress) as (runner, sampler):
         if sampler:
-            writer = Writer(sampler, task.name, task.rules, progress.warn)
+            writer = Writer(
+                sampler, task.name, task.rules, config.rounds, runner.ledger, progress.warn
+            )
             proposers = [writer, *proposers]
         folder, ledger, run, stop = runner.folder, runner.ledger, Run(runner.folder.path), None
         tested = int(min(TEST_CASES, TEST_SHARE * ledger.budget.attempts / 2))

@@ -92,9 +92,8 @@ def search_of(round: int, agent: Player, arena: Arena[EvolveConfig]) -> Search:
     can_try = plan.pairs or (task.follower and not agent.uses_model)
     if (sampler := samplers.get("contract")) and sampler.style == "full" and can_try:
         checks = Checks(task.follower, settings.mining, arena.game.breakdown, sensors=True)
-        proposers.append(
-            Writer(sampler, task.name, task.rules, progress.warn, agent.uses_model, checks)
-        )
+        run = settings.rounds, arena.ledger, progress.warn
+        proposers.append(Writer(sampler, task.name, task.rules, *run, agent.uses_model, checks))
         if not agent.uses_model and "contract" not in settings.bases:
             # A contract does not change the follower's score, so it is not worth a writer's call.
             samplers = {role: own for role, own in samplers.items() if role != "contract"}

@@ -78,7 +78,7 @@ def _pool(process: int) -> Monty:
 def _explained(error: MontyError, is_limit: bool) -> str:
     """Where a limit struck is a matter of chance, so that is left out."""
     if is_limit:
-        return f"It needs over {SECONDS:g} second or {BYTES // 2**20} MB."
+        return f"It needs over {SECONDS:g} second or {BYTES // 2**20} MB, or prints too much."
     frames = error.traceback() if isinstance(error, MontyRuntimeError | MontySyntaxError) else []
     places = [f" (line {f.line}: {(f.source_line or '').strip()[:120]})" for f in frames[-1:]]
     return str(error)[:300] + "".join(places)

@@ -19,23 +19,32 @@ from .skill import Bank, Sensor
 
 MOST_FACTS, LONGEST_FACT, LARGEST_OUTPUT = 24, 100, 400_000
 
+# The memory travels as text, because a set that became Python's own would lose its order.
+_RECALL = "\ndef _recalled_(inf=1e999, nan=1e999 - 1e999): return "
 _CALL = f"""
-_given_ = sense(_view_, _memory_), _memory_
-if len(repr(_given_)) > {LARGEST_OUTPUT}:
+_memory_ = _recalled_()
+_given_ = sense(_view_, _memory_), repr(_memory_)
+if len(repr(_given_[0])) + len(_given_[1]) > {LARGEST_OUTPUT}:
     raise ValueError("Its result and memory take over {LARGEST_OUTPUT:,} characters")
 _given_"""
 _TIMED = "\nimport time as _time_\n_time_.process_time(), _given_[1]"
+_NOT_PLAIN = (
+    "Its memory may hold only numbers, strings, and tuples, lists, sets and dicts "
+    "of up to 30,000 items."
+)
 
 
 @dataclass(slots=True)
 class Senses:
     """One seat's sensors, and what they remember of the episode.
 
-    A sensor that has run out of time or memory is not run again in that episode.
+    A sensor that has run out of time or memory is not run again in that episode. At the end there
+    are no moves, so only a sensor that gives facts of the state has anything to fail at.
     """
 
     sensors: Sequence[Sensor]
-    _memory: dict[str, Any] = field(default_factory=dict)
+    _memory: dict[str, str] = field(default_factory=dict)
+    _of_state: frozenset[str] = frozenset()
     _stopped: dict[str, str] = field(default_factory=dict)
     _moves: int = 0
 
@@ -60,24 +69,26 @@ class Senses:
             try:
                 of_state, of_moves = self._run(sensor, plain)
             except CodeError as error:
-                faults[sensor.name] = str(error)
+                if view.moves or sensor.name in self._of_state:
+                    faults[sensor.name] = str(error)
                 continue
             facts |= of_state
+            self._of_state |= {sensor.name} if of_state else set()
             for index, own in enumerate(of_moves):
                 moves[index] = Move(
                     moves[index].action, moves[index].text, moves[index].facts | own
                 )
             sensed[sensor.name] = tuple(_names(of_state, of_moves))
         self._moves += 1
-        return replace(view, facts=facts, moves=tuple(moves), sensed=sensed, faults=faults)
+        seen = replace(view, facts=facts, moves=tuple(moves), sensed=sensed, faults=faults)
+        return replace(seen, shadowed=_named(view, seen.sensed_facts))
 
     def _run(self, sensor: Sensor, view: dict[str, Any]) -> tuple[Facts, list[Facts]]:
         if sensor.name in self._stopped:
             raise CodeError(self._stopped[sensor.name])
-        inputs = {"_view_": view, "_memory_": self._memory.get(sensor.name, {})}
+        memory = self._memory.get(sensor.name, "{}")
         try:
-            # The seed is not the episode's, from which the game's future could be worked out.
-            given, self._memory[sensor.name] = run_code(sensor.code + _CALL, inputs, self._moves)
+            given, self._memory[sensor.name] = _call(sensor, view, memory, self._moves)
         except LimitError as error:
             self._stopped[sensor.name] = str(error)
             raise
@@ -95,10 +106,12 @@ def sensed_anew(episode: Episode, sensors: Sequence[Sensor]) -> Episode:
         steps.append(replace(step, view=previous))
     old = {name for step in episode.steps for name in step.view.sensed_facts}
     final = {name: value for name, value in episode.final_facts.items() if name not in old}
+    end = senses.read(View(episode.final_text, final, ()))
     return replace(
         episode,
         steps=tuple(steps),
-        final_facts=senses.read(View(episode.final_text, final, ())).facts,
+        final_facts=end.facts,
+        final_faults=end.faults,
         sensors=tuple(sensor.id for sensor in sensors),
     )
 
@@ -139,22 +152,26 @@ def givers(
     return [s for s in sensors if s.name in names or any(fact in s.code for fact in unseen)]
 
 
-def faults_in(views: Iterable[View]) -> dict[str, int]:
-    """At how many moves each sensor failed, under its name and the first of its errors."""
+def faults_in(episodes: Sequence[Episode]) -> dict[str, int]:
+    """How often each sensor failed, under its name and the first of its errors."""
     firsts, counts = dict[str, str](), Counter[str]()
-    for name, error in (fault for view in views for fault in view.faults.items()):
+    faults = [fault for e in episodes for step in e.steps for fault in step.view.faults.items()]
+    faults += [
+        (f"{name}, at the end, with no moves", error)
+        for episode in episodes
+        for name, error in episode.final_faults.items()
+    ]
+    for name, error in faults:
         counts[firsts.setdefault(name, f"{name}: {error}")] += 1
     return dict(counts)
 
 
 def milliseconds(sensor: Sensor, views: Sequence[View]) -> int:
     """Its mean time on these views, to the nearest power of two."""
-    memory: Any = {}
-    seconds = []
+    memory, seconds = "{}", []
     for number, view in enumerate(views):
-        inputs = {"_view_": as_data(view.unsensed()), "_memory_": memory}
         try:
-            spent, memory = run_code(sensor.code + _CALL + _TIMED, inputs, number, timed=True)
+            spent, memory = _call(sensor, as_data(view.unsensed()), memory, number, timed=True)
             seconds.append(spent)
         except LimitError:
             seconds = [SECONDS]
@@ -167,6 +184,35 @@ def milliseconds(sensor: Sensor, views: Sequence[View]) -> int:
 def as_data(view: View) -> dict[str, Any]:
     moves = [{"text": move.text, "facts": move.facts} for move in view.moves]
     return {"text": view.text, "facts": view.facts, "moves": moves}
+
+
+def _call(
+    sensor: Sensor, view: dict[str, Any], memory: str, move: int, *, timed: bool = False
+) -> tuple[Any, str]:
+    """What the sensor gives or, if `timed`, the seconds that it takes, and its new memory."""
+    code = sensor.code + _RECALL + memory + _CALL + _TIMED * timed
+    try:
+        # The seed is not the episode's, from which the game's future could be worked out.
+        given, memory = run_code(code, {"_view_": view}, move, timed=timed)
+    except CodeError as error:
+        # An error on a line that its writer never wrote needs other words.
+        if ": def _recalled_" in str(error):
+            unfinished = "SyntaxError: its last line is unfinished."
+            raise CodeError(unfinished if memory == "{}" else _NOT_PLAIN) from None
+        if ": _given_ = sense" in str(error):
+            raise CodeError("It must define `sense(view, memory)`.") from None
+        raise
+    return given, str(memory)
+
+
+def _named(view: View, names: set[str]) -> dict[str, Facts]:
+    """The view's facts that have one of these names, in the form of `View.shadowed`."""
+    parts = [("state", view.facts), *((repr(move.action), move.facts) for move in view.moves)]
+    return {
+        part: {name: value for name, value in facts.items() if name in names}
+        for part, facts in parts
+        if not names.isdisjoint(facts)
+    }
 
 
 def _names(of_state: Facts, of_moves: Sequence[Facts]) -> dict[str, None]:

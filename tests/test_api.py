@@ -32,7 +32,7 @@ INTERNAL = {
     "Proposal": {"returned", "calls", "parents"},
     "DecisionState": {"active", "intention_step", "rethink"},
     "Traits": {"has_greedy", "breakdown", "starts", "step_cost", "shows_all", "version"},
-    "View": {"dry_spell", "sensed_facts", "unsensed", "without"},
+    "View": {"dry_spell", "sensed_facts", "unsensed", "without", "shadowed"},
     "Group": {"rescored"},
     "RoundState": {"episodes", "reward_scale"},
     "RoundReport": {"reward_scale"},

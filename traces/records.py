@@ -76,6 +76,7 @@ class View:
 
     With `speech`, the move may carry free text. `dry_spell` counts its moves since it last earned.
     By sensor, `sensed` names the facts that it gave, and `faults` says why it gave none.
+    `shadowed` keeps the game's own facts of those names: by each move's action, and as "state".
     """
 
     text: str
@@ -86,6 +87,7 @@ class View:
     dry_spell: int = 0
     sensed: dict[str, tuple[str, ...]] = field(default_factory=dict)
     faults: dict[str, str] = field(default_factory=dict)
+    shadowed: dict[str, Facts] = field(default_factory=dict)
 
     @property
     def sensed_facts(self) -> set[str]:
@@ -93,7 +95,11 @@ class View:
 
     def unsensed(self) -> View:
         """The game's own part of the view."""
-        return self.without(self.sensed_facts) if self.sensed or self.faults else self
+        view = self.without(self.sensed_facts) if self.sensed or self.faults else self
+        if not (own := self.shadowed):
+            return view
+        moves = (replace(m, facts=m.facts | own.get(repr(m.action), {})) for m in view.moves)
+        return replace(view, facts=view.facts | own.get("state", {}), moves=tuple(moves))
 
     def without(self, names: Container[str]) -> View:
         """The view with none of these facts, and no record of any sensor."""
@@ -102,7 +108,9 @@ class View:
             return {name: value for name, value in facts.items() if name not in names}
 
         moves = tuple(Move(move.action, move.text, others(move.facts)) for move in self.moves)
-        return replace(self, facts=others(self.facts), moves=moves, sensed={}, faults={})
+        return View(
+            self.text, others(self.facts), moves, self.speech, self.remembered, self.dry_spell
+        )
 
     @property
     def known(self) -> Facts:
@@ -207,7 +215,7 @@ class Episode:
 
     `plans` has the steps of each skill that was taken up, in words, since no bank may keep it.
     `final_text` is what the seat saw at the end. `feedback` is for the writer alone. `sensors` has
-    the ids of those whose facts are in the steps.
+    the ids of those whose facts are in the steps, and `final_faults` their faults at the end.
     """
 
     game: GameSpec
@@ -225,6 +233,7 @@ class Episode:
     final_text: str = ""
     feedback: str = ""
     sensors: tuple[str, ...] = ()
+    final_faults: dict[str, str] = field(default_factory=dict)
 
     def facts_at(self, step: int) -> Facts:
         """The state facts before a step, or at the end for the step after the last."""

@@ -115,6 +115,7 @@ class _Seating:
             segments=tuple(segments),
             turns=tuple(table.turns),
             final_facts=match.view_of(seat).facts,
+            final_faults=match.view_of(seat).faults,
             opponent_invalid_replies=sum(invalid_replies(match.steps(name)) for name in rivals),
             plans={name: tuple(map(str, bank[name].plan)) for name in used},
             seconds=time.monotonic() - self._started,

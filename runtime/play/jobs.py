@@ -148,7 +148,7 @@ def outcome_of(episode: Episode) -> Outcome:
         ),
         clipped_prompts=sum(call.prompt.clipped for call in calls),
         skills=tuple(episode.plans),
-        faults=faults_in(step.view for step in episode.steps),
+        faults=faults_in([episode]),
     )
 
 

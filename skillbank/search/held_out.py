@@ -12,6 +12,7 @@ import numpy as np
 from ...traces.records import Episode, Step
 from ...traces.seeds import is_held_out
 from ...traces.statistics import estimate
+from ..conditions import tests_in
 from ..edits import Candidate
 from ..evidence.credit import Experience, Floats, z_scores
 from ..guard import fitting
@@ -81,7 +82,7 @@ def _facts(candidate: Candidate) -> tuple[frozenset[str], ...]:
     """The facts that the skill's trigger tests, and those that each step of its plan tests."""
     skill = candidate.edits[0].skill
     parts = (skill.requires, *(step.move for step in skill.plan))
-    return tuple(frozenset(condition.fact for condition in part) for part in parts)
+    return tuple(frozenset(test.fact for test in tests_in(part)) for part in parts)
 
 
 def _gains(old: Bank, new: Bank, experience: Experience) -> Floats:

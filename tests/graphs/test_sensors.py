@@ -4,6 +4,7 @@ import json
 import re
 from pathlib import Path
 from random import Random
+from textwrap import indent
 
 import pytest
 from mock_endpoint import MockEndpoint
@@ -93,6 +94,12 @@ def test_a_broken_sensor_goes_back_to_its_writer_and_the_mended_one_gets_in(tmp_
     assert any("worth" in step.view.moves[0].facts for e in episodes(tmp_path) for step in e.steps)
 
 
+def test_keep_after_a_sensor_keeps_the_changes_and_a_fence_may_be_indented(tmp_path):
+    broken, skill = PRICES.replace("row[2]", "row[3]"), buying(worth=1, cost=-2)
+    evolution, _ = run(tmp_path, f"{broken}\n{skill}", f"{indent(PRICES, '  ')}\nKEEP", "KEEP")
+    assert [skill.name for skill in evolution.bank.skills] == ["buy-well"]
+
+
 def test_a_good_sensor_with_useless_weights_is_tuned_as_a_second_parent(tmp_path):
     evolution, _ = run(tmp_path, f"{PRICES}\n{buying(colour=1)}", "KEEP")
     written, tuned, *_ = evolution.rounds[1].trials
@@ -117,3 +124,7 @@ def test_an_unused_sensor_is_pruned_and_a_rewritten_one_is_a_change(tmp_path):
     evolution, prompts = run(tmp_path / "run", PRICES, "KEEP", bank=tmp_path / "bank.yaml")
     assert "-row[1]" in prompts[0]
     assert [(s.name, s.code) for s in evolution.bank.sensors] == [("prices", code[0])]
+
+    reply = f"{PRICES}\n{buying(worth=1, cost=-2, colour=0.01)}"
+    evolution, _ = run(tmp_path / "kept", reply, "KEEP", bank=tmp_path / "bank.yaml")
+    assert [(w.name, w.status) for w in evolution.rounds[1].written] == [("buy-well", "tried")]

@@ -110,7 +110,7 @@ def test_text_is_never_guessed_to_be_something_else(read):
         ("Leave no new hole.", "[a]", "Put it in quotes"),
         ("Leave no new hole.", "Note: no holes", "Line 7 is not valid YAML"),
         ("say: Leave no new hole.", "repeat: 0", "repeat: '0' does not fit. Make it greater"),
-        ("- say", "- just play\n      - say", "plan #1: .* Use some of: say, move, repeat"),
+        ("- say", "- just play\n      - say", "plan #1: .* Use some of: say, move, prefer, repeat"),
         ("ensures", "requires", "Line 9 repeats the key 'requires' of line 5"),
         ("ensures:", "evidence: {gain: {men: 1}}\n    ensures:", "Did you mean 'mean'"),
         ("format: 1", "format: 2", "upgrade cosplay"),

@@ -1,6 +1,7 @@
 """Sensors in play: what they are given, what they may give, and what becomes of a fault."""
 
 import textwrap
+from dataclasses import replace
 
 import pytest
 from runs import Listener, episodes
@@ -86,7 +87,37 @@ def test_a_sensor_that_never_ends_is_stopped_for_the_episode(monkeypatch):
     monkeypatch.setattr("cosplay.skillbank.sandbox.SECONDS", 0.05)
     senses = Senses([sensor("while view['facts']:\n    pass\nreturn {}")])
     assert "second" in senses.read(VIEW).faults["probe"]
-    assert "second" in senses.read(View("", {}, ())).faults["probe"]
+    assert "second" in senses.read(replace(VIEW, facts={})).faults["probe"]
+
+
+def test_memory_keeps_its_order_and_its_types_or_is_a_fault():
+    words = [f"word{n}" for n in range(20)]
+    first = f"memory.setdefault('a', ({{*{words}}}, float('inf'), [0] * 30_000))"
+    senses = Senses([sensor(f"return {{'facts': {{'a': list({first}[0])[7]}}}}")])
+    assert [senses.read(VIEW).facts["a"] for _ in range(2)] == ["word7"] * 2
+
+    senses = Senses([sensor("memory['a'] = re.compile('a')\nreturn {}", top="import re\n")])
+    senses.read(VIEW)
+    assert "memory may hold only" in senses.read(VIEW).faults["probe"]
+
+
+def test_code_that_defines_no_sense_is_told_so():
+    view = Senses([Sensor(name="a", code="def sense(view):\n    return {}\n")]).read(VIEW)
+    assert view.faults == {"a": "It must define `sense(view, memory)`."}
+
+
+def test_the_games_own_facts_come_back_when_a_sensor_had_their_names():
+    view = Senses([sensor("return {'facts': {'turn': 9, 'heap': 5}}")]).read(VIEW)
+    assert view.facts == {"turn": 9, "heap": 5}
+    assert view.unsensed() == VIEW
+
+
+def test_a_fault_at_the_end_is_reported_if_it_costs_state_facts(tmp_path):
+    of_state = sensor("return {'facts': {'n': 1 / len(view['moves'])}}", "state")
+    of_moves = sensor("return {'moves': [{'m': 1}] * (len(view['moves']) or 1 / 0)}", "moves")
+    played, warnings = play(preferring({"m": 1}, of_state, of_moves), tmp_path, "tetris")
+    assert [[*episode.final_faults] for episode in played] == [["state"]] * 2
+    assert any("state, at the end, with no moves: ZeroDivisionError" in w for w in warnings)
 
 
 def test_the_same_seed_gives_the_same_play_in_any_process(tmp_path):

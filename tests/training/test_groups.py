@@ -5,6 +5,7 @@ from play import bank, followed, skill
 
 from cosplay.agents.sampler import Sampler
 from cosplay.llm.model import Reply
+from cosplay.skillbank import Bank, Sensor
 from cosplay.traces.records import Tokens
 from cosplay.training.data import decision_points, groups
 
@@ -35,6 +36,16 @@ def test_the_answers_share_their_futures():
     later = {round(a.reward - n / 2, 9) for a, n in zip(made.answers, coins, strict=True)}
     assert len(later) == 1
     assert later.pop() > 0
+
+
+def test_the_follower_has_its_sensors_and_their_memory_in_the_futures():
+    code = """def sense(view, memory):
+    memory["n"] = n = memory.get("n", 0) + 1
+    return {"moves": [{"gold": move["facts"]["coins"] * (n > 2)} for move in view["moves"]]}"""
+    sensing = Bank(sensors=[Sensor(name="a", code=code)], skills=[skill("a", "gold is highest")])
+    made, _ = group(sensing, following=0, horizon=3)
+    plain, _ = group(bank(skill("a", "coins is highest")), following=0, horizon=3)
+    assert [a.reward for a in made.answers] == [a.reward for a in plain.answers]
 
 
 def test_following_the_skill_is_rewarded():
