@@ -84,7 +84,7 @@ def test_a_writer_is_the_contract_role_with_more_room():
     settings = resolved(heaps(writer="ollama:big"))
     part = settings.part("contract")
     assert (part.model, part.style, part.max_tokens) == ("ollama:big", "full", 8192)
-    assert (part.max_prompt_tokens, settings.part("action").model) == (20_000, "none")
+    assert (part.max_prompt_tokens, settings.part("action").model) == (36_000, "none")
     assert "writer" not in settings.stored()
     assert resolved(settings) == settings
 
@@ -94,7 +94,7 @@ def test_a_resumed_writer_keeps_its_own_settings_and_needs_its_url_again(tmp_pat
         evolve(heaps(writer={"model": "w", "base_url": server.url, "max_tokens": 99}), tmp_path)
         with pytest.raises(InputError, match="Pass --writer MODEL@URL"):
             evolve(heaps(rounds=2), tmp_path)
-        roomier = {"model": "w", "base_url": server.url, "max_prompt_tokens": 30_000}
+        roomier = {"model": "w", "base_url": server.url, "max_prompt_tokens": 40_000}
         assert len(evolve(heaps(writer=roomier, rounds=2), tmp_path).rounds) == 3
     assert {(body["model"], body["max_tokens"]) for body in server.requests} == {("w", 99)}
 

@@ -19,7 +19,7 @@ from cosplay.traces.storage import save
 
 RELEASED = Path(__file__).parents[1] / "formats/1-2048.yaml"
 FLAT = """\
-format: 1
+format: 2
 skills:
   - name: stay-flat
     summary: Place pieces low, café style.
@@ -113,8 +113,8 @@ def test_text_is_never_guessed_to_be_something_else(read):
         ("- say", "- just play\n      - say", "plan #1: .* Use some of: say, move, prefer, repeat"),
         ("ensures", "requires", "Line 9 repeats the key 'requires' of line 5"),
         ("ensures:", "evidence: {gain: {men: 1}}\n    ensures:", "Did you mean 'mean'"),
-        ("format: 1", "format: 2", "upgrade cosplay"),
-        ("format: 1", "", "Start it with `format: 1`"),
+        ("format: 2", "format: 3", "upgrade cosplay"),
+        ("format: 2", "", "Start it with `format: 2`"),
         ("    summary", "\tsummary", "Indent with spaces"),
     ],
 )

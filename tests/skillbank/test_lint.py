@@ -3,9 +3,11 @@ import json
 import pytest
 from play import bank, skill, view
 
+from cosplay.agents.draft_sensors import Bench
 from cosplay.agents.drafts import read_changes
 from cosplay.skillbank import Bank
 from cosplay.skillbank.lint import mistakes
+from cosplay.traces import Choice, Episode, GameSpec, Step
 
 VIEWS = [
     view({"lines": 1, "side": "left"}, {"lines": 0, "side": "right"}, piece=p, height=h, full=False)
@@ -75,6 +77,8 @@ def test_sound_conditions_are_no_slips():
 
 def test_a_model_is_told_of_its_slip_and_the_skill_is_not_kept():
     reply = json.dumps({"name": "left", "plan": [{"move": ["side == Left"]}]})
-    skills, [returned] = read_changes(reply, Bank(), VIEWS)
+    steps = tuple(Step(0, each, Choice(0, "random"), 0) for each in VIEWS)
+    bench = Bench(Bank(), [Episode(GameSpec("game"), 0, "player", 0, steps=steps)])
+    skills, [returned] = read_changes(reply, bench)
     assert not skills and returned.detail.endswith("Write `side == left`.")
-    assert read_changes(reply.replace("Left", "left"), Bank(), VIEWS)[0]
+    assert read_changes(reply.replace("Left", "left"), bench)[0]

@@ -96,7 +96,7 @@ def test_memory_keeps_its_order_and_its_types_or_is_a_fault():
     senses = Senses([sensor(f"return {{'facts': {{'a': list({first}[0])[7]}}}}")])
     assert [senses.read(VIEW).facts["a"] for _ in range(2)] == ["word7"] * 2
 
-    senses = Senses([sensor("memory['a'] = re.compile('a')\nreturn {}", top="import re\n")])
+    senses = Senses([sensor("memory['a'] = sense\nreturn {}")])
     senses.read(VIEW)
     assert "memory may hold only" in senses.read(VIEW).faults["probe"]
 
