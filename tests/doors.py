@@ -74,7 +74,7 @@ def paper(model, **settings):
     """The shipped preset on a tiny random model: fewer episodes, and SFT strong enough for it."""
     training = {"groups": 10, "horizon": 1, "sft_learning_rate": 5e-3, "sft_batch": 2}
     sizes = {"rounds": 2, "teacher_episodes": 7, "max_tokens": 12, "concurrency": 4}
-    # The model reads a byte as a token, so the writer's prompt is thrice as long as for others.
+    # The model reads a byte as a token, so the writer's prompt is far longer than for others.
     sizes |= {"roles": {"contract": {"max_prompt_tokens": 4000}}}
     return (
         quick(preset="paper", model=model, teacher="follower", training=training, **sizes)

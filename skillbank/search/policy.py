@@ -69,12 +69,12 @@ class Mining(BaseModel):
     def limit(self, episodes: Batches, step_cost: float, bank: Bank) -> int:
         """The most additions that screening can give enough episodes each.
 
-        A slow game still gets a few, but slow sensors may leave room for none.
+        A slow game still gets a few, unless sensors already do more than a few could.
         """
         length = max(fmean([len(episode.steps) for episode in flat(episodes)] or [1]), 1)
         steps = self.steps(SCREENING_STEPS, step_cost + bank.sensing_cost)
         room = int(steps / (EPISODES_PER_CANDIDATE * length))
-        if not room and bank.sensing_cost > step_cost:
+        if not room and bank.sensors:
             return 0
         return min(max(room, FEWEST_CANDIDATES), self.candidates)
 
