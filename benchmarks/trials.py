@@ -26,6 +26,7 @@ from cosplay.traces import Episode, GameSpec
 from cosplay.traces.statistics import estimate
 
 TASKS = 40
+FIRST_SEED = 1_000_000  # The judge's risks were chosen on lower seeds.
 EFFECTS = dict(zip("abcdefgh", [0.8] * 3 + [0] * 3 + [-0.8] * 2, strict=True))
 
 
@@ -141,7 +142,7 @@ def percent(values):
 
 
 def main(mode, runs=1000):
-    seeds = range(int(runs))
+    seeds = range(FIRST_SEED, FIRST_SEED + int(runs))
     with ProcessPoolExecutor() as pool:
         if mode == "noise":
             admitted, claimed = zip(*pool.map(claims, seeds), strict=True)
