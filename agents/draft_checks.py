@@ -14,9 +14,11 @@ from ..traces.records import Episode, spelled
 from ..traces.statistics import estimate, paired
 from .case_studies import condensed
 from .draft_sensors import Bench
+from .wording import clipped
 from .writer_prompts import glossary
 
 LOSS_CHARACTERS = 5_000
+OPENINGS, OPENING_CHARACTERS = 4, 200
 
 
 @dataclass(frozen=True, slots=True)
@@ -49,6 +51,7 @@ class Checks:
             for candidate in candidates
             for edit in candidate.edits
         ]
+        checks += _uncovered(candidates, bench)
         for candidate in (each for each in candidates if each.has_conditions):
             if not self.follower:
                 break
@@ -113,9 +116,22 @@ def _worst(before: Sequence[Result], after: Sequence[Result]) -> Result | None:
     return min(finished, key=lambda r: (r.score, -old.get(r.seed, 0)), default=None)
 
 
+def _uncovered(candidates: Sequence[Candidate], bench: Bench) -> list[str]:
+    """The openings of episodes that no skill would reach, so that a trigger can be widened."""
+    skills = [*bench.bank.skills, *(edit.skill for each in candidates for edit in each.edits)]
+    missed = [
+        episode.steps[0].view.text
+        for episode in bench.episodes
+        if episode.steps and not any(s.applies(t.view.known) for t in episode.steps for s in skills)
+    ]
+    shown = [clipped(text, OPENING_CHARACTERS) for text in dict.fromkeys(missed)][:OPENINGS]
+    line = f"- No skill applies in {len(missed)} episodes. They begin, for example: {shown}"
+    return [line] if missed and candidates else []
+
+
 def _firing(skill: Skill, episodes: Sequence[Episode]) -> str:
     fires = [[skill.applies(step.view.known) for step in e.steps] for e in episodes]
     scores = [e.score or 0 for e, fired in zip(episodes, fires, strict=True) if any(fired)]
-    mean = f", whose mean score was {fmean(scores):.3g}" if scores else ""
+    mean = f", which had a mean score of {fmean(scores):.3g} without it" if scores else ""
     moves = f"{sum(map(sum, fires))} of {sum(map(len, fires))} moves"
     return f"it applies at {moves}, in {len(scores)} of {len(episodes)} episodes{mean}."

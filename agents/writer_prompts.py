@@ -111,7 +111,10 @@ _PLAYED_BY_A_MODEL = """\
 A language model plays. It is shown the words of the skills that apply, as far as they fit in a \
 few short paragraphs, and may be far weaker than you. A weak model cannot pick its case out of a \
 list, and tends to do whatever the words mention. So write one skill for each case, with a trigger \
-that chooses it and one direct instruction that names only the thing to do."""
+that chooses it and one direct instruction that names only the thing to do. It reads the \
+summary and the step's `say`, and may disobey `move` and `prefer`.
+A change may stay on trial for several rounds, and a rewrite starts its trial again. Meanwhile the \
+agent plays with those that have done no harm, though they are not yet in the bank."""
 _PLAYED_BY_THE_FOLLOWER = """\
 A program plays, and reads no words. It takes the first skill that applies, narrows the legal \
 moves by its `move` conditions and then its weights, and picks among the rest at random. Where no \

@@ -127,6 +127,12 @@ def test_the_writer_is_told_at_once_how_often_each_trigger_fires(mixed_bag):
     assert 0 < fired < of
 
 
+def test_the_writer_is_shown_the_cases_that_no_trigger_reaches():
+    _, server = learn_from([COAT], "KEEP", rounds=1)
+    shown = re.search(r"No skill applies in \d+ episodes.*", asked(server.requests[1]))[0]
+    assert shown.endswith("['It is dry.']")
+
+
 def test_two_skills_of_one_name_are_not_folded_in_silence():
     _, server = learn_from([written("coat", "Wear sandals."), COAT], "KEEP", "KEEP", rounds=1)
     assert re.search(r"coat.*twice", asked(server.requests[1]).partition("Checks:")[2])
