@@ -7,7 +7,7 @@ from statistics import fmean
 from ..skillbank.edits import Candidate
 from ..skillbank.evidence.vocabulary import columns
 from ..skillbank.search.interfaces import Evidence, Follower, Result, Scores
-from ..skillbank.search.policy import CHECKING_STEPS, Mining
+from ..skillbank.search.policy import CHECKING_STEPS, FEWEST_SEEDS, Mining
 from ..skillbank.sensing import faults_in
 from ..skillbank.skill import Bank, Skill
 from ..traces.records import Episode, spelled
@@ -17,7 +17,7 @@ from .draft_sensors import Bench
 from .wording import clipped
 from .writer_prompts import glossary
 
-LOSS_CHARACTERS = 5_000
+LOSS_CHARACTERS, MOST_LOSSES = 5_000, 3
 OPENINGS, OPENING_CHARACTERS = 4, 200
 
 
@@ -34,7 +34,7 @@ class Checks:
         """The follower's play with the bank as it stands, on as many seeds as the effort covers."""
         if not self.follower:
             return []
-        seeds = evidence.seeds("screen")[: self._count(evidence.bank, evidence)]
+        seeds = evidence.seeds("screen")[: self._count(evidence.bank, evidence.steps_per_episode)]
         return await self.follower.play([(evidence.bank, seed) for seed in seeds])
 
     async def of(
@@ -55,14 +55,27 @@ class Checks:
         for candidate in (each for each in candidates if each.has_conditions):
             if not self.follower:
                 break
-            before = baseline[: self._count(candidate.bank, evidence)]
-            after = await self.follower.play([(candidate.bank, each.seed) for each in before])
+            plays = [(candidate.bank, each.seed) for each in baseline]
+            after = [*await self.follower.play(plays[:FEWEST_SEEDS])]
+            # A better bank may last far longer, so its own first games say how many more fit.
+            count = self._count(candidate.bank, fmean(each.decisions for each in after))
+            after += await self.follower.play(plays[FEWEST_SEEDS:count])
+            before = baseline[: len(after)]
             checks.append(f"- {', '.join(candidate.names)}: {self._compared(before, after)}")
             if not lost and (worst := _worst(before, after)):
                 episode = self.follower.episode(candidate.bank, worst.seed)
                 title = f"## A poor game with {candidate.names[0]}, which scored {worst.score:g}"
                 lost = [title, condensed(episode, LOSS_CHARACTERS)]
         return checks + lost
+
+    def losses(self, bank: Bank, results: Sequence[Result]) -> list[Episode]:
+        """The worst game of each of the weakest kinds of case. A few episodes may hold no loss."""
+        kinds = sorted(
+            self.kinds(results).values(), key=lambda own: fmean(r.score or 0 for r in own)
+        )
+        worst = (min(own, key=lambda result: result.score or 0).seed for own in kinds)
+        seeds = [*dict.fromkeys(worst)][:MOST_LOSSES]
+        return [self.follower.episode(bank, seed) for seed in seeds] if self.follower else []
 
     def kinds(self, results: Sequence[Result]) -> dict[str, list[Result]]:
         """The results that finished: all of them, and those of each kind of case."""
@@ -73,9 +86,9 @@ class Checks:
                 kinds.setdefault(name, []).append(result)
         return kinds
 
-    def _count(self, bank: Bank, evidence: Evidence) -> int:
+    def _count(self, bank: Bank, steps: float) -> int:
         cost = bank.sensing_cost + (self.follower.step_cost if self.follower else 1)
-        return self.settings.seeds(CHECKING_STEPS, max(evidence.steps_per_episode, 1) * cost)
+        return self.settings.seeds(CHECKING_STEPS, max(steps, 1) * cost)
 
     def _compared(self, before: Sequence[Result], after: Sequence[Result]) -> str:
         parts = []

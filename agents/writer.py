@@ -50,6 +50,7 @@ class Writer(Proposer):
         room = wording.room(self.sampler.max_prompt_tokens, system)
         kept, baseline = int(room * REPLY_SHARE), await checks.baseline(evidence)
         scores = {} if self.model_plays else checks.kinds(baseline)
+        episodes = [*episodes, *checks.losses(evidence.bank, scores.get("all", ()))]
         findings = prompts.findings(
             evidence, episodes, scores, checks.by, checks.sensors, room - kept
         )

@@ -129,7 +129,7 @@ Reply with a JSON list of changes at the end, or with [] if nothing should chang
 _SECOND_TASK = """\
 A program has checked your changes, as above. If they should go to trial as they are, reply KEEP. \
 Otherwise correct them: Reply with a JSON list of all the changes that you now want. Any sensor \
-that ran stays as it is, unless you write it again."""
+that ran stays as you wrote it, unless you write it again. There may be no further check."""
 
 
 def system(name: str, rules: str, model_plays: bool, sensors: bool) -> str:

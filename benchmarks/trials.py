@@ -26,7 +26,7 @@ from cosplay.traces import Episode, GameSpec
 from cosplay.traces.statistics import estimate
 
 TASKS = 40
-FIRST_SEED = 1_000_000  # The judge's risks were chosen on lower seeds.
+FIRST_SEED = 2_000_000  # The judge's risks were chosen on lower seeds.
 EFFECTS = dict(zip("abcdefgh", [0.8] * 3 + [0] * 3 + [-0.8] * 2, strict=True))
 
 

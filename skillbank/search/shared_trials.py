@@ -5,7 +5,7 @@ A candidate counts only on the pairs in which its trigger fired. Its effect is t
 in score by case, after a regression has taken out the other candidates' effects.
 
 The judge looks after every wave of pairs. An early look accepts at a one-sided risk of 0.1%, and
-the last look at 5.5%, so that all the looks together admit about one useless candidate in twenty.
+the last look at 5%, so that all the looks together admit about one useless candidate in twenty.
 """
 
 import math
@@ -27,7 +27,7 @@ from .gate import fails_more
 from .interfaces import Attempt, Evidence, Judge, Judgement
 
 WAVE = 16
-EARLY_RISK, LAST_RISK, REJECTING_RISK = 0.001, 0.055, 0.005
+EARLY_RISK, LAST_RISK, REJECTING_RISK = 0.001, 0.05, 0.005
 CONFIDENCE = round(1 - 2 * LAST_RISK, 3)
 MOST_PAIRS, MOST_PASSES = 160, 4
 """A candidate's last look comes after so many pairs, or so many passes over a list of cases."""
