@@ -1,6 +1,6 @@
 """What each rule for admitting skills keeps of a simulated gain, and how often noise passes.
 
-python benchmarks/trials.py gates [RUNS]
+python benchmarks/trials.py gates [RUNS [ATTEMPTS]]
 python benchmarks/trials.py noise [RUNS]
 
 There are 8 candidates: 3 help, 3 do nothing and 2 harm. There are 40 tasks, each won or lost. In
@@ -141,7 +141,7 @@ def percent(values):
     return f"{found.mean:.1%}" + (f" ± {100 * (found.high - found.mean):.1f}" if found.high else "")
 
 
-def main(mode, runs=1000):
+def main(mode, runs=1000, attempts=320):
     seeds = range(FIRST_SEED, FIRST_SEED + int(runs))
     with ProcessPoolExecutor() as pool:
         if mode == "noise":
@@ -151,8 +151,8 @@ def main(mode, runs=1000):
             )
             return
         print("| Rule | Attempts | Gain kept | Useless admitted | Harmful admitted |")
-        for rule, attempts in ((rule, attempts) for attempts in (320, 160) for rule in RULES):
-            settings = [rule] * len(seeds), [attempts] * len(seeds)
+        for rule in RULES:
+            settings = [rule] * len(seeds), [int(attempts)] * len(seeds)
             columns = zip(*pool.map(outcome, *settings, seeds, chunksize=50), strict=True)
             print(f"| {rule} | {attempts} | {' | '.join(map(percent, columns))} |", flush=True)
 
