@@ -4,7 +4,7 @@
 
 A job that has its file is skipped, and one that was stopped resumes in runs/results/NAME. Each
 record's bank is written to runs/results/NAME.yaml, so later jobs need not learn it again. A job
-that has a writer takes it from the variable WRITER, as NAME@URL or PROVIDER:NAME.
+that has a writer takes it from the variable WRITER, as PROVIDER:NAME or NAME@URL.
 """
 
 import json
@@ -38,11 +38,17 @@ def run(name, command):
     finally:
         with sittings.open("a") as file:
             print(time.monotonic() - start, file=file)
-    output = json.loads(done.stdout)
-    output.pop("rounds", None)  # It holds every trial's scores, and would outweigh the rest.
+    seconds = sum(map(float, sittings.read_text().split()))
+    commit = subprocess.check_output(["git", "rev-parse", "--short", "HEAD"], text=True).strip()
+    keep(name, command, commit, seconds, json.loads(done.stdout))
+
+
+def keep(name, command, commit, seconds, output):
+    """Of the rounds, only the validation scores are kept. Their trials would outweigh the rest."""
+    validation = [report["validation"] for report in output.pop("rounds", ())]
     output.pop("run")
-    minutes = round(sum(map(float, sittings.read_text().split())) / 60, 1)
-    record = {"format": 1, "command": command, "machine": machine(), "minutes": minutes} | output
+    record = {"format": 1, "command": command, "commit": commit, "machine": machine()}
+    record |= {"minutes": round(seconds / 60, 1), "validation": validation} | output
     (DATA / f"{name}.json").write_text(json.dumps(record) + "\n", "utf-8")
     write_bank_of(name, record)
 
