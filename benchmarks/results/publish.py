@@ -14,6 +14,10 @@ from records import runs
 from cosplay.skillbank import Bank, write_bank
 
 PAGES = [ROOT / "README.md", ROOT / "docs/results.md"]
+ABOUT = (
+    "Written by a large Claude model, answering from the prompts alone. cosplay measured each "
+    "change, and tuned some weights."
+)
 _SLOT = re.compile(r"(<!-- (\w+) -->\n).*?(<!-- end -->)", re.DOTALL)
 
 
@@ -22,9 +26,9 @@ def filled(text):
 
 
 def banks():
-    """Each game's bank of the first seed. To pick the best of three would be to use test seeds."""
-    firsts = {game: runs(f"follower-{game}")[0] for game in tables.GAMES}
-    return {game: Bank.model_validate(record["bank"]) for game, record in firsts.items()}
+    """Each game's bank of the first seed. To pick the best would be to use test seeds."""
+    firsts = {game: runs(f"written-{game}")[0]["bank"] for game in tables.GAMES}
+    return {game: Bank.model_validate(bank | {"about": ABOUT}) for game, bank in firsts.items()}
 
 
 if __name__ == "__main__":

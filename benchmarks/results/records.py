@@ -21,16 +21,22 @@ def row_of(record, agent):
     return next((row for row in rows if row["agent"] == agent), None)
 
 
-def scores(record, agent):
-    """By seed or, in Mario, by start: to play one twice adds little evidence."""
-    row, found = row_of(record, agent), {}
+def levels(record):
+    return record["results"][0].get("options", {}).get("level", "1-1").split(",")
+
+
+def scores(record, agent, level=None):
+    """By seed or, in Mario, by level and start: to play one twice adds little evidence."""
+    row, found, every = row_of(record, agent), {}, levels(record)
     for seed, value in zip(row["seeds"], row["scores"], strict=True) if row else ():
-        found.setdefault(seed % STARTS if row["game"] == "mario" else seed, []).append(value)
+        if level in (None, every[seed % len(every)]):
+            key = seed % (STARTS * len(every)) if row["game"] == "mario" else seed
+            found.setdefault(key, []).append(value)
     return {key: fmean(values) for key, values in found.items()}
 
 
-def score(record, agent):
-    values = list(scores(record, agent).values())
+def score(record, agent, level=None):
+    values = list(scores(record, agent, level).values())
     return estimate_score(values, _is_won(record)) if values else None
 
 
@@ -39,14 +45,14 @@ def gap(record, first, second):
 
 
 def _is_won(record):
-    return record["results"][0]["game"] == "avalon"
+    return record["results"][0].get("win_or_lose", False)
 
 
-def beats(records, agent, figure):
+def beats(records, agent, figure, level=None):
     """Whether, in every run, the agent's interval is above the figure, random and greedy."""
 
     def bar(record):
-        controls = filter(None, (score(record, control) for control in ("random", "greedy")))
+        controls = filter(None, (score(record, control, level) for control in ("random", "greedy")))
         return max(figure, *(control.mean for control in controls))
 
-    return all(score(record, agent).above(bar(record)) for record in records)
+    return all(score(record, agent, level).above(bar(record)) for record in records)

@@ -5,10 +5,10 @@ from itertools import groupby
 from statistics import fmean
 
 from jobs import ROOT, jobs
-from records import beats, gap, row_of, runs, score, scores
+from records import beats, gap, levels, row_of, runs, score, scores
 
 PAPER = tomllib.loads((ROOT / "evals/paper.toml").read_text("utf-8"))
-FLAG = 3161
+FLAGS = {}
 
 SOLO = {
     "2048": "2048",
@@ -45,7 +45,70 @@ CONTRASTS = {
 
 
 def headline():
-    return _by_game(_games("trained"), _score_rows(HEADLINE))
+    firsts = {game: runs(f"written-{game}")[0] for game in GAMES}
+
+    def row(title, agent):
+        return [title, *(_cell(record, agent) for record in firsts.values())]
+
+    paper = ["The paper's trained 8B agent", *(_paper(game) for game in GAMES)]
+    rows = [row("Random", "random"), row("Greedy rule, or the game's bot", "greedy"), paper]
+    return table(["", *GAMES.values()], [*rows, row("**The learned bank**", "follower")])
+
+
+def written():
+    def row(game, record):
+        level, [writer] = _level(record), record["usage"]
+        figure = PAPER[game]["COS-PLAY"][0] if game in SOLO else 0
+        claim = "in-sample only" if level else "yes"
+        return [
+            GAMES[game],
+            f"{score(record, 'follower', level).n}",
+            *(_cell(record, agent) for agent in ("random", "greedy")),
+            _paper(game),
+            f"**{_cell(record, 'follower')}**",
+            claim if beats([record], "follower", figure, level) else "not shown",
+            f"{writer['calls']}",
+            f"{writer['prompt_tokens']:,} + {writer['reply_tokens']:,}",
+        ]
+
+    rows = [row(game, record) for game in GAMES for record in runs(f"written-{game}")]
+    head = ["", "n", "Random", "Greedy", "The paper", "Follower", "Beats them", "Writer's calls"]
+    return table([*head, "Its tokens, in + out"], rows)
+
+
+def written_by_round():
+    def means(record):
+        return ", ".join(number(found["mean"], record) for found in record["validation"])
+
+    titles = GAMES | {"mario": "Mario, three levels"}
+    rows = [[titles[g], means(record)] for g in GAMES for record in runs(f"written-{g}")]
+    return table(["", "Validation, from the empty bank to the last round"], rows)
+
+
+def mario():
+    def row(title, record, level):
+        cells = (interval(score(record, agent, level), record) for agent in ("random", "follower"))
+        found = scores(record, "follower", level).values()
+        flags = f"{sum(x >= FLAGS[level] for x in found)} of {len(found)}" if level else ""
+        return [title, *cells, flags]
+
+    [seen], [unseen] = runs("written-mario"), runs("unseen-mario")
+    rows = [row(f"{level}, in-sample", seen, level) for level in levels(seen)]
+    rows += [row(level, unseen, level) for level in levels(unseen)]
+    rows += [row("**The three that were never trained on**", unseen, None)]
+    return table(["", "Random", "Follower", "Starts that reach the flag"], rows)
+
+
+def weights():
+    return _by_seed({"weights-tetris": GAMES["tetris"], "longer-weights-avalon": GAMES["avalon"]})
+
+
+def desk():
+    [record] = runs("desk")
+    titles = {"random": "Random", BEFORE: "The model alone", ON: "**The model with the bank**"}
+    rows = [[title, interval(score(record, agent), record)] for agent, title in titles.items()]
+    gain = interval(gap(record, BEFORE, ON), record, "+")
+    return table(["", "% right"], [*rows, ["The gain, paired", gain]])
 
 
 def trained(kind="trained"):
@@ -63,60 +126,6 @@ def trained_on_paper_facts():
     return trained("paper-trained")
 
 
-def followers():
-    titles = {f"follower-{game}": title for game, title in GAMES.items() if game != "avalon"} | {
-        "easier-diplomacy": "Diplomacy, against random powers",
-        "longer-avalon": GAMES["avalon"],
-    }
-    return _by_seed(titles)
-
-
-def mario():
-    def row(title, seen, agent, unseen, agent_there):
-        flags = (sum(x >= FLAG for x in scores(r, agent).values()) for r in seen)
-        elsewhere = (interval(score(r, agent_there), r) for r in unseen)
-        return [title, _stacked(map(str, flags)), _stacked(elsewhere)]
-
-    banks, moved = runs("follower-mario"), runs("unseen-mario")
-    own, own_moved = runs("trained-mario"), runs("unseen-trained-mario")
-    rows = [
-        row("Random, by seed", banks, "random", moved, "random"),
-        row("Follower, by seed", banks, "follower", moved, "follower"),
-        row("The trained run's random", own, "random", own_moved, "random"),
-        row("The trained run's follower", own, "follower", own_moved, "follower"),
-        row(AGENTS[OFF], own, OFF, own_moved, "cosplay"),
-    ]
-    return table(["", "Starts of 1-1 that reach the flag", "Score on 4-1, never trained on"], rows)
-
-
-def followers_on_paper_facts():
-    return _by_seed({f"paper-follower-{game}": title for game, title in GAMES.items()})
-
-
-def like_for_like():
-    def cells(records, agent, figure):
-        if not records:
-            return ["not run", ""]
-        means = ", ".join(number(score(record, agent).mean, record) for record in records)
-        claim = "in-sample only" if row_of(records[0], agent)["in_sample"] else "yes"
-        return [means, claim if beats(records, agent, figure) else "not shown"]
-
-    rows = []
-    for game, title in SOLO.items():
-        # Mario's moves have no previews, so its two levels of facts are one.
-        kind, (figure, half) = "" if game == "mario" else "paper-", PAPER[game]["COS-PLAY"]
-        rows.append(
-            [
-                title,
-                f"{figure:.0f} ({figure - half:.0f} to {figure + half:.0f})",
-                *cells(runs(f"{kind}follower-{game}"), "follower", figure),
-                *cells(runs(f"{kind}trained-{game}"), OFF, figure),
-            ]
-        )
-    head = ["", "The paper's 8B agent", "Follower", "Beats", "Trained, guard off", "Beats"]
-    return table(head, rows)
-
-
 def default_run():
     return _by_game({"Tetris": runs("default-run")[0]}, _score_rows(HEADLINE))
 
@@ -125,9 +134,30 @@ def commands():
     rows = []
     for (kind, template), each in groupby(jobs(), lambda job: (job.kind, job.template)):
         seeds = ", ".join(str(job.seed) for job in each if job.seed is not None)
-        minutes = ", ".join(f"{record['minutes']:g}" for record in runs(kind))
-        rows.append([f"`{template.format(seed='S')}`", seeds, minutes])
-    return table(["Command", "S", "Minutes"], rows)
+        columns = (
+            ", ".join(f"{record[key]:g}" for record in runs(kind) if key in record)
+            for key in ("minutes", "cpu_minutes")
+        )
+        commits = ", ".join(dict.fromkeys(record["commit"] for record in runs(kind)))
+        rows.append([f"`{template.format(seed='S')}`", seeds, *columns, commits])
+    return table(["Command", "S", "Minutes", "CPU minutes", "Commit"], rows)
+
+
+def _level(record):
+    """The paper plays only the first of Mario's levels."""
+    return "1-1" if record["results"][0]["game"] == "mario" else None
+
+
+def _cell(record, agent):
+    return interval(score(record, agent, _level(record)), record)
+
+
+def _paper(game):
+    """Its opponents in the social games were GPT-5.4, so those figures cannot stand beside ours."""
+    if game not in SOLO:
+        return ""
+    figure, half = PAPER[game]["COS-PLAY"]
+    return f"{figure:.0f} ({figure - half:.0f} to {figure + half:.0f})"
 
 
 def _score_rows(titles):
@@ -179,7 +209,7 @@ def interval(found, record, sign=""):
 
 def number(value, record, sign=""):
     game = record["results"][0]["game"]
-    scale, places = {"avalon": (100, 1), "diplomacy": (1, 2)}.get(game, (1, 0))
+    scale, places = {"avalon": (100, 1), "returns desk": (100, 0), "diplomacy": (1, 2)}.get(game, (1, 0))
     return f"{value * scale:{sign}z.{places}f}".replace("-", "−")
 
 
