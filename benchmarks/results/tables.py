@@ -8,7 +8,7 @@ from jobs import ROOT, jobs
 from records import beats, gap, levels, row_of, runs, score, scores
 
 PAPER = tomllib.loads((ROOT / "evals/paper.toml").read_text("utf-8"))
-FLAGS = {}
+FLAG = 3161  # Where level 1-1 ends.
 
 SOLO = {
     "2048": "2048",
@@ -89,7 +89,7 @@ def mario():
     def row(title, record, level):
         cells = (interval(score(record, agent, level), record) for agent in ("random", "follower"))
         found = scores(record, "follower", level).values()
-        flags = f"{sum(x >= FLAGS[level] for x in found)} of {len(found)}" if level else ""
+        flags = f"{sum(x >= FLAG for x in found)} of {len(found)}" if level == "1-1" else ""
         return [title, *cells, flags]
 
     [seen], [unseen] = runs("written-mario"), runs("unseen-mario")
