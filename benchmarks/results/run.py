@@ -18,7 +18,6 @@ import time
 from fnmatch import fnmatch
 from pathlib import Path
 
-import numpy as np
 from jobs import DATA, HERE, ROOT, jobs
 from records import RECORDS
 
@@ -31,23 +30,17 @@ def run(name, command):
     if "$WRITER" in command and "WRITER" not in os.environ:
         sys.exit(f"{name} needs a capable model. Set WRITER to its name.")
     arguments = [*map(os.path.expandvars, shlex.split(command)[1:]), "--out", RUNS / name, "--json"]
-    sittings, start = RUNS / f"{name}.seconds", clocks()
+    sittings, start = RUNS / f"{name}.seconds", time.monotonic()
     try:
         done = subprocess.run(
             [sys.executable, "-m", "cosplay.cli", *arguments], stdout=subprocess.PIPE, check=True
         )
     finally:
         with sittings.open("a") as file:
-            print(*clocks() - start, file=file)
-    seconds = np.loadtxt(sittings, ndmin=2).sum(axis=0)
+            print(time.monotonic() - start, file=file)
+    seconds = sum(map(float, sittings.read_text().split()))
     commit = subprocess.check_output(["git", "rev-parse", "--short", "HEAD"], text=True).strip()
     keep(name, command, commit, seconds, json.loads(done.stdout))
-
-
-def clocks():
-    """Seconds on the wall, and of the processor in finished commands."""
-    times = os.times()
-    return np.array([time.monotonic(), times.children_user + times.children_system])
 
 
 def keep(name, command, commit, seconds, output):
@@ -55,8 +48,7 @@ def keep(name, command, commit, seconds, output):
     validation = [report["validation"] for report in output.pop("rounds", ())]
     output.pop("run")
     record = {"format": 1, "command": command, "commit": commit, "machine": machine()}
-    record |= dict(zip(["minutes", "cpu_minutes"], np.round(seconds / 60, 1), strict=True))
-    record |= {"validation": validation} | output
+    record |= {"minutes": round(seconds / 60, 1), "validation": validation} | output
     (DATA / f"{name}.json").write_text(json.dumps(record) + "\n", "utf-8")
     write_bank_of(name, record)
 

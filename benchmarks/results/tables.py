@@ -134,13 +134,10 @@ def commands():
     rows = []
     for (kind, template), each in groupby(jobs(), lambda job: (job.kind, job.template)):
         seeds = ", ".join(str(job.seed) for job in each if job.seed is not None)
-        columns = (
-            ", ".join(f"{record[key]:g}" for record in runs(kind) if key in record)
-            for key in ("minutes", "cpu_minutes")
-        )
+        minutes = ", ".join(f"{record['minutes']:g}" for record in runs(kind))
         commits = ", ".join(dict.fromkeys(record["commit"] for record in runs(kind)))
-        rows.append([f"`{template.format(seed='S')}`", seeds, *columns, commits])
-    return table(["Command", "S", "Minutes", "CPU minutes", "Commit"], rows)
+        rows.append([f"`{template.format(seed='S')}`", seeds, minutes, commits])
+    return table(["Command", "S", "Minutes", "Commit"], rows)
 
 
 def _level(record):
