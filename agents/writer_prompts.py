@@ -165,7 +165,9 @@ def findings(
         "The bank, highest priority first": "\n".join(map(_card, bank.skills)) or "empty",
         "The bank's sensors": "\n".join(map(_code, bank.sensors)),
         "Examples of a sensor's view": "\n".join(_examples(every)) if sensors else "",
-        "Your last sensors that are not in the bank": "\n".join(map(_code, _left_out(evidence))),
+        "Your last sensors that did not get in (write one out again to use it)": "\n".join(
+            map(_code, _left_out(evidence))
+        ),
     }
     summary = wording.within(characters * 3 // 4 if sensors else characters // 2, sections)
     return f"{summary}\n\n{case_studies(episodes, characters - len(summary))}"
