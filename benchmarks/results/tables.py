@@ -100,7 +100,11 @@ def mario():
 
 
 def weights():
-    return _by_seed({"weights-tetris": GAMES["tetris"], "longer-weights-avalon": GAMES["avalon"]})
+    titles = {
+        "weights-tetris": "Tetris",
+        "long-weights-tetris": "Tetris, at three times the effort",
+    }
+    return _by_seed(titles | {"longer-weights-avalon": GAMES["avalon"]})
 
 
 def desk():
@@ -206,7 +210,9 @@ def interval(found, record, sign=""):
 
 def number(value, record, sign=""):
     game = record["results"][0]["game"]
-    scale, places = {"avalon": (100, 1), "returns desk": (100, 0), "diplomacy": (1, 2)}.get(game, (1, 0))
+    scale, places = {"avalon": (100, 1), "returns desk": (100, 0), "diplomacy": (1, 2)}.get(
+        game, (1, 0)
+    )
     return f"{value * scale:{sign}z.{places}f}".replace("-", "−")
 
 
