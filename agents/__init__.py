@@ -1,6 +1,6 @@
 """The agents' nodes and prompts, the seat that an agent plays from, and skills for other agents."""
 
-from .coach import Coach
+from .coach import Coach, ContractError
 from .decision import (
     DecisionState,
     check_contract,
@@ -14,6 +14,7 @@ from .seat import Seat
 
 __all__ = [
     "Coach",
+    "ContractError",
     "DecisionState",
     "Seat",
     "check_contract",

@@ -10,9 +10,10 @@ from itertools import chain, groupby, zip_longest
 from statistics import fmean
 
 from ..traces.records import Episode, Step, in_words, spelled
+from . import dialogues
 from .wording import clipped
 
-LONGEST_STUDY, SHORTEST_STUDY = 6_000, 1_500
+LONGEST_STUDY, SHORTEST_STUDY, LONGEST_DIALOGUE = 6_000, 1_500, 9_000
 STATE, REASONING, PASSED_OVER = 900, 300, 4
 LAST_MOVES = 4
 
@@ -21,7 +22,14 @@ def case_studies(episodes: Sequence[Episode], characters: int) -> str:
     """As many episodes as fit, losses first. Short episodes leave room for more of them."""
     share, studies = min(max(characters // 6, SHORTEST_STUDY), LONGEST_STUDY), list[str]()
     for title, episode in _chosen(episodes):
-        study = f"## {title}, which scored {episode.score:g}\n{condensed(episode, share)}"
+        if episode.messages:
+            title += f" (conversation {episode.seed}, on task {episode.task})"
+            text = dialogues.condensed(
+                episode, min(max(characters // 9, share // 2), LONGEST_DIALOGUE)
+            )
+        else:
+            text = condensed(episode, share)
+        study = f"## {title}, which scored {episode.score:g}\n{text}"
         if studies and sum(map(len, studies)) + len(study) > characters:
             break
         studies.append(study)
@@ -54,18 +62,27 @@ def condensed(episode: Episode, characters: int) -> str:
 
 
 def _chosen(episodes: Sequence[Episode]) -> Iterator[tuple[str, Episode]]:
-    """Those below the mean are the losses. Each way to lose is shown once before any is twice."""
+    """Those below the mean are the losses. Each way to lose is shown once before any is twice.
+
+    Where most tasks have several attempts, a loss is set only beside a win on its own task.
+    """
     ranked = sorted(episodes, key=lambda episode: episode.score or 0)
     mean = fmean([episode.score or 0 for episode in ranked] or [0])
     wins = [episode for episode in ranked if (episode.score or 0) > mean]
     kinds: dict[tuple[str, str], list[Episode]] = {}
+    has_retries = 0 < len({episode.task for episode in episodes} - {""}) <= len(episodes) / 2
     for episode in ranked[: len(ranked) - len(wins)]:
-        kinds.setdefault((episode.seat, ending_of(episode)), []).append(episode)
-    commonest = sorted(kinds.values(), key=len, reverse=True)
+        kind = episode.task if has_retries else ending_of(episode)
+        kinds.setdefault((episode.seat, kind), []).append(episode)
+    won = {episode.task for episode in wins if has_retries}
+    commonest = sorted(kinds.values(), key=lambda own: (own[0].task in won, len(own)), reverse=True)
     title = "A loss" if wins else "An episode"
     for loss in filter(None, chain(*zip_longest(*commonest))):
         yield title, loss
-        if wins:
+        if same := [win for win in wins if loss.task and win.task == loss.task]:
+            wins.remove(same[-1])
+            yield "A better attempt at the same task", same[-1]
+        elif wins and not has_retries:
             win = max(reversed(wins), key=lambda other: _likeness(loss, other))
             wins.remove(win)
             yield "The better episode that began most like it", win
@@ -84,11 +101,7 @@ def _by_interest(steps: Sequence[Step]) -> list[int]:
     """The end, the start, errors, the worst and best rewards, and then the rest, latest first."""
     backwards = list(reversed(range(len(steps))))
     by_reward = sorted(backwards, key=lambda index: steps[index].reward)
-    errors = [
-        index
-        for index in backwards
-        if steps[index].choice.by == "fallback" or steps[index].view.facts.get("last_failed")
-    ]
+    errors = [index for index in backwards if steps[index].choice.by == "fallback"]
     opening, extremes = backwards[-1:], [*by_reward[:1], *by_reward[-1:]]
     order = backwards[:1], opening, errors[:2], backwards[:LAST_MOVES], extremes, backwards
     return list(dict.fromkeys(chain(*order)))

@@ -6,6 +6,7 @@ from statistics import fmean
 
 from ..skillbank.edits import Candidate
 from ..skillbank.evidence.vocabulary import columns
+from ..skillbank.search.conversations import breaks
 from ..skillbank.search.interfaces import Evidence, Follower, Result, Scores
 from ..skillbank.search.policy import CHECKING_STEPS, FEWEST_SEEDS, Mining
 from ..skillbank.sensing import faults_in
@@ -29,6 +30,7 @@ class Checks:
     settings: Mining = field(default_factory=Mining)
     by: Sequence[str] = ()
     sensors: bool = False
+    converses: bool = False
 
     async def baseline(self, evidence: Evidence) -> Sequence[Result]:
         """The follower's play with the bank as it stands, on as many seeds as the effort covers."""
@@ -48,6 +50,7 @@ class Checks:
         checks, lost = [*_sensor_checks(bench)], list[str]()
         checks += [
             f"- {edit.skill.name} ({edit.kind}): {_firing(edit.skill, bench.episodes)}"
+            + _breaking(edit.skill, bench.episodes)
             for candidate in candidates
             for edit in candidate.edits
         ]
@@ -140,6 +143,27 @@ def _uncovered(candidates: Sequence[Candidate], bench: Bench) -> list[str]:
     shown = [clipped(text, OPENING_CHARACTERS) for text in dict.fromkeys(missed)][:OPENINGS]
     line = f"- No skill applies in {len(missed)} episodes. They begin, for example: {shown}"
     return [line] if missed and candidates else []
+
+
+def _breaking(skill: Skill, episodes: Sequence[Episode]) -> str:
+    """How often losses and wins broke its checks. A call that broke one in a win is shown."""
+    if not skill.checks or not episodes:
+        return ""
+    mean, parts = fmean(episode.score or 0 for episode in episodes), []
+    for title, is_loss in (("losses", True), ("wins", False)):
+        own = [episode for episode in episodes if ((episode.score or 0) < mean) is is_loss]
+        broken = [episode for episode in own if breaks(skill, episode)]
+        examples = [
+            f"in {episode.seed} by {clipped(move.text, 200)}, with no {', '.join(map(str, unmet))}"
+            for episode in broken
+            for step in episode.steps
+            for move in step.view.moves[:1]
+            if (unmet := skill.broken_by(step.view, move.facts))
+        ]
+        parts.append(
+            f"{len(broken)} of {len(own)} {title}" + "".join(f" (as {e})" for e in examples[:1])
+        )
+    return f" Its checks are broken in {' and '.join(parts)}."
 
 
 def _firing(skill: Skill, episodes: Sequence[Episode]) -> str:

@@ -1,20 +1,21 @@
 """Finds the sensors in a writer's reply, and tries them in the sandbox on logged episodes."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from textwrap import dedent
+from typing import Any
 
 from ..skillbank.evidence.downsampling import first_few
 from ..skillbank.naming import slug
-from ..skillbank.sensing import milliseconds, sensed_anew
+from ..skillbank.sensing import as_data, heard, milliseconds, sensed_anew
 from ..skillbank.skill import MAX_CODE, Bank, Sensor
 from ..traces.errors import InputError
 from ..traces.journal import Journal
 from ..traces.records import Episode, View
 
 MOST_MILLISECONDS = 32
-TIMED_VIEWS, TRIED_VIEWS = 24, 500
+TIMED_VIEWS, TRIED_VIEWS, TRIED_CALLS = 24, 500, 4_000
 FAULTS_BORNE = 0.02
 """A sensor that fails at more than this share of the moves goes back to its writer untried."""
 
@@ -41,13 +42,15 @@ def split_off_sensors(reply: str) -> tuple[dict[str, str], str]:
 class Bench:
     """The sensors that a writer has drafted in a round, and some episodes as those see them.
 
-    `episodes` were sensed by the `bank`'s sensors together with the drafted ones.
+    `episodes` were sensed by the `bank`'s sensors together with the drafted ones. `batches` has,
+    by seed, the batch of each episode that a skill may cite.
     """
 
     bank: Bank
     episodes: Sequence[Episode]
     journal: Journal | None = None
     drafted: dict[str, Sensor] = field(default_factory=dict)
+    batches: Mapping[int, str] = field(default_factory=dict)
 
     @property
     def views(self) -> list[View]:
@@ -61,16 +64,19 @@ class Bench:
         sensors = {each.name: each for each in self.bank.sensors} | self.drafted
         if name in sensors and sensors[name].id == sensor.id:
             return
-        episodes = first_few(self.episodes, TRIED_VIEWS)
-        raw = [step.view.unsensed() for episode in episodes for step in episode.steps]
-        if (time := self._time(sensor, raw[:: len(raw) // TIMED_VIEWS + 1])) > MOST_MILLISECONDS:
+        converses = any(episode.messages for episode in self.episodes)
+        episodes = first_few(self.episodes, TRIED_CALLS if converses else TRIED_VIEWS)
+        steps = [(step, episode) for episode in episodes for step in episode.steps]
+        raw, timed = [s.view.unsensed() for s, _ in steps], steps[:: len(steps) // TIMED_VIEWS + 1]
+        inputs = [as_data(step.view.unsensed(), heard(e, step.turn)) for step, e in timed]
+        if (time := self._time(sensor, inputs)) > MOST_MILLISECONDS:
             raise InputError(f"It takes about {time} ms a move. Stay under {MOST_MILLISECONDS} ms.")
         sensors[name] = sensor = sensor.model_copy(update={"milliseconds": time})
         episodes = [sensed_anew(episode, [*sensors.values()]) for episode in episodes]
         _require_sound(name, raw, [step.view for episode in episodes for step in episode.steps])
         self.drafted[name], self.episodes = sensor, episodes
 
-    def _time(self, sensor: Sensor, views: Sequence[View]) -> int:
+    def _time(self, sensor: Sensor, views: Sequence[dict[str, Any]]) -> int:
         """A resumed round takes the time that was first measured, so that it goes the same way."""
         if not self.journal:
             return milliseconds(sensor, views)

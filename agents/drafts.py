@@ -14,7 +14,7 @@ from ..skillbank.lint import mistakes
 from ..skillbank.naming import slug
 from ..skillbank.search.archive import Written
 from ..skillbank.sensing import givers
-from ..skillbank.skill import Bank, PlanStep, Skill
+from ..skillbank.skill import Bank, Citation, Evidence, PlanStep, Skill
 from ..traces.errors import InputError, unknown
 from ..traces.records import View
 from ..traces.storage import explain
@@ -24,9 +24,21 @@ from .writer_prompts import MOST_CHANGES
 MAX_REPLY = 100_000
 _WRAPPER = re.compile(r'\{\s*"(skills|retire|order|sensors)"\s*:')
 _NOT_WRITTEN = {"origin", "version", "parents", "evidence", "mined_on_test"}
-_IGNORED = {"seal", "sensors", "reason", "rationale", "why", "note", "notes", "comment"}
+_IGNORED = {"seal", "sensors", "sources", "reason", "rationale", "why", "note", "notes", "comment"}
 _CHANGE = ("skills", "retire", "order")
-_LISTS = ("requires", "plan", "move", "ensures", "abort", "sensors", *_CHANGE)
+_LISTS = (
+    "requires",
+    "plan",
+    "move",
+    "ensures",
+    "abort",
+    "checks",
+    "when",
+    "must",
+    "sources",
+    "sensors",
+    *_CHANGE,
+)
 
 
 def read_changes(
@@ -128,7 +140,7 @@ def _candidate(
     """It drops the sensors that neither it nor the `rest` of the reply has a use for."""
     parent, skills = (
         bench.bank,
-        [Skill.model_validate(_tidied(s)) for s in change.get("skills", ())],
+        [_citing(Skill.model_validate(_tidied(s)), s, bench) for s in change.get("skills", ())],
     )
     _check(skills, bench, views)
     names = {skill.name for skill in skills}
@@ -166,7 +178,8 @@ def _written(skill: Skill, bank: Bank, absorbed: Sequence[Skill], fellows: set[s
     if parents := [*(old for old in bank.skills if old.name == skill.name), *absorbed]:
         kind: Kind = "merge" if len(parents) > 1 else "refine"
         best = max((parent.evidence for parent in parents), key=lambda each: each.own_gain)
-        return Edit(kind, skill.model_copy(update=descent(*parents) | {"evidence": best.of_gain}))
+        evidence = best.of_gain.model_copy(update={"segments": skill.evidence.segments})
+        return Edit(kind, skill.model_copy(update=descent(*parents) | {"evidence": evidence}))
     lower = (
         old
         for old in bank.skills
@@ -190,7 +203,11 @@ def _tidied(written: object) -> dict[str, Any]:
         raise InputError(f"{written!r:.60} is no skill. Write an object with a name and a plan.")
     if not written.get("name"):
         raise InputError("A skill has no name. Give it one.")
-    fields = _given(written, "summary", "requires", "plan", "ensures", "abort")
+    fields = _given(written, "summary", "requires", "plan", "ensures", "abort", "checks")
+    fields["checks"] = [
+        check | _given(check, "when", "must") if isinstance(check, dict) else check
+        for check in fields.get("checks", ())
+    ]
     steps = [step if isinstance(step, dict) else {"say": step} for step in fields.get("plan", ())]
     tables = [(written, Skill.model_fields), *((step, PlanStep.model_fields) for step in steps)]
     for table, known in tables:
@@ -201,6 +218,18 @@ def _tidied(written: object) -> dict[str, Any]:
         plan = [{"repeat": SPAN} | plan[0]]
     name = slug(str(written.get("name")))
     return {"name": name, "summary": "", **fields, "plan": plan, "origin": "model"}
+
+
+def _citing(skill: Skill, written: Mapping[str, Any], bench: Bench) -> Skill:
+    """With the conversations that it names as its sources, as far as they exist."""
+    numbers = re.findall(r"\d+", str(written.get("sources") or ""))
+    lengths = {str(episode.seed): len(episode.steps) for episode in bench.episodes}
+    citations = (
+        Citation(batch=bench.batches[int(number)], seed=int(number), start=0, stop=lengths[number])
+        for number in dict.fromkeys(numbers)
+        if number in lengths and int(number) in bench.batches
+    )
+    return skill.model_copy(update={"evidence": Evidence(segments=tuple(citations))})
 
 
 def _given(written: Mapping[str, Any], *keys: str) -> dict[str, Any]:

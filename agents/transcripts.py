@@ -1,143 +1,136 @@
-"""Reads a tool-calling agent's messages as an episode, in which each call of a tool is a move."""
+"""Reads a conversation as an episode, in which each call of a tool, and each answer, is a move.
+
+A turn runs from one of the user's messages to the next. The state's facts are about the current
+turn, so a second request starts afresh. `said` and `called` reach back over the whole task.
+"""
 
 import json
-from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import takewhile
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, ToolMessage
 
 from ..envs.info import GameError, excerpt, is_finite, plain, read_facts
-from ..skillbank.evidence.segments import Batches
-from ..skillbank.search.interfaces import flat
-from ..skillbank.skill import Bank
 from ..traces.errors import InputError
 from ..traces.records import Call, Choice, Episode, Fact, Facts, GameSpec, Move, Prompt, Step, View
+from .messages import answered, as_plain, calls_in, has_failed
 
 FactsOf: TypeAlias = Callable[[Sequence[BaseMessage]], Mapping[str, Fact]]
-_Key: TypeAlias = tuple[tuple[str, Fact], ...]
-
-ADVICE = "recall_skills"
-"""The name of the tool, and of the message, through which skills are given."""
 
 ANSWER = "answer"
 """What stands for the tool when the agent replies instead."""
-
-FEW_VALUES, MOST_MOVES = 6, 200
-
-
-def facts_in(messages: Sequence[BaseMessage], more: FactsOf | None) -> Facts:
-    """What is so after these messages, with the user's own facts."""
-    messages = [message for message in messages if message.name != ADVICE]
-    tools = [name for message in messages for name, _ in _calls(message) if name != ANSWER]
-    results = [message for message in messages if isinstance(message, ToolMessage)]
-    facts: Facts = {
-        "calls": len(tools),
-        "last_tool": plain(tools[-1]) if tools else "none",
-        "last_failed": bool(results) and results[-1].status == "error",
-    }
-    try:
-        return facts | read_facts(more(messages) if more else {})
-    except GameError as error:
-        raise InputError(str(error).replace('info["facts"]', "facts(messages)")) from None
+RULES = (
+    "The agent converses with a user and calls tools. A move is one call of a tool, or an answer "
+    "to the user."
+)
 
 
-def succeeded(messages: Sequence[BaseMessage]) -> Iterator[Facts]:
-    """The calls that a tool has answered without an error, as moves."""
-    fine = {m.tool_call_id for m in messages if isinstance(m, ToolMessage) and m.status != "error"}
-    for message in messages:
-        for call in message.tool_calls if isinstance(message, AIMessage) else ():
-            if call["id"] in fine:
-                yield _move(call["name"], call["args"])
+def this_turn(messages: Sequence[BaseMessage]) -> Sequence[BaseMessage]:
+    """The messages from the user's latest on."""
+    asked = (at for at, message in enumerate(messages) if isinstance(message, HumanMessage))
+    return messages[max(asked, default=0) :]
 
 
 def view_of(messages: Sequence[BaseMessage], more: FactsOf | None) -> View:
-    """Its text is the user's latest message, and what the tools have just returned."""
-    said = [message for message in messages if message.name != ADVICE]
-    asked = [message for message in said if isinstance(message, HumanMessage)][-1:]
-    returned = list(takewhile(lambda message: isinstance(message, ToolMessage), reversed(said)))
-    text = "\n".join(excerpt(message.text) for message in [*asked, *reversed(returned)])
-    return View(text, facts_in(messages, more), ())
+    """The state after these messages. Its text is the user's latest, and the newest results."""
+    turn = this_turn(messages)
+    results = [message for message in turn if isinstance(message, ToolMessage)]
+    newest = [*takewhile(lambda message: isinstance(message, ToolMessage), reversed(turn))][::-1]
+    tools = [_name(call) for message in turn for call in calls_in(message)]
+    facts: Facts = {
+        "calls": len(tools),
+        "last_tool": tools[-1] if tools else "none",
+        "last_failed": any(map(has_failed, results[-max(len(newest), 1) :])),
+    }
+    try:
+        facts |= read_facts(more(messages) if more else {})
+    except GameError as error:
+        raise InputError(str(error).replace('info["facts"]', "facts(messages)")) from None
+    said = [message for message in messages if isinstance(message, HumanMessage)]
+    remembered: Facts = {
+        "said": excerpt("\n".join(message.text for message in said)),
+        "called": " ".join(dict.fromkeys(str(call["tool"]) for call in succeeded(messages))),
+    }
+    text = "\n".join(excerpt(message.text) for message in [*said[-1:], *newest])
+    return View(text, facts, (), remembered={k: v for k, v in remembered.items() if k not in facts})
+
+
+def succeeded(messages: Sequence[BaseMessage]) -> Iterator[Facts]:
+    """The facts of the calls that a tool has answered without an error."""
+    return (_facts(call) for call, result in answered(messages) if not has_failed(result))
+
+
+def move_of(call: Mapping[str, Any], before: Sequence[BaseMessage]) -> Move:
+    """A call as a move. It is `repeated` if the same was made earlier in the task."""
+    earlier = ((other["name"], other["args"]) for each in before for other in calls_in(each))
+    arguments = call["args"]
+    facts = _facts(call) | {
+        "repeated": (call["name"], arguments) in earlier,
+        "malformed": not isinstance(arguments, Mapping),
+    }
+    words = json.dumps(arguments, ensure_ascii=False, default=str)
+    return Move(0, f"{facts['tool']}: {excerpt(words, 20_000)}", facts)
+
+
+def moves_of(message: BaseMessage, before: Sequence[BaseMessage]) -> list[Move]:
+    """An agent's calls, or else its answer."""
+    if not isinstance(message, AIMessage):
+        return []
+    facts: Facts = {"tool": ANSWER, "repeated": False, "malformed": False}
+    answer = Move(0, f"{ANSWER}: {excerpt(message.text)}", facts)
+    return [move_of(call, before) for call in calls_in(message)] or [answer]
 
 
 def episode_of(
-    messages: Sequence[BaseMessage], score: float, feedback: str, bank: Bank, more: FactsOf | None
+    messages: Sequence[BaseMessage],
+    score: float,
+    feedback: str,
+    task: str,
+    more: FactsOf | None = None,
 ) -> Episode:
-    """Each step's menu is the one move that was made. The score is the last step's reward."""
+    """Each step's menu is the one move that was made. The score is the last step's reward.
+
+    Calls that were made at once share their view, since none of them had been answered.
+    """
     steps: list[Step] = []
-    advice = tuple(skill.name for skill in bank.skills)
     for at, message in enumerate(messages):
-        for place, (tool, arguments) in enumerate(_calls(message)):
-            said = excerpt(message.text)
-            words = said if tool == ANSWER else excerpt(json.dumps(arguments, default=str))
-            move = Move(0, f"{plain(tool)}: {words}", _move(tool, arguments))
-            used = (getattr(message, "usage_metadata", None) or {}) if place == 0 else {}
-            counts = used.get("input_tokens", 0), used.get("output_tokens", 0)
-            call = Call("action", Prompt("", ""), said * (tool != ANSWER), True, None, *counts)
-            view = replace(view_of(messages[:at], more), moves=(move,))
-            steps.append(
-                Step(len(steps), view, Choice(0, "model", calls=(call,), advice=advice), 0)
-            )
+        if not (moves := moves_of(message, messages[:at])):
+            continue
+        view, used = view_of(messages[:at], more), getattr(message, "usage_metadata", None) or {}
+        counts = used.get("input_tokens", 0), used.get("output_tokens", 0)
+        calls = (Call("action", Prompt("", ""), "", True, None, *counts),)
+        for move in moves:
+            choice = Choice(0, "model", calls=calls if move is moves[0] else ())
+            steps.append(Step(at, replace(view, moves=(move,)), choice, 0))
     steps[-1:] = [replace(step, reward=score) for step in steps[-1:]]
     end = view_of(messages, more)
-    closing = "" if messages and isinstance(messages[-1], AIMessage) else end.text
-    episode = Episode(GameSpec("tasks"), 0, "agent", score, None, tuple(steps))
-    return replace(episode, final_facts=end.facts, final_text=closing, feedback=excerpt(feedback))
+    return Episode(
+        GameSpec("tasks"),
+        0,
+        "agent",
+        score,
+        steps=tuple(steps),
+        final_facts=end.facts,
+        final_text="" if messages and isinstance(messages[-1], AIMessage) else end.text,
+        feedback=excerpt(feedback),
+        messages=as_plain(messages),
+        task=task,
+    )
 
 
-def with_menus(batches: Batches) -> Batches:
-    """The episodes with a menu at each step: every call that was ever made after the same tool.
-
-    An episode that had no advice shows what else there is to try, as exploring does in a game.
-    """
-    steps = [step for episode in flat(batches) for step in episode.steps]
-    options = _options([step.view.moves[step.choice.move].facts for step in steps])
-
-    def key(step: Step) -> _Key:
-        facts = step.view.moves[step.choice.move].facts
-        return tuple((n, v) for n, v in sorted(facts.items()) if (facts["tool"], n) in options)
-
-    tried: dict[Fact, Counter[_Key]] = {}
-    for step in steps:
-        tried.setdefault(step.view.facts["last_tool"], Counter())[key(step)] += 1
-
-    def with_menu(step: Step) -> Step:
-        common = (each for each, _ in tried[step.view.facts["last_tool"]].most_common(MOST_MOVES))
-        menu = [key(step), *(each for each in common if each != key(step))]
-        moves = tuple(Move(n, str(dict(each)["tool"]), dict(each)) for n, each in enumerate(menu))
-        made = replace(moves[0], text=step.view.moves[step.choice.move].text)
-        choice = replace(step.choice, move=0, by="model" if step.choice.advice else "random")
-        return replace(step, view=replace(step.view, moves=(made, *moves[1:])), choice=choice)
-
-    return {
-        name: [replace(e, steps=tuple(map(with_menu, e.steps))) for e in batch if e.steps]
-        for name, batch in batches.items()
-    }
+def _name(call: Mapping[str, Any]) -> str:
+    return excerpt(plain(call["name"] or "unnamed"))
 
 
-def _move(tool: str, arguments: Mapping[str, object]) -> Facts:
-    values = {f"arg.{plain(name)}": plain(value) for name, value in arguments.items()}
-    facts = {n: v for n, v in values.items() if isinstance(v, int | str) or is_finite(v)}
-    return {"tool": plain(tool), **facts}
-
-
-def _calls(message: BaseMessage) -> Iterator[tuple[str, Mapping[str, object]]]:
-    if isinstance(message, AIMessage):
-        calls = [(call["name"], call["args"]) for call in message.tool_calls] or [(ANSWER, {})]
-        yield from (call for call in calls if call[0] != ADVICE)
-
-
-def _options(moves: Sequence[Facts]) -> set[tuple[Fact, str]]:
-    """By tool, the facts that take a few values again and again. Any other is a task's own data."""
-    values: dict[tuple[Fact, str], Counter[str]] = {}
-    for move in moves:
-        for name, value in move.items():
-            values.setdefault((move["tool"], name), Counter())[repr(value)] += 1
-    return {
-        key
-        for key, seen in values.items()
-        if key[1] == "tool"
-        or (1 < len(seen) <= min(FEW_VALUES, seen.total() / 3) and max(map(len, seen)) < 40)
-    }
+def _facts(call: Mapping[str, Any]) -> Facts:
+    """The tool, and each argument that is a number, a bool or a string."""
+    arguments = call["args"] if isinstance(call["args"], Mapping) else {}
+    facts: Facts = {"tool": _name(call)}
+    for name, value in ((excerpt(plain(name)), plain(value)) for name, value in arguments.items()):
+        if isinstance(value, str):
+            facts[f"arg.{name}"] = excerpt(value)
+        elif value.bit_length() < 64 if isinstance(value, int) else is_finite(value):
+            facts[f"arg.{name}"] = value
+    return facts

@@ -13,6 +13,7 @@ from ..llm.model import ModelError
 from ..skillbank.edits import Candidate
 from ..skillbank.search.archive import Written
 from ..skillbank.search.interfaces import Evidence, Phase, Proposal, Proposer, flat
+from ..skillbank.sensing import with_facts_of
 from ..traces.errors import BudgetSpentError
 from ..traces.records import Call
 from ..traces.seeds import derive
@@ -43,10 +44,15 @@ class Writer(Proposer):
 
     async def propose(self, evidence: Evidence) -> Proposal:
         """One call to write, and one to revise. A third is made if either of those had errors."""
-        if not (episodes := flat(evidence.played) or evidence.episodes):
+        played = evidence.played
+        if self.checks.converses:  # Some were logged, or played with no skills, and lack its facts.
+            played = with_facts_of(evidence.bank, played, sensing=True)
+        if not (episodes := flat(played) or evidence.episodes):
             return Proposal()
         prompts, checks = writer_prompts, self.checks
-        system = prompts.system(self.name, self.rules, self.model_plays, checks.sensors)
+        system = prompts.system(
+            self.name, self.rules, self.model_plays, checks.sensors, checks.converses
+        )
         room = wording.room(self.sampler.max_prompt_tokens, system)
         kept, baseline = int(room * REPLY_SHARE), await checks.baseline(evidence)
         scores = {} if self.model_plays else checks.kinds(baseline)
@@ -56,7 +62,13 @@ class Writer(Proposer):
         )
         findings += f"\n\n{prompts.which_round(evidence.round, self.rounds)}"
         others = [episode for episode in evidence.episodes if episode not in episodes]
-        bench = Bench(evidence.bank, [*episodes, *others], self.ledger.journal)
+        homes = {
+            e.seed: name
+            for own in (evidence.every, evidence.played)
+            for name in own
+            for e in own[name]
+        }
+        bench = Bench(evidence.bank, [*episodes, *others], self.ledger.journal, batches=homes)
         prompt, calls, had_errors = prompts.first(system, findings), list[Call](), False
         candidates, returned, last_errors = list[Candidate](), list[Written](), list[Written]()
         changes = ""

@@ -11,7 +11,7 @@ from ..skillbank.search.interfaces import Evidence, Result
 from ..skillbank.sensing import as_data, faults_in
 from ..skillbank.skill import MAX_CODE, MAX_PROSE, Sensor, Skill
 from ..traces.records import Episode, Fact, Prompt, View, spelled
-from . import wording
+from . import dialogues, wording
 from .case_studies import case_studies, ending_of
 from .draft_sensors import MOST_MILLISECONDS
 
@@ -59,12 +59,13 @@ value before it last changed.
 "prefer": {{"moisture": -0.5, "ripe": 3, "kind == weed": 1, "litres when tank < 5": -2}} picks the \
 move with the highest weighted sum. A key is a move's fact or a test of one, and may end with \
 "when" and a test of the state. True counts as 1, and false or an absent fact as 0. Use weights \
-where several things must be traded against each other, and keep them few.
+where several things must be traded against each other, and keep them few."""
 
+_CHANGES = """\
 # Changes
 A change is one skill, or a set of edits that only work together and are measured as one:
 
-{{"skills": [SKILL, ...], "retire": ["old-name", ...], "order": ["higher-name", "lower-name"]}}
+{"skills": [SKILL, ...], "retire": ["old-name", ...], "order": ["higher-name", "lower-name"]}
 
 Each key is optional. To merge skills, write one and retire the others in the same change. Skills \
 are in priority order; a new one goes on top if it has a trigger, and otherwise below those that \
@@ -115,6 +116,15 @@ that chooses it and one direct instruction that names only the thing to do. It r
 summary and the step's `say`, and may disobey `move` and `prefer`.
 A change may stay on trial for several rounds, and a rewrite starts its trial again. Meanwhile the \
 agent plays with those that have done no harm, though they are not yet in the bank."""
+_TALKED_BY_A_MODEL = """\
+# Who reads the skills
+The agent is a language model, and may be far weaker than you. Before each move it is shown the \
+`say` of the skills that apply, up to 2,400 characters in all. A weak model cannot pick its case out \
+of a list, and tends to do whatever the words mention. So write one skill for each case, with a \
+trigger that chooses it and a direct instruction. Users word one thing in many ways, so give a \
+trigger the likely wordings, and not only those that you have seen.
+A change may stay on trial for several rounds, and a rewrite starts its trial again. Meanwhile the \
+agent plays with those that have done no harm, though they are not yet in the bank."""
 _PLAYED_BY_THE_FOLLOWER = """\
 A program plays, and reads no words. It takes the first skill that applies, narrows the legal \
 moves by its `move` conditions and then its weights, and picks among the rest at random. Where no \
@@ -132,11 +142,14 @@ Otherwise correct them: Reply with a JSON list of all the changes that you now w
 that ran stays as you wrote it, unless you write it again. There may be no further check."""
 
 
-def system(name: str, rules: str, model_plays: bool, sensors: bool) -> str:
+def system(name: str, rules: str, model_plays: bool, sensors: bool, converses: bool) -> str:
     """All that stays the same through a run."""
     task = f"# The task: {name}\n{rules}".strip()
+    if converses:
+        parts = _ROLE, dialogues.LANGUAGE, _CHANGES, dialogues.SENSORS, task, _TALKED_BY_A_MODEL
+        return "\n\n".join(parts)
     player = f"# Who plays\n{_PLAYED_BY_A_MODEL if model_plays else _PLAYED_BY_THE_FOLLOWER}"
-    return "\n\n".join([_ROLE, _LANGUAGE, *[_SENSORS] * sensors, task, player])
+    return "\n\n".join([_ROLE, _LANGUAGE, _CHANGES, *[_SENSORS] * sensors, task, player])
 
 
 def findings(
@@ -156,15 +169,21 @@ def findings(
     every = [*views, *(step.view for episode in evidence.episodes for step in episode.steps)]
     scores = {kind: [result.score or 0 for result in own] for kind, own in results.items()}
     faults = faults_in(episodes).items()
+    converses, known = any(episode.messages for episode in episodes), evidence.episodes or episodes
+    moves = (move.facts for view in every for move in view.moves)
     sections = {
         "State facts": glossary(columns(view.facts for view in every)),
-        "Move facts": glossary(columns(move.facts for view in every for move in view.moves)),
+        "Move facts": "" if converses else glossary(columns(moves)),
+        "The agent's instructions": dialogues.instructions(known),
+        "The tools that it called": "\n".join(dialogues.tools(known)),
         "Scores in this round": "\n".join(_scores(_by_kind(episodes, by) | scores)),
         "What was measured (gain in score, with its interval)": "\n".join(_measured(archive)),
         "Faults": "\n".join(f"- At {n} of {len(views)} moves, {fault}" for fault, n in faults),
         "The bank, highest priority first": "\n".join(map(_card, bank.skills)) or "empty",
         "The bank's sensors": "\n".join(map(_code, bank.sensors)),
-        "Examples of a sensor's view": "\n".join(_examples(every)) if sensors else "",
+        "Examples of a sensor's view": "\n".join(_examples(every))
+        if sensors and not converses
+        else "",
         "Your last sensors that did not get in (write one out again to use it)": "\n".join(
             map(_code, _left_out(evidence))
         ),
@@ -175,6 +194,13 @@ def findings(
 
 def which_round(round: int, rounds: int) -> str:
     return f"This is round {round} of at most {rounds}. You write changes once in each."
+
+
+def few_cases(count: int) -> str:
+    return (
+        f"Changes are judged on only {count} cases, and one is kept only if it alters the score in "
+        "at least five of them. So put the skills for different kinds of case in one change."
+    )
 
 
 def first(system: str, findings: str) -> Prompt:
@@ -188,7 +214,7 @@ def second(system: str, findings: str, reply: str, checks: str) -> Prompt:
 
 
 def _as_written(skill: Skill) -> str:
-    fields = {"name", "summary", "requires", "plan", "ensures", "abort"}
+    fields = {"name", "summary", "requires", "plan", "ensures", "abort", "checks"}
     written = skill.model_dump(mode="json", include=fields, exclude_defaults=True)
     return json.dumps(written, ensure_ascii=False)
 

@@ -57,7 +57,7 @@ app = typer.Typer(
 )
 for command in (
     *(learning.evolve, scoring.evaluate, scoring.compare, scoring.ablate, learning.check),
-    *(learning.train, banks.skills, view, banks.mine, games.games, games.play),
+    *(learning.train, banks.skills, view, banks.mine, banks.library, games.games, games.play),
 ):
     app.command("eval" if command is scoring.evaluate else None)(_no_exit_without_result()(command))
 

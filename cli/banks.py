@@ -3,6 +3,7 @@
 import os
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 from ..graphs import Mined, RoundReport, Run, mine
 from ..runtime import lineage
@@ -39,15 +40,15 @@ def consult(
     return found, _outside(bank, [r for r in rounds if version is None or r.round <= version])
 
 
-def mine_into(out: str, folders: Sequence[Path], episodes: int) -> Mined:
+def mine_into(out: str, paths: Sequence[Path], **settings: Any) -> Mined:
     """Mine into a bank's file, or into a run folder if `out` is one or is spelt like one."""
     path = Path(out)
     if not _is_bank(path) and (path.is_dir() or out.endswith(("/", os.sep)) or not path.suffix):
         with watching() as watch:
-            return mine(*folders, episodes=episodes, out=path, progress=watch)
+            return mine(*paths, out=path, progress=watch, **settings)
     _require_nothing_lost(path, Bank())
     with watching() as watch:
-        mined = mine(*folders, episodes=episodes, progress=watch)
+        mined = mine(*paths, progress=watch, **settings)
     if mined.bank.skills or not path.exists():
         write_bank(mined.bank, path)
         note(f"Wrote {path}")

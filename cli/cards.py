@@ -11,6 +11,7 @@ from ..graphs import Mined
 from ..runtime.lineage import BankDiff, Excerpt, Revision, SkillHistory
 from ..skillbank import Bank, Sensor, Skill, naming
 from ..skillbank.search.archive import Ruling
+from ..traces import Estimate
 from ..traces.text import number
 from .display import render, text, with_interval
 
@@ -73,6 +74,8 @@ def _diff(diff: BankDiff) -> RenderableType:
 
 @render.register
 def _mined(mined: Mined) -> RenderableType:
+    if mined.tasks:
+        return _from_conversations(mined)
     source = f"{mined.episodes} of {mined.found} episodes of {mined.game} ({mined.steps:,} steps)"
     if not mined.bank.skills:
         return text(f"No skill is supported by {source}. Try more episodes, with varied moves.")
@@ -82,6 +85,24 @@ def _mined(mined: Mined) -> RenderableType:
         text(f"Mined from {source}. Not gated: no game was played to test them."),
         text(f"Measure them with: cosplay eval {mined.game} --agent follower --bank FILE{seed}"),
     )
+
+
+def _from_conversations(mined: Mined) -> RenderableType:
+    kept = {skill.name for skill in mined.bank.skills}
+    lines = [
+        f"Read {mined.episodes} of {mined.found} conversations, on {mined.tasks} tasks, with "
+        f"{mined.steps:,} calls and answers, {mined.tool_errors} tool errors and a mean score of "
+        f"{number(mined.mean_score or 0)}. {mined.held_out} tasks were held out.",
+        *(f"{each.name}: {each.detail}" for each in mined.written if each.name not in kept),
+    ]
+    if kept:
+        lines.append("No agent has tried these skills yet. Try them with learn_skills(bank=...).")
+    elif not mined.usage:
+        lines.append("Statistics support no skill. To have a model read them, pass --writer MODEL.")
+    else:
+        lines.append("The writer wrote no skill that could be kept.")
+    cards = *map(_card, mined.bank.skills), *map(_sensor_card, mined.bank.sensors)
+    return Group(*cards, *map(text, lines))
 
 
 def _card(skill: Skill) -> Panel:
@@ -109,14 +130,34 @@ def _rows(skill: Skill) -> list[_Row]:
         advice = "\n".join(filter(None, [say, _listed(step.move), weights])) or "any move"
         rows.append(("plan", advice + (f" (for {step.repeat} moves)" if step.repeat > 1 else "")))
     rows += [("ensures", _listed(skill.ensures)), ("abort", _listed(skill.abort))]
+    rows += [("check", str(check)) for check in skill.checks]
+    if logs := evidence.logs:
+        shares = {
+            "applied in": logs.applied,
+            "broken in failed": logs.broken_in_failures,
+            "broken in successful": logs.broken_in_successes,
+        }
+        lines = (f"{title}: {_share(share)}" for title, share in shares.items() if share)
+        rows.append((f"on {logs.tasks} unseen tasks", "\n".join(lines)))
+        cited = (f"{citation.batch} #{citation.seed}" for citation in evidence.segments)
+        rows.append(("conversations", _listed(cited)))
     if evidence.pass_rate is not None:
         rate = f"{evidence.pass_rate:.0%} of {evidence.verified_on} held-out segments"
         rows.append(("pass rate", rate))
     gain = with_interval(evidence.gain, "+", evidence.confidence) if evidence.gain else "not gated"
-    rows += [("standing", skill.standing), ("last gain", gain), ("origin", skill.origin)]
+    standing = "from logs, and not yet tried" if evidence.logs and not evidence.gain else ""
+    rows += [
+        ("standing", standing or skill.standing),
+        ("last gain", gain),
+        ("origin", skill.origin),
+    ]
     spans = (f"{first} to {last}" for first, last in skill.mined_on_test)
     rows.append(("test seeds seen", _listed(spans)))
     return [(name, value) for name, value in rows if value]
+
+
+def _share(share: Estimate) -> str:
+    return f"{share.mean:.0%} of {share.n} conversations ({share.low:.0%} to {share.high:.0%})"
 
 
 def _excerpt_row(excerpt: Excerpt) -> _Row:

@@ -14,6 +14,7 @@ NAMES = {
     "roles": "role",
     "seats": "seat",
     "prices": "price",
+    "fields": "field",
 }
 """The settings whose flag has another name."""
 
@@ -74,15 +75,18 @@ PLAY = (
     flag("guard", Literal["on", "off"], "Allow only moves that fit the active skill."),
     flag("dry_run", bool, "Estimate tokens and cost, and call no model."),
 )
-RUNNING = (
-    flag("seed", int, "Decides every episode's seed. Default: 0."),
-    flag("concurrency", int, "Episodes played at once. Default: 8."),
-    flag("executor", Literal["local", "ray"], "Play here (the default) or on a Ray cluster."),
+BUDGET = (
     flag(
         "prices", list[str], "For a million tokens of each kind.", "MODEL=IN,OUT[,CACHED[,WRITE]]"
     ),
     flag("budget_tokens", str, "The most tokens. Default for a paid model: 5000000.", "N|none"),
     flag("budget_cost", str, "The most to spend. Default with a --price: 10.", "X|none"),
+)
+RUNNING = (
+    flag("seed", int, "Decides every episode's seed. Default: 0."),
+    flag("concurrency", int, "Episodes played at once. Default: 8."),
+    flag("executor", Literal["local", "ray"], "Play here (the default) or on a Ray cluster."),
+    *BUDGET,
     flag("max_failures", float, "The share of episodes that may fail. Default: 0.", "SHARE"),
     flag("max_prompt_tokens", int, "The longest prompt. Default: 8000."),
     flag("clip_prompts", bool, "Go on when a state does not fit, and count how often."),

@@ -44,11 +44,11 @@ class Job:
 
 
 def gather(flags: Mapping[str, Any], ignore: Collection[str] = ()) -> tuple[dict[str, Any], Job]:
-    prices = _pairs("--price", flags.get("prices"), "IN,OUT")
+    prices = pairs_of("--price", flags.get("prices"), "IN,OUT")
     tables = {
         "options": game_options(flags.get("options")),
-        "roles": _pairs("--role", flags.get("roles"), "MODEL"),
-        "seats": _pairs("--seat", flags.get("seats"), "MODEL"),
+        "roles": pairs_of("--role", flags.get("roles"), "MODEL"),
+        "seats": pairs_of("--seat", flags.get("seats"), "MODEL"),
         "prices": {model: price.split(",") for model, price in prices.items()},
     }
     given = _normalised({k: v for k, v in {**flags, **tables}.items() if v not in (None, [], {})})
@@ -70,7 +70,7 @@ def training_table(file: Path) -> dict[str, Any]:
 def game_options(pairs: Sequence[str] | None) -> Facts:
     """Read `KEY=VALUE` pairs. A value is a number or a boolean if it reads as one."""
     options: Facts = {}
-    for key, text in _pairs("--option", pairs, "VALUE").items():
+    for key, text in pairs_of("--option", pairs, "VALUE").items():
         try:
             value = tomllib.loads(f"value = {text.lower()}")["value"]
         except tomllib.TOMLDecodeError:
@@ -88,7 +88,7 @@ def _switch(name: str, value: object) -> bool:
         raise InputError(f"{name} is {value!r:.80}. Set it to true or false.") from None
 
 
-def _pairs(flag: str, pairs: Sequence[str] | None, value: str) -> dict[str, str]:
+def pairs_of(flag: str, pairs: Sequence[str] | None, value: str) -> dict[str, str]:
     for pair in pairs or ():
         if "=" not in pair:
             raise InputError(f"{flag} {pair} has no value. Write it as {pair}={value}.")

@@ -110,7 +110,7 @@ def _field(move: int | None) -> str:
     return 'info["facts"]' if move is None else f'info["moves"][{move}]["facts"]'
 
 
-def excerpt(words: object) -> str:
+def excerpt(words: object, most: int = MAX_EXCERPT) -> str:
     """Closing words or feedback as text that can be stored, without the middle of a long one."""
-    text, half = str(words).encode(errors="replace").decode(), MAX_EXCERPT // 2
-    return text if len(text) <= MAX_EXCERPT else f"{text[:half]}[...]{text[-half:]}"
+    text, half = str(words).encode(errors="replace").decode(), most // 2
+    return text if len(text) <= most else f"{text[:half]}[...]{text[-half:]}"

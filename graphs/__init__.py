@@ -6,7 +6,8 @@ from ..runtime.progress import Progress
 from ..runtime.reports import RoundReport, Run
 from .coevolution import coevolution_graph
 from .episode import episode_graph
-from .learning import LearnedSkills, Mined, alearn, alearn_skills, learn, learn_skills, mine
+from .learning import LearnedSkills, alearn, alearn_skills, learn, learn_skills
+from .logs import Mined, learn_from_traffic, mine
 from .optional_nodes import approve_changes, rewarding
 from .rewiring import with_node
 from .round_state import RoundState
@@ -27,6 +28,7 @@ __all__ = [
     "coevolution_graph",
     "episode_graph",
     "learn",
+    "learn_from_traffic",
     "learn_skills",
     "mine",
     "open_run",

@@ -1,17 +1,21 @@
-"""Runs the learning loop on a task, round after round: `learn`, `learn_skills` and `mine`."""
+"""Runs the learning loop on a task, round after round: `learn` and `learn_skills`."""
 
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
-from pathlib import Path
 from typing import Any, TypeVar
 
+from ..agents.dialogues import FROM_LOGS
+from ..agents.draft_checks import Checks
+from ..agents.sampler import Sampler
 from ..agents.transcripts import FactsOf
 from ..agents.writer import Writer
+from ..agents.writer_prompts import few_cases
 from ..llm.ledger import ENVIRONMENT
 from ..runtime.plan import Plan, covers_a_round, plan_for
-from ..runtime.play.logs import MAX_EPISODES, LoggedTask
+from ..runtime.play.conversations import Conversations
+from ..runtime.play.logs import LoggedTask
 from ..runtime.play.tasks import Runner, Task, TasksFailedError
 from ..runtime.play.tool_task import RunTask, ToolTask
 from ..runtime.progress import Progress
@@ -21,7 +25,8 @@ from ..runtime.sync import run_sync
 from ..runtime.task_runs import LearnConfig, open_task
 from ..skillbank.propose.proposers import Statistics
 from ..skillbank.search.archive import Archive, BankReport, Ruling
-from ..skillbank.search.held_out import FromHalfTheLogs, HeldOutLogs
+from ..skillbank.search.conversations import HeldOutTasks
+from ..skillbank.search.held_out import HeldOutLogs
 from ..skillbank.search.interfaces import Attempt, Proposer
 from ..skillbank.search.policy import Mining
 from ..skillbank.search.shared_trials import SharedTrials
@@ -61,21 +66,6 @@ class LearnedSkills:
     stopped_early: str | None = None
 
 
-@dataclass(frozen=True, slots=True)
-class Mined:
-    """A bank that has not been played, from `episodes` of the `found` files.
-
-    With `saw_test_seeds`, the bank can be scored only on other test seeds.
-    """
-
-    game: str
-    found: int
-    episodes: int
-    steps: int
-    saw_test_seeds: bool
-    bank: Bank
-
-
 def learn_skills(
     run_task: RunTask[T], tasks: Sequence[T], *, facts: FactsOf | None = None, **settings: Any
 ) -> LearnedSkills:
@@ -111,27 +101,13 @@ async def alearn(
     if task.cases is not None and task.cases < FEWEST_CASES:
         raise InputError(f"There are {task.cases} tasks. Give at least {FEWEST_CASES}.")
     config, progress = LearnConfig.read(settings), progress or Progress()
-    learned = await _learn(task, proposers, config, out, progress)
+    learned = await run_rounds(task, proposers, config, out, progress)
     if config.rounds and not any(trial.verdict == "accepted" for trial in learned.trials):
         progress.warn(f"Nothing was learned. {learned.stopped_early or _why_not(learned)}")
     return learned
 
 
-def mine(
-    *folders: str | os.PathLike[str],
-    episodes: int = MAX_EPISODES,
-    out: Out = None,
-    progress: Progress | None = None,
-) -> Mined:
-    """Mine up to `episodes` of the episodes saved in these folders. `out` becomes a run."""
-    progress = progress or Progress()
-    task, config = LoggedTask([*map(Path, folders)], episodes, progress), LearnConfig(rounds=1)
-    bank = run_sync(_learn(task, [FromHalfTheLogs()], config, out, progress)).bank
-    steps = sum(len(episode.steps) for episode in task.read.values())
-    return Mined(task.name, task.found, len(task.read), steps, bool(task.tested), bank)
-
-
-async def _learn(
+async def run_rounds(
     task: Task,
     proposers: Sequence[Proposer],
     config: LearnConfig,
@@ -140,20 +116,21 @@ async def _learn(
 ) -> LearnedSkills:
     async with open_task(task, config, out, progress) as (runner, sampler):
         if sampler:
-            writer = Writer(
-                sampler, task.name, task.rules, config.rounds, runner.ledger, progress.warn
-            )
-            proposers = [writer, *proposers]
+            proposers = [_writer(sampler, runner, config.rounds), *proposers]
         folder, ledger, run, stop = runner.folder, runner.ledger, Run(runner.folder.path), None
         tested = int(min(TEST_CASES, TEST_SHARE * ledger.budget.attempts / 2))
-        cases = runner.cases("test")[: 0 if isinstance(task, LoggedTask) else tested]
+        cases = runner.cases("test")[: tested * task.can_run]
         if not run.rounds:
             save(folder.report(0, "round"), RoundReport(0, None, {}, None, kept=True, bank=0))
         try:
             try:
                 with ledger.saving(test=2 * len(cases)):
                     for round in range(len(run.rounds), config.rounds + 1):
-                        if round > 1 and _found_all(runner, round - 1, sampler is not None):
+                        if (
+                            round > 1
+                            and task.can_run
+                            and _found_all(runner, round - 1, sampler is not None)
+                        ):
                             break
                         await _round(runner, proposers, run.bank, round, config.rounds)
             except BudgetSpentError as spent:
@@ -169,18 +146,30 @@ async def _learn(
         return learned
 
 
+def _writer(sampler: Sampler, runner: Runner, rounds: int) -> Writer:
+    task, judged_on = runner.task, len(runner.cases("confirm"))
+    remark = "" if task.can_run else FROM_LOGS
+    if task.can_run and judged_on < PAIRS:
+        remark = few_cases(judged_on)
+    checks = Checks(sensors=task.converses, converses=task.converses)
+    rules = f"{task.rules}\n\n{remark}".strip()
+    return Writer(
+        sampler, task.name, rules, rounds, runner.ledger, runner.progress.warn, True, checks
+    )
+
+
 async def _round(
     runner: Runner, proposers: Sequence[Proposer], bank: Bank, round: int, rounds: int
 ) -> None:
     """Gather episodes, run the loop, and report."""
     task, folder, ledger, progress = runner.task, runner.folder, runner.ledger, runner.progress
-    progress.stage(f"Round {round}: running tasks")
+    progress.stage(f"Round {round}: {'running tasks' if task.can_run else 'reading logs'}")
     playing = Archive.before(round, folder).with_waiting(bank)
-    if not ledger.knows_episode_cost:
+    if task.can_run and not ledger.knows_episode_cost:
         await task.gather(runner, playing, 1, FIRST_CASES)
     train, confirm = runner.cases("train"), runner.cases("confirm")
     wanted = Plan(min(EPISODES, len(train)), 0, min(PAIRS, 2 * len(confirm)))
-    plan = plan_for(round, rounds, wanted, folder, ledger, progress)
+    plan = plan_for(round, rounds, wanted, folder, ledger, progress) if task.can_run else wanted
     if not plan.pairs:
         raise ledger.spent_error()
     outages: list[TasksFailedError] = []
@@ -195,6 +184,8 @@ async def _round(
 
     if isinstance(task, LoggedTask):
         search = Search(runner, proposers, [HeldOutLogs(task.tested)], _ON_LOGS, round)
+    elif isinstance(task, Conversations):
+        search = Search(runner, proposers, [HeldOutTasks(task.held_out)], _ON_LOGS, round)
     else:
         covers = partial(covers_a_round, ledger)
         paid = SharedTrials(until_an_outage, confirm, plan.pairs, plan.last, covers)

@@ -94,7 +94,7 @@ async def explore(state: SearchState, runtime: Context) -> SearchState:
     search.announce("mining")
     arrivals = [Kept(name, e.seed, e.score or 0.0) for name in fresh for e in fresh[name]]
     kept = ((each.batch, each.seed) for each in (*archive.now.replay, *arrivals))
-    every = runner.task.prepared(runner.load(kept, [*known, fresh]))
+    every = runner.load([*kept, *runner.task.logged], [*known, fresh])
     archive = archive.setting(replay=refill(archive.now.replay, arrivals, settings.replay))
     # Sensing old episodes again takes as long as playing new ones, where those are free.
     every = with_facts_of(bank, every, sensing=not follower)

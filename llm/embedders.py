@@ -2,7 +2,7 @@
 
 import asyncio
 import re
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import TypeAlias
@@ -11,15 +11,29 @@ from zlib import crc32
 from ..traces.errors import InputError
 
 Embedder: TypeAlias = Callable[[str], Awaitable[list[float]]]
+Encoder: TypeAlias = Callable[[Sequence[str]], list[list[float]]]
+"""Embeds many texts, and blocks meanwhile."""
 
 MINILM = "Xenova/all-MiniLM-L6-v2"
 LEXICAL = "lexical"
 REMEMBERED = 4096
 
 
-def load_embedder(name: str) -> Embedder:
+def load_encoder(name: str) -> Encoder:
     """`lexical`, which needs no download, or any model that fastembed knows."""
-    return _lexical if name == LEXICAL else cached(_fastembed(name))
+    return (lambda texts: [*map(_lexical, texts)]) if name == LEXICAL else _fastembed(name)
+
+
+def load_embedder(name: str) -> Embedder:
+    encode, aside = load_encoder(name), ThreadPoolExecutor(1)  # So that other episodes go on.
+
+    async def at_once(text: str) -> list[float]:
+        return encode([text])[0]
+
+    async def in_a_thread(text: str) -> list[float]:
+        return (await asyncio.wrap_future(aside.submit(encode, [text])))[0]
+
+    return at_once if name == LEXICAL else cached(in_a_thread)
 
 
 def cached(embed: Embedder) -> Embedder:
@@ -35,7 +49,7 @@ def cached(embed: Embedder) -> Embedder:
     return recall
 
 
-async def _lexical(text: str, size: int = 256) -> list[float]:
+def _lexical(text: str, size: int = 256) -> list[float]:
     """A hashed bag of words."""
     vector = [0.0] * size
     for word in re.findall(r"[^\W_]+", text.lower()):
@@ -43,7 +57,7 @@ async def _lexical(text: str, size: int = 256) -> list[float]:
     return vector
 
 
-def _fastembed(name: str) -> Embedder:
+def _fastembed(name: str) -> Encoder:
     import onnxruntime
     from fastembed import TextEmbedding
     from fastembed.common.model_description import ModelSource, PoolingType
@@ -64,11 +78,4 @@ def _fastembed(name: str) -> Embedder:
             f"Cannot load the embedder {name}. Check its name and your connection to "
             f"huggingface.co, or pass --embedder {LEXICAL}, which needs no download."
         ) from error
-
-    aside = ThreadPoolExecutor(1)  # So that other episodes go on meanwhile.
-
-    async def embed(text: str) -> list[float]:
-        [vector] = await asyncio.wrap_future(aside.submit(list, model.embed([text])))
-        return list(vector.tolist())
-
-    return embed
+    return lambda texts: [vector.tolist() for vector in model.embed(texts, batch_size=32)]

@@ -23,7 +23,6 @@ from .budget import announce, budget_for, is_local
 from .config.models import Part, Strict, Urls, Variable, as_writer
 from .fingerprints import fingerprint
 from .manifest import record_manifest
-from .play.logs import LoggedTask
 from .play.models import sampler_for
 from .play.tasks import AGENT, Runner, Task
 from .progress import Progress
@@ -34,7 +33,7 @@ _Limit = Annotated[float, Field(gt=0)] | Literal["none"] | None
 
 
 class LearnConfig(Strict):
-    """What `learn` and `learn_skills` can be told. See docs/composing.md."""
+    """What `learn` and `learn_skills` can be told. See docs/agents.md."""
 
     bank: InstanceOf[Bank] | Path | None = None
     rounds: int = Field(4, ge=0)
@@ -74,8 +73,8 @@ async def open_task(
 ) -> AsyncIterator[tuple[Runner, Sampler | None]]:
     """A runner for the task, and the writer. Without `out`, the folder is a temporary one."""
     start = read_bank(config.bank) if isinstance(config.bank, Path) else config.bank or Bank()
-    if start.sensors:
-        raise InputError("Only games run the bank's sensors. Use `evolve`, or remove them.")
+    if start.sensors and not task.converses:
+        raise InputError("Only games and coaches run the bank's sensors. Remove them.")
     part, ledger = config.writer_part, _ledger(task, config)
     async with AsyncExitStack() as stack:
         stack.enter_context(interruptible())
@@ -86,7 +85,7 @@ async def open_task(
         settings |= {"bank": start.digest(), "writer": part and part.name}
         record_manifest(
             folder,
-            Manifest("mine" if isinstance(task, LoggedTask) else "learn", [settings]),
+            Manifest("learn" if task.can_run else "mine", [settings]),
             ["rounds", "writer"],
         )
         if out:

@@ -3,14 +3,17 @@
 from .agent_skills import export_agent_skills
 from .edits import Candidate, Edit
 from .files import read_bank, write_bank
+from .library.library import Library
 from .propose.proposers import Statistics
 from .search.interfaces import Proposal, Proposer
-from .skill import Bank, PlanStep, Sensor, Skill
+from .skill import Bank, Check, PlanStep, Sensor, Skill
 
 __all__ = [
     "Bank",
     "Candidate",
+    "Check",
     "Edit",
+    "Library",
     "PlanStep",
     "Proposal",
     "Proposer",

@@ -151,6 +151,7 @@ def _paragraphs(skill: Skill, bank: Bank) -> Iterator[str]:
         yield _WEIGHTS
     yield from _section("Expect afterwards", skill.ensures)
     yield from _section("Stop if any of these holds", skill.abort)
+    yield from _section("Check each call", skill.checks)
     yield from _sensors(sensors_behind(skill, bank))
     yield "## Evidence"
     evidence = skill.evidence

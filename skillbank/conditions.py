@@ -24,8 +24,9 @@ _OPERATORS: dict[str, Callable[[Any, Any], bool]] = {
     "<": operator.lt,
     ">": operator.gt,
 }
-SEARCHES = ("contains", "does not contain")
-_PAIRS = [("==", "!="), ("<=", ">"), (">=", "<"), SEARCHES]
+SEARCHES = ("contains", "does not contain", "includes", "does not include")
+"""The first two look anywhere in a text. The others look for a whole item of a list of words."""
+_PAIRS = [("==", "!="), ("<=", ">"), (">=", "<"), SEARCHES[:2], SEARCHES[2:]]
 _OPPOSITES = dict(_PAIRS) | {second: first for first, second in _PAIRS}
 TRENDS = {
     "rises": ">",
@@ -208,6 +209,7 @@ def phrased(condition: MoveCondition) -> str:
         return f"the {condition.end} {fact}"
     relations = {"==": "", "!=": "not ", "<=": "at most ", ">=": "at least "}
     relations |= {"<": "under ", ">": "over ", "contains": "with ", "does not contain": "without "}
+    relations |= {"includes": "including ", "does not include": "not including "}
     relation = relations[condition.operator]
     if isinstance(condition, Relation):
         return f"{fact} {relation or 'equal to '}{re.sub('[_.]', ' ', condition.other)}"
@@ -242,13 +244,19 @@ def _compare(left: Fact | None, operator: str, right: Fact | None) -> bool:
     if left is None or right is None:
         return False
     if operator in SEARCHES:
-        text, wanted = str(left).casefold(), str(right).casefold().split("|")
-        found = any(words in text for words in map(str.strip, wanted) if words)
-        return isinstance(left, str) and found == (operator == "contains")
+        text = str(left).casefold()
+        within = text if operator in SEARCHES[:2] else text.split()
+        found = any(words in within for words in phrases(right))
+        return isinstance(left, str) and found == (operator in SEARCHES[::2])
     if isinstance(left, str) or isinstance(right, str):
         both_words = isinstance(left, str) and isinstance(right, str)
         return both_words and operator == ("==" if left == right else "!=")
     return _OPERATORS[operator](left, right)
+
+
+def phrases(value: Fact) -> list[str]:
+    """The alternatives that a search looks for."""
+    return [words for part in str(value).casefold().split("|") if (words := part.strip())]
 
 
 def read_name(text: str) -> str:

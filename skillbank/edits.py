@@ -128,7 +128,7 @@ class Candidate:
                 return None
             try:
                 bank = edit.applied(bank)
-            except ValueError:  # Its name is taken, or the bank is full.
+            except ValueError:  # Its name is taken, or there are too many sensors.
                 return None
         return replace(self, bank=bank)
 

@@ -21,7 +21,7 @@ from .checksums import as_edited, seal
 from .skill import Bank
 
 FORMAT = 2
-MAX_BYTES = 1_000_000
+MAX_BYTES = 20_000_000
 LEARNED = "learned:"
 
 _Place: TypeAlias = tuple[str | int, ...]
@@ -268,6 +268,8 @@ def _complaint(problem: ErrorDetails) -> str:
             return "It is not a valid name. Use lowercase letters, digits and single hyphens."
         case "too_long" | "string_too_long":
             return f"It is too long. Cut it from {len(value)} to at most {context['max_length']}."
+        case "too_short" if place[-1] == "must":
+            return "It has no conditions. Add one, such as `called includes search`."
         case "too_short":
             return "It has no steps. Add one, with `say:`, `move:` or both."
         case "model_type" | "dataclass_type":

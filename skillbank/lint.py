@@ -60,7 +60,7 @@ def mistakes(bank: Bank, views: Iterable[View]) -> list[Mistake]:
             fact=condition.fact,
         )
         for skill in bank.skills
-        for written, condition, on_move in _conditions(skill)
+        for written, condition, on_move in _conditions(skill, of_moves)
         if (finding := _check(condition, on_move, of_states | remembered, of_moves))
         for kind, problem in [finding]
     ]
@@ -72,8 +72,10 @@ def _note(seen: dict[str, dict[Fact, None]], facts: Facts) -> None:
         seen.setdefault(fact, {})[value] = None
 
 
-def _conditions(skill: Skill) -> Iterator[tuple[object, Test, bool]]:
+def _conditions(skill: Skill, moves: _Seen) -> Iterator[tuple[object, Test, bool]]:
     """Each test, with how the skill writes it and whether it is about a move."""
+    for test in tests_in(c for check in skill.checks for c in (*check.when, *check.must)):
+        yield test, test, test.fact in moves or test.fact.startswith("arg.")
     for test in tests_in([*skill.requires, *skill.ensures, *skill.abort]):
         yield test, test, False
     for step in skill.plan:

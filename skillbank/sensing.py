@@ -2,6 +2,9 @@
 
 A sensor is a pure function of the game's own view and of its memory of the episode. One that fails
 gives no facts for that move, and its fault is logged in the view. It never fails the episode.
+
+In a conversation a sensor gets the messages so far, and needs no memory. It gives the state's facts
+without seeing the call that was made, since a live agent is advised before it makes one.
 """
 
 import math
@@ -12,7 +15,7 @@ from statistics import fmean
 from typing import Any, Self
 
 from ..envs.info import GameError, read_facts
-from ..traces.records import TEXT, Episode, Facts, Move, View
+from ..traces.records import TEXT, Episode, Facts, Message, Move, View
 from .memory import remember
 from .sandbox import SECONDS, CodeError, LimitError, run_code
 from .skill import Bank, Sensor
@@ -59,17 +62,19 @@ class Senses:
     def copy(self) -> Self:
         return replace(self, _memory=dict(self._memory), _stopped=dict(self._stopped))
 
-    def read(self, view: View) -> View:
+    def read(self, view: View, messages: Sequence[Message] | None = None) -> View:
         """The game's own view, with each sensor's facts in place of any of the same name."""
         if not self.sensors:
             return view
-        plain, facts, moves = as_data(view), dict(view.facts), list(view.moves)
+        plain, facts, moves = as_data(view, messages), dict(view.facts), list(view.moves)
         sensed, faults = dict[str, tuple[str, ...]](), dict[str, str]()
         for sensor in self.sensors:
             try:
                 of_state, of_moves = self._run(sensor, plain)
+                if messages is not None and of_state and view.moves:
+                    of_state, _ = self._run(sensor, plain | {"moves": []})
             except CodeError as error:
-                if view.moves or sensor.name in self._of_state:
+                if view.moves or messages is not None or sensor.name in self._of_state:
                     faults[sensor.name] = str(error)
                 continue
             facts |= of_state
@@ -86,9 +91,11 @@ class Senses:
     def _run(self, sensor: Sensor, view: dict[str, Any]) -> tuple[Facts, list[Facts]]:
         if sensor.name in self._stopped:
             raise CodeError(self._stopped[sensor.name])
-        memory = self._memory.get(sensor.name, "{}")
+        memory, move = self._memory.get(sensor.name, "{}"), self._moves
+        if "messages" in view:
+            memory, move = "{}", len(view["messages"])
         try:
-            given, self._memory[sensor.name] = _call(sensor, view, memory, self._moves)
+            given, self._memory[sensor.name] = _call(sensor, view, memory, move)
         except LimitError as error:
             self._stopped[sensor.name] = str(error)
             raise
@@ -101,12 +108,13 @@ def sensed_anew(episode: Episode, sensors: Sequence[Sensor]) -> Episode:
         return episode
     senses, steps, previous = Senses(sensors), [], None
     for step in episode.steps:
-        view = senses.read(step.view.unsensed())
-        previous = replace(view, remembered=remember(previous, view.facts))
+        view = senses.read(step.view.unsensed(), heard(episode, step.turn))
+        remembered = view.remembered if episode.messages else remember(previous, view.facts)
+        previous = replace(view, remembered=remembered)
         steps.append(replace(step, view=previous))
     old = {name for step in episode.steps for name in step.view.sensed_facts}
     final = {name: value for name, value in episode.final_facts.items() if name not in old}
-    end = senses.read(View(episode.final_text, final, ()))
+    end = senses.read(View(episode.final_text, final, ()), heard(episode, None))
     return replace(
         episode,
         steps=tuple(steps),
@@ -166,12 +174,12 @@ def faults_in(episodes: Sequence[Episode]) -> dict[str, int]:
     return dict(counts)
 
 
-def milliseconds(sensor: Sensor, views: Sequence[View]) -> int:
-    """Its mean time on these views, to the nearest power of two."""
+def milliseconds(sensor: Sensor, views: Sequence[dict[str, Any]]) -> int:
+    """Its mean time on these views, as `as_data` gives them, to the nearest power of two."""
     memory, seconds = "{}", []
     for number, view in enumerate(views):
         try:
-            spent, memory = _call(sensor, as_data(view.unsensed()), memory, number, timed=True)
+            spent, memory = _call(sensor, view, memory, number, timed=True)
             seconds.append(spent)
         except LimitError:
             seconds = [SECONDS]
@@ -181,9 +189,15 @@ def milliseconds(sensor: Sensor, views: Sequence[View]) -> int:
     return 1 << round(math.log2(max(1000 * fmean(seconds or [0]), 1)))
 
 
-def as_data(view: View) -> dict[str, Any]:
+def as_data(view: View, messages: Sequence[Message] | None = None) -> dict[str, Any]:
     moves = [{"text": move.text, "facts": move.facts} for move in view.moves]
-    return {"text": view.text, "facts": view.facts, "moves": moves}
+    data = {"text": view.text, "facts": view.facts, "moves": moves}
+    return data if messages is None else data | {"messages": list(messages)}
+
+
+def heard(episode: Episode, turn: int | None) -> Sequence[Message] | None:
+    """The messages before this turn, if the episode is a conversation."""
+    return episode.messages[:turn] if episode.messages else None
 
 
 def _call(

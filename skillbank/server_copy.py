@@ -5,7 +5,6 @@ from contextlib import AsyncExitStack
 from typing import TYPE_CHECKING
 
 from ..traces.errors import CosplayError
-from .skill import MAX_SKILLS
 
 if TYPE_CHECKING:
     from qdrant_client import QdrantClient
@@ -57,7 +56,7 @@ class ServerCopy:
                 if live in names:  # It may be half written, or have another embedder's vectors.
                     await server.delete_collection(live)
                 shape = source.get_collection(live).config.params.vectors
-                records, _ = source.scroll(live, limit=MAX_SKILLS, with_vectors=True)
+                records, _ = source.scroll(live, limit=source.count(live).count, with_vectors=True)
                 points = [PointStruct(id=r.id, vector=r.vector, payload=r.payload) for r in records]
                 await server.create_collection(live, shape)
                 await server.upsert(live, points)

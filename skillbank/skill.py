@@ -1,5 +1,6 @@
 """Skills, sensors and banks. All are immutable, and hold only conditions that make sense."""
 
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from hashlib import sha256
 from typing import Annotated, Any, Literal, Self
@@ -15,6 +16,7 @@ from .conditions import (
     Comparison,
     Condition,
     Effect,
+    Either,
     Extreme,
     MoveCondition,
     Relation,
@@ -27,7 +29,7 @@ from .memory import EARLIER, FIRST
 from .weights import Weights
 
 # These bounds keep a prompt within its budget, whoever wrote the skills.
-MAX_SKILLS, MAX_PLAN_STEPS, MAX_CONDITIONS, MAX_PROSE = 64, 7, 8, 600
+MAX_PLAN_STEPS, MAX_CONDITIONS, MAX_PROSE = 7, 8, 600
 MAX_SENSORS, MAX_CODE = 8, 12_000
 _NAME = r"^[a-z0-9]+(-[a-z0-9]+)*$"
 
@@ -66,6 +68,11 @@ _OnState = Annotated[StateCondition, _written_as(Comparison, example="'holes < 3
 _OnMove = Annotated[
     MoveCondition,
     _written_as(Comparison, Extreme, Relation, example="'lines > 0' or 'column is lowest'"),
+    _AS_TEXT,
+]
+_OnCall = Annotated[
+    Comparison | Relation | Either,
+    _written_as(Comparison, Relation, example="'tool == refund' or 'called includes search'"),
     _AS_TEXT,
 ]
 _OnStretch = Annotated[
@@ -114,6 +121,39 @@ class PlanStep(Record):
         return self.say + (f" [{', '.join(map(str, self.rules))}]" if self.rules else "")
 
 
+class Check(Record):
+    """A contract on an agent's calls: one that meets all of `when` has to meet all of `must`.
+
+    Both may speak of the call's facts and of the state's.
+    """
+
+    when: tuple[_OnCall, ...] = Field((), max_length=MAX_CONDITIONS)
+    must: tuple[_OnCall, ...] = Field(min_length=1, max_length=MAX_CONDITIONS)
+
+    def covers(self, facts: Facts) -> bool:
+        return not any(condition.cost(facts, facts) for condition in self.when)
+
+    def unmet(self, facts: Facts) -> list[Condition]:
+        return [condition for condition in self.must if condition.cost(facts, facts)]
+
+    def __str__(self) -> str:
+        when, must = (", ".join(map(str, part)) for part in (self.when, self.must))
+        return f"when {when}: must have {must}" if when else f"must have {must}"
+
+
+class InLogs(Record):
+    """How a skill from logs fared in the conversations of `tasks` that its writer never saw.
+
+    Each figure is a share of conversations: of all, those in which it `applied`, and of the failed
+    and of the successful, those that broke one of its checks.
+    """
+
+    tasks: int
+    applied: Estimate | None = None
+    broken_in_failures: Estimate | None = None
+    broken_in_successes: Estimate | None = None
+
+
 class Citation(Record):
     """Steps `start` to `stop`, exclusive, of an episode in the run folder."""
 
@@ -130,6 +170,7 @@ class Evidence(Record):
     one is not gated. `pass_rate` is over `verified_on` held-out segments, and is None while the
     skill ensures nothing. `confidence` is that of the gain's interval, if it was recorded.
     `shared_by` counts the skills that came in one change, and have the gain between them.
+    `logs` is set on a skill that came from conversations which could not be run again.
     """
 
     gain: Estimate | None = None
@@ -138,6 +179,7 @@ class Evidence(Record):
     segments: tuple[Citation, ...] = ()
     confidence: float | None = Field(None, exclude_if=lambda value: value is None)
     shared_by: int = Field(1, ge=1, exclude_if=lambda count: count == 1)
+    logs: InLogs | None = Field(None, exclude_if=lambda value: value is None)
 
     @property
     def of_gain(self) -> "Evidence":
@@ -158,6 +200,7 @@ class Skill(Record):
     plan: tuple[PlanStep, ...] = Field(min_length=1, max_length=MAX_PLAN_STEPS)
     ensures: tuple[_OnStretch, ...] = Field((), max_length=MAX_CONDITIONS)
     abort: tuple[_OnState, ...] = Field((), max_length=MAX_CONDITIONS)
+    checks: tuple[Check, ...] = Field((), max_length=MAX_CONDITIONS, exclude_if=lambda c: not c)
     origin: Literal["person", "statistics", "vae", "model"] = "person"
     version: int = 1
     parents: tuple[str, ...] = ()
@@ -190,6 +233,7 @@ class Skill(Record):
         terms = [term for step in self.plan for term, _ in step.prefer]
         conditions = [*self.requires, *self.abort, *(c for step in self.plan for c in step.move)]
         conditions += [c for t in terms for c in (t.of, t.when) if c and not isinstance(c, str)]
+        conditions += [c for check in self.checks for c in (*check.when, *check.must)]
         tests = tests_in(conditions)
         names = [t.fact for t in tests] + [t.other for t in tests if isinstance(t, Relation)]
         return {
@@ -213,6 +257,17 @@ class Skill(Record):
     def applies(self, facts: Facts) -> bool:
         return all(condition.holds(facts) for condition in self.requires) and not self.aborts(facts)
 
+    def broken_by(self, view: View, call: Facts) -> list[Condition]:
+        """The conditions of its checks that this call fails.
+
+        Where a sensor has failed, a condition on a fact that is absent cannot be checked.
+        """
+        if not self.checks or not self.applies(state := view.known):
+            return []
+        facts = state | call
+        unmet = [c for check in self.checks if check.covers(facts) for c in check.unmet(facts)]
+        return [c for c in unmet if not view.faults or all(t.fact in facts for t in tests_in([c]))]
+
     def delivered(self, before: Facts, after: Facts) -> bool | None:
         """Whether every effect held. A skill that ensures nothing neither passes nor fails."""
         if not self.ensures:
@@ -229,14 +284,13 @@ class Bank(Record):
     version: int = 0
     about: str = Field("", max_length=MAX_PROSE, exclude_if=lambda about: not about)
     sensors: tuple[Sensor, ...] = Field((), max_length=MAX_SENSORS, exclude_if=lambda s: not s)
-    skills: tuple[Skill, ...] = Field((), max_length=MAX_SKILLS)
+    skills: tuple[Skill, ...] = ()
 
     @model_validator(mode="after")
     def _names_are_unique(self) -> Self:
         for kind, parts in (("skills", self.skills), ("sensors", self.sensors)):
-            names = [part.name for part in parts]
-            for name in names:
-                if names.count(name) > 1:
+            for name, count in Counter(part.name for part in parts).items():
+                if count > 1:
                     raise InputError(f"Two {kind} are named {name!r}. Rename one.")
         return self
 

@@ -102,7 +102,7 @@ class SkillStore:
         name = self._prefix + bank.digest()
         async with self._indexing:
             if name not in self._indexed:
-                vectors = [await self._embed(_description(skill)) for skill in bank.skills]
+                vectors = [await self._embed(description(skill)) for skill in bank.skills]
                 points = [
                     PointStruct(id=rank, vector=vectors[rank], payload=s.model_dump(mode="json"))
                     for rank, s in enumerate(bank.skills)
@@ -127,7 +127,7 @@ class SkillStore:
             ) from error
 
 
-def _description(skill: Skill) -> str:
+def description(skill: Skill) -> str:
     prose = dict.fromkeys([skill.summary, *(step.say for step in skill.plan if not skill.mined)])
     return " ".join([*prose, *map(str, skill.requires), *map(str, skill.ensures)])
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Container
 from dataclasses import dataclass, field, replace
-from typing import Literal, TypeAlias
+from typing import Any, Literal, TypeAlias
 
 from .secrets import withheld
 
@@ -17,6 +17,9 @@ TEXT = "text"
 """The name by which a condition speaks of a view's text."""
 
 Action: TypeAlias = int | str
+
+Message: TypeAlias = dict[str, Any]
+"""One message of a conversation, as plain data. docs/agents.md lists its keys."""
 
 Role: TypeAlias = str
 """A job that a model is asked to do: one of those below, or one of a user's own agent."""
@@ -187,7 +190,10 @@ class Choice:
 
 @dataclass(frozen=True, slots=True)
 class Step:
-    """One decision of a seat. The reward is all that it earned before its next decision."""
+    """One decision of a seat. The reward is all that it earned before its next decision.
+
+    `turn` counts the turns of all seats before it or, in a conversation, the messages.
+    """
 
     turn: int
     view: View
@@ -216,6 +222,7 @@ class Episode:
     `plans` has the steps of each skill that was taken up, in words, since no bank may keep it.
     `final_text` is what the seat saw at the end. `feedback` is for the writer alone. `sensors` has
     the ids of those whose facts are in the steps, and `final_faults` their faults at the end.
+    A conversation has `messages`, and names its `task`, which other attempts may share.
     """
 
     game: GameSpec
@@ -234,6 +241,8 @@ class Episode:
     feedback: str = ""
     sensors: tuple[str, ...] = ()
     final_faults: dict[str, str] = field(default_factory=dict)
+    messages: tuple[Message, ...] = ()
+    task: str = ""
 
     def facts_at(self, step: int) -> Facts:
         """The state facts before a step, or at the end for the step after the last."""

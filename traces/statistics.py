@@ -55,6 +55,24 @@ def estimate_score(scores: Sequence[float], win_or_lose: bool = False) -> Estima
     return Estimate(fmean(scores), float(interval.low), float(interval.high), len(scores))
 
 
+def share_by_group(groups: Sequence[Sequence[bool]]) -> Estimate | None:
+    """The share that is true, with Wilson's 95% interval, where the values of a group go together.
+
+    The values count for fewer, as far as the groups differ by more than chance. If all the values
+    are equal, that cannot be told, and each group counts as one.
+    """
+    if not (groups := [group for group in groups if group]):
+        return None
+    count, z = sum(map(len, groups)), NormalDist().inv_cdf(0.975)
+    share = sum(map(sum, groups)) / count
+    spread = sum((sum(group) - share * len(group)) ** 2 for group in groups) / count**2
+    spread *= len(groups) / max(len(groups) - 1, 1)
+    n = min(share * (1 - share) / spread, count) if spread > _ROUNDING else len(groups)
+    centre = (share + z**2 / (2 * n)) / (1 + z**2 / n)
+    half = z * math.sqrt(share * (1 - share) / n + z**2 / (4 * n**2)) / (1 + z**2 / n)
+    return Estimate(share, max(round(centre - half, 6), 0), min(round(centre + half, 6), 1), count)
+
+
 def paired_gap(
     first: Mapping[int, float], second: Mapping[int, float], win_or_lose: bool = False
 ) -> Estimate | None:

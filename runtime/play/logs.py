@@ -30,6 +30,8 @@ NEARBY = 100
 class LoggedTask(Task):
     """Reads up to `most` files, evenly from every batch, and stops early when it has plenty."""
 
+    can_run = False
+
     def __init__(self, folders: Sequence[Path], most: int, progress: Progress) -> None:
         files = _episode_files(folders)
         self.found, self.read = len(files), dict(_finished(files[:most], progress))
@@ -52,14 +54,24 @@ class LoggedTask(Task):
 
     async def gather(self, runner: Runner, bank: Bank, round: int, count: int) -> Batches:
         """Copy the logs into the run folder, where the skills' citations lead."""
-        batches: dict[str, dict[int, Episode]] = {}
+        for (name, seed), path in self._places().items():
+            write_whole(runner.folder.episode(name, seed), path.read_bytes(), synced=False)
+        return self.batches()
+
+    def batches(self) -> Batches:
+        batches: dict[str, list[Episode]] = {}
+        for (name, _), path in self._places().items():
+            batches.setdefault(name, []).append(self.read[path])
+        return batches
+
+    def _places(self) -> dict[tuple[str, int], Path]:
+        places: dict[tuple[str, int], Path] = {}
         for path, episode in self.read.items():
             name = path.parent.name
-            if episode.seed in batches.get(name, ()):  # Two folders have a batch of this name.
+            if (name, episode.seed) in places:  # Two folders have a batch of this name.
                 name = f"{name}-{derive(str(path.parent)):08x}"
-            batches.setdefault(name, {})[episode.seed] = episode
-            write_whole(runner.folder.episode(name, episode.seed), path.read_bytes(), synced=False)
-        return {name: list(batch.values()) for name, batch in batches.items()}
+            places[name, episode.seed] = path
+        return places
 
 
 def _episode_files(folders: Sequence[Path]) -> list[Path]:
@@ -71,7 +83,7 @@ def _episode_files(folders: Sequence[Path]) -> list[Path]:
         if not files:
             raise InputError(
                 f"{folder} holds no episodes. "
-                "Name a folder that evolve or eval made, or a folder of episode files."
+                "Name a file of conversations, or a folder that evolve or eval made."
             )
         for file in _fit_to_mine(files):
             home = file.parent.resolve()

@@ -60,6 +60,11 @@ class Task(ABC):
     cases: int | None = None
     episode_cost: float = 0.0
     follower: Follower | None = None
+    converses: bool = False
+    """Whether its episodes are conversations, in which a coach runs the bank's sensors."""
+    can_run: bool = True
+    logged: Sequence[tuple[str, int]] = ()
+    """The batch and seed of each saved episode that every round learns from."""
 
     @abstractmethod
     async def run(self, bank: Bank, case: int) -> Episode:
@@ -76,19 +81,12 @@ class Task(ABC):
 
     async def gather(self, runner: "Runner", bank: Bank, round: int, count: int) -> Batches:
         """The agent's own episodes for a round: the next `count` of the training cases."""
-        cases, policy = runner.cases("train"), bank.policy_id()
-        # An unchanged bank plays in its earlier batch, so that no case is paid for twice.
-        earlier = runner.folder.path.glob(f"episodes/*-play-{policy}")
-        batch = next((path.name for path in earlier), f"{round:03}-play-{policy}")
+        cases, batch = runner.cases("train"), runner.batch_for(bank, round)
         due = dict.fromkeys(
             cases[n % len(cases)] for n in range((round - 1) * count, round * count)
         )
         await self.play(runner, [Attempt(batch, bank, case) for case in due])
         return runner.load((batch, case) for case in due)
-
-    def prepared(self, batches: Batches) -> Batches:
-        """Saved episodes, as statistics should see them."""
-        return batches
 
 
 @dataclass
@@ -127,6 +125,11 @@ class Runner:
             learning: Purpose = "confirm" if is_held_out(others, 2) else "train"
             split["test" if is_held_out(place, 5) else learning].append(case)
         return [first_seed(purpose) + case for case in split[purpose]]
+
+    def batch_for(self, bank: Bank, round: int) -> str:
+        """An unchanged bank plays in its earlier batch, so that no case is paid for twice."""
+        earlier = self.folder.path.glob(f"episodes/*-play-{(policy := bank.policy_id())}")
+        return next((path.name for path in earlier), f"{round:03}-play-{policy}")
 
     async def within_budget(self, attempts: Sequence[Attempt]) -> list[Episode]:
         """The attempts' episodes, failed ones included, up to where the budget ran out."""

@@ -3,44 +3,75 @@
 import asyncio
 import inspect
 import math
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextvars import copy_context
+from dataclasses import replace
 from typing import Any, Generic, SupportsFloat, TypeAlias, TypeVar
 
-from langchain_core.messages import convert_to_messages
-
-from ...agents.transcripts import FactsOf, episode_of, with_menus
+from ...agents.messages import read_messages
+from ...agents.transcripts import RULES, FactsOf, episode_of
 from ...skillbank.evidence.segments import Batches
+from ...skillbank.search.interfaces import Attempt, flat
+from ...skillbank.sensing import sensed_anew
 from ...skillbank.skill import Bank
 from ...traces.errors import InputError
-from ...traces.records import Episode
-from .tasks import Task
+from ...traces.records import Episode, Step
+from .tasks import Runner, Task
 
 T = TypeVar("T")
+MOST_UNADVISED = 16
 Result: TypeAlias = tuple[Sequence[Any], float] | tuple[Sequence[Any], float, str | None]
 RunTask: TypeAlias = Callable[[T, Bank], Result | Awaitable[Result]]
 
 
 class ToolTask(Task, Generic[T]):
-    name = "tasks"
-    rules = (
-        "The agent converses and calls tools. A move is a call of a tool, or the agent's answer. "
-        "A state's text is the user's latest message, and what the tools have just returned."
-    )
+    name, rules, converses = "tasks", RULES, True
 
     def __init__(self, run_task: RunTask[T], tasks: Sequence[T], facts: FactsOf | None) -> None:
-        self._run_task, self._tasks, self._facts, self.cases = run_task, tasks, facts, len(tasks)
+        self._run_task, self._tasks, self._facts = run_task, _listed(tasks), facts
+        self.cases = len(self._tasks)
 
     async def run(self, bank: Bank, case: int) -> Episode:
         result = await _in_a_thread(self._run_task, self._tasks[case], bank)
         messages, score, feedback = _checked(
             await result if inspect.isawaitable(result) else result
         )
-        return episode_of(convert_to_messages(messages), score, feedback, bank, self._facts)
+        episode = episode_of(read_messages(messages), score, feedback, str(case), self._facts)
+        episode = sensed_anew(episode, bank.sensors)
+        return replace(episode, steps=tuple(_advised(step, bank) for step in episode.steps))
 
-    def prepared(self, batches: Batches) -> Batches:
-        return with_menus(batches)
+    async def gather(self, runner: Runner, bank: Bank, round: int, count: int) -> Batches:
+        """Cases that were lost in spite of advice are also played with none.
+
+        An agent that obeys a stale skill never shows what else would work.
+        """
+        played = await super().gather(runner, bank, round, count)
+        batch = runner.batch_for(Bank(), round)
+        scores = [episode.score or 0 for episode in flat(played)]
+        lost = [
+            episode.seed
+            for episode in flat(played)
+            if (episode.score or 0) < max(scores) or max(scores) <= 0
+            if any(step.choice.advice for step in episode.steps)
+        ][:MOST_UNADVISED]
+        finished = await runner.within_budget([Attempt(batch, Bank(), case) for case in lost])
+        return {**played, **runner.load((batch, episode.seed) for episode in finished)}
+
+
+def _advised(step: Step, bank: Bank) -> Step:
+    names = tuple(skill.name for skill in bank.applicable(step.view.known))
+    return replace(step, choice=replace(step.choice, advice=names))
+
+
+def _listed(tasks: Sequence[T]) -> list[T]:
+    """An array, a table's column and a generator serve too. A whole table would give its keys."""
+    if isinstance(tasks, str | bytes | Mapping) or hasattr(tasks, "columns"):
+        raise InputError(
+            f"`tasks` is a {type(tasks).__name__}. Give a list of them, such as its lines, its "
+            "values, or a table's `to_dict('records')`."
+        )
+    return list(tasks)
 
 
 def _checked(result: object) -> tuple[list[Any], float, str]:

@@ -141,6 +141,8 @@ class Instances:
             "verified_on": len(held_out) if skill.ensures else 0,
             "segments": tuple(s.citation for s in (passes or held_out)[:MAX_CITATIONS]),
         }
+        if skill.origin == "model" and skill.evidence.segments and not skill.ensures:
+            del measured["segments"]  # They may be those that its writer drew it from.
         return skill.model_copy(update={"evidence": skill.evidence.model_copy(update=measured)})
 
     def _earned(self, effect: Effect) -> bool:

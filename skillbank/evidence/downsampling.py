@@ -63,6 +63,9 @@ def downsampled(episode: Episode, allowance: float = EPISODE_BYTES) -> Episode:
         tuple(steps[start:stop]),
         final_facts=episode.facts_at(stop),
         sensors=episode.sensors,
+        feedback=episode.feedback,
+        messages=episode.messages,
+        task=episode.task,
         start=start,
     )
 

@@ -27,7 +27,7 @@ from ..evidence.vocabulary import (
     thresholds,
 )
 from ..guard import fitting
-from ..skill import MAX_SKILLS, Bank
+from ..skill import Bank
 
 LONGEST_PLAN = 6
 MOST_PRECONDITIONS = 3
@@ -49,8 +49,6 @@ def propose(
     With `per`, a new skill requires one value of that state fact, which keeps a bank for each.
     `more` holds further families of changes, found by other means.
     """
-    if len(bank.skills) >= MAX_SKILLS:
-        return []
     found = situations(bank, experience, per)
     families = [
         *(

@@ -8,12 +8,15 @@ from .. import edits
 from ..edits import Candidate
 from ..evidence.credit import Experience
 from ..search.interfaces import Evidence, Phase, Proposal, Proposer, flat
-from . import clustering, early_endings, mining, pruning, sequences
+from . import clustering, early_endings, habits, mining, pruning, sequences
 
 
 @dataclass(frozen=True, slots=True)
 class Statistics(Proposer):
-    """Proposes the conditions and the runs of moves that earned more credit than others."""
+    """Proposes the conditions and the runs of moves that earned more credit than others.
+
+    A conversation has no menu of moves, so there it proposes the calls that went with success.
+    """
 
     per: str | None = None
 
@@ -23,6 +26,8 @@ class Statistics(Proposer):
             evidence.limit,
             evidence.archive.ruled_out(evidence.bank),
         )
+        if any(episode.messages for episode in evidence.episodes):
+            return Proposal(habits.propose(bank, evidence.episodes)[:limit])
         experience = Experience.of(flat(evidence.current))
         if not experience.steps:
             return Proposal()

@@ -20,7 +20,7 @@ from ..edits import Candidate
 from ..evidence.credit import Experience, Floats, z_scores
 from ..evidence.vocabulary import chosen_and_chance, holding, move_conditions, state_conditions
 from ..naming import Conditions
-from ..skill import MAX_SKILLS, Bank
+from ..skill import Bank
 from .autoencoder import Autoencoder
 
 LENGTHS = (1, 3)
@@ -157,7 +157,7 @@ def _prototypes(play: _Play, length: int, seed: int) -> Iterator[_Prototype]:
 def _new_skills(bank: Bank, play: _Play, prototype: _Prototype) -> Iterator[Candidate]:
     """The decoded plan as a skill for all states, and for its cluster's if they stand out."""
     plan = _sequence(play, prototype.lifts) or [_move(play, prototype.lifts.mean(axis=0))]
-    if not all(plan) or len(bank.skills) == MAX_SKILLS:
+    if not all(plan):
         return
     if len(plan) > 1 or all(skill.requires or len(skill.plan) > 1 for skill in bank.skills):
         yield edits.introduce(bank, (), plan, play.support(plan), origin="vae")

@@ -23,6 +23,11 @@ JudgeKind: TypeAlias = Literal["paired", "shared", "logs"]
 
 REMEMBERED_ROUNDS, REUSED_EXPLORATIONS = 25, 3
 MOST_LOOKS, WORTH_ANOTHER_LOOK = 4, 0.8
+_UNTRIED = {
+    "accepted": "kept, though logs cannot try it",
+    "undecided": "left out, since it applies in the conversations of only one task",
+    "rejected": "left out, since successes broke its checks more often than failures did",
+}
 
 
 @dataclass(frozen=True, slots=True)
@@ -87,6 +92,8 @@ class Trial:
 
     def __str__(self) -> str:
         gain, who = self.gain, {"paired": "the follower", "shared": "the agent"}.get(self.judge)
+        if self.judge == "logs" and self.candidate.written:
+            return _UNTRIED[self.verdict]
         span = f" ({gain.low:+.3g} to {gain.high:+.3g})" if gain.low and gain.high else ""
         played = f" played by {who}" if who else ""
         crashed = (self.verdict, self.judge) == ("rejected", "shared") and gain.mean >= 0
@@ -225,7 +232,7 @@ class Archive:
         archive = self.setting(waiting=tuple(c.on(bank) or c for c in self.now.waiting))
         for candidate in self.now.waiting:
             if not candidate.on(bank):
-                reason = "The bank changed under it, or is full. Write it again if it is needed."
+                reason = "The bank changed under it. Write it again if it is needed."
                 archive = archive.returning(candidate, reason)
         return archive
 

@@ -22,7 +22,7 @@ from ...traces.records import Episode
 from .. import edits
 from ..edits import Candidate
 from ..evidence.segments import Batches
-from ..skill import MAX_SKILLS, Bank
+from ..skill import Bank
 from .archive import Archive, Trial
 from .interfaces import Evidence, Judge, Phase, Proposal, Proposer, flat
 
@@ -162,9 +162,7 @@ def _is_settled(trial: Trial) -> bool:
 def _has_grown_enough(evidence: Evidence, settings: Mining) -> bool:
     accepted = [t.candidate for t in evidence.archive.now.trials if t.verdict == "accepted"]
     grown = sum(not (each.shrinks or each.written or each.tuned) for each in accepted)
-    return (
-        grown >= settings.changes or not evidence.limit or len(evidence.bank.skills) >= MAX_SKILLS
-    )
+    return grown >= settings.changes or not evidence.limit
 
 
 def _on_trial(evidence: Evidence, judges: Sequence[Judge], most: int) -> list[Candidate]:

@@ -145,9 +145,15 @@ def _look(candidate: Candidate, bank: Bank, pairs: Sequence[Pair], is_last: bool
     is_long_enough = margin > 0 and len(effects) * margin >= -math.log(risk) * worst_loss
     verdict: Verdict = "undecided"
     with_it, without = ([p.scores[p.sides[id] == side] for p in pairs] for side in (-1, 1))
+    # Skills with which every case got the worst score, while others did not, have nothing to give.
+    always_fails = 0.5 ** len(effects) <= risk and set(without) == {min(scores)} != set(scores)
     if fails_more(with_it.count(None), without.count(None)):
         verdict = "rejected"
-    elif helps or (is_long_enough and clearly_above(effects, -margin, 1 - 2 * risk)):
+    elif (
+        helps
+        or (candidate.shrinks and always_fails)
+        or (is_long_enough and clearly_above(effects, -margin, 1 - 2 * risk))
+    ):
         verdict = "accepted"
     elif 0.5**differed <= max(risk, REJECTING_RISK):
         harms = clearly_below(effects, 0, 1 - 2 * max(risk, REJECTING_RISK))

@@ -38,6 +38,9 @@ export function skillCard({ skill, excerpts, lineage: revisions }, rank, context
     ),
     field("Ensures", conditions(skill.ensures) || h("span.muted", "Nothing")),
     skill.abort.length > 0 && field("Abort", conditions(skill.abort)),
+    ...(skill.checks ?? []).map(({ when, must }) =>
+      field("Checks", h("span", when.length > 0 && ["When ", conditions(when)], " Must have ", conditions(must))),
+    ),
     sensors.length > 0 && field("Sensors", sensors.join(", ")),
   ];
   const measures = [

@@ -1,0 +1,184 @@
+"""Proposes skills from conversations: the tool or the argument that went with success, and when.
+
+A point of choice is an argument that takes a few values, or the tool that follows another. For each,
+the conversations are split by a fact or a word, and each part gets the choice that did best in it.
+A choice that a part never tried counts as average, so where all else failed it is proposed.
+"""
+
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from ...traces.records import TEXT, Episode, Fact, View
+from .. import edits
+from ..conditions import Comparison, reads_back, tests_in
+from ..edits import Candidate, Edit
+from ..evidence.credit import Floats, luck
+from ..evidence.vocabulary import state_conditions
+from ..skill import Bank, Skill
+
+MOST_VALUES, MOST_TOOLS, LONGEST_VALUE = 6, 16, 40
+MOST_WORDS, FEWEST_TASKS, MOST_RULES = 200, 3, 6
+CAUTION, CAUTION_PER_LUCK = 0.2, 0.1
+"""The standard errors that are taken off an estimate, and more for each that luck could add."""
+SUPPORT = 2.0
+"""Following a candidate must go with the score by so many standard errors."""
+
+
+@dataclass(frozen=True, slots=True)
+class _Choice:
+    view: View
+    value: Fact
+    episode: Episode
+
+
+@dataclass(frozen=True, slots=True)
+class _Rule:
+    """`rows` marks the choices that it is the first rule for."""
+
+    requires: tuple[Comparison, ...]
+    move: Comparison
+    rows: Floats
+
+
+def propose(bank: Bank, episodes: Sequence[Episode]) -> list[Candidate]:
+    """For each point of choice, all of its rules as one change, and then the best rule alone.
+
+    Few tasks can show the worth of several rules together, where they cannot for each apart.
+    """
+    found: list[Candidate] = []
+    for (tool, fact), choices in _points(episodes).items():
+        context = (Comparison("last_tool", "==", tool),) if fact == "tool" else ()
+        rules = list(_rules(fact, choices))
+        scores = np.array([choice.episode.score or 0 for choice in choices])
+        new = [rule for rule in rules if not _is_advised(rule, bank, choices)]
+        if new and (support := _support(rules, choices, scores)) >= SUPPORT:
+            sets = [new, new[:1]] if len(new) > 1 and new[0].requires else [new]
+            found += [_candidate(bank, context, own, choices, support) for own in sets]
+    return sorted(found, key=lambda candidate: -candidate.support)
+
+
+def subject(skill: Skill) -> frozenset[str]:
+    """The facts of a call that a skill chooses. Mined skills on one subject exclude each other."""
+    return frozenset(test.fact for test in tests_in(skill.plan[0].move))
+
+
+def _points(episodes: Sequence[Episode]) -> dict[tuple[Fact, str], list[_Choice]]:
+    """Each conversation's first choice at each point. An argument of many values is only data."""
+    points: dict[tuple[Fact, str], list[_Choice]] = {}
+    for episode in episodes:
+        firsts: dict[tuple[Fact, str], _Choice] = {}
+        for view in (step.view for step in episode.steps):
+            for fact, value in (call := view.moves[0].facts).items():
+                if fact == "tool" or fact.startswith("arg."):
+                    tool = view.facts["last_tool"] if fact == "tool" else call["tool"]
+                    firsts.setdefault((tool, fact), _Choice(view, value, episode))
+        for point, choice in firsts.items():
+            points.setdefault(point, []).append(choice)
+
+    def is_a_choice(fact: str, choices: Sequence[_Choice]) -> bool:
+        values, tasks = {c.value for c in choices}, {c.episode.task for c in choices}
+        most = MOST_TOOLS if fact == "tool" else min(MOST_VALUES, len(tasks) / 2)
+        return 1 < len(values) <= most and all(
+            (fact == "tool" or len(str(value)) < LONGEST_VALUE)
+            and reads_back(Comparison(fact, "==", value))
+            for value in values
+        )
+
+    return {point: choices for point, choices in points.items() if is_a_choice(point[1], choices)}
+
+
+def _rules(fact: str, choices: Sequence[_Choice]) -> Iterator[_Rule]:
+    """Take the test whose two sides gain most, make a rule of one, and go on with the other."""
+    tests, table = _tests(choices)
+    values = list(dict.fromkeys(choice.value for choice in choices))
+    picked = np.array([[choice.value == value for value in values] for choice in choices], float)
+    scores = np.array([choice.episode.score or 0 for choice in choices])
+    doubt = scores.std() * (CAUTION + CAUTION_PER_LUCK * luck(len(tests)))
+
+    def gains(parts: Floats) -> Floats:
+        """By part and value, what the part's total score would gain with that value throughout."""
+        tried = parts.T @ picked + 1
+        expected = (parts.T @ (picked * scores[:, None]) + scores.mean()) / tried
+        expected -= doubt / np.sqrt(tried)
+        total: Floats = parts.sum(axis=0)[:, None] * expected - (parts.T @ scores)[:, None]
+        return total
+
+    left = np.ones(len(choices))
+    for number in range(MOST_RULES):
+        # The last column holds everywhere. It wins ties only as the first rule, since a later rule
+        # with no trigger would also speak in kinds of task that have not been seen.
+        inside = np.column_stack([table, np.ones(len(left))]) * left[:, None]
+        own, rest = gains(inside), gains(left[:, None] - inside).max(axis=1).clip(min=0)
+        worth = np.where(own.max(axis=1) > 1e-9, own.max(axis=1) + rest, 0).round(6)
+        if not worth.any():
+            return
+        best = len(tests) if not number and worth[-1] == worth.max() else int(worth.argmax())
+        move = Comparison(fact, "==", values[own[best].argmax()])
+        yield _Rule(tuple(tests[best : best + 1]), move, inside[:, best])
+        left = left - inside[:, best]
+
+
+def _tests(choices: Sequence[_Choice]) -> tuple[list[Comparison], Floats]:
+    """Tests of the facts, and then of the words of several tasks, with where each holds."""
+    texts = {(choice.episode.task, choice.view.text.casefold()) for choice in choices}
+    said = {(task, word) for task, text in texts for word in re.findall(r"[^\W\d_]{4,}", text)}
+    counts = Counter(word for _, word in sorted(said))
+    words = [word for word, tasks in counts.most_common(MOST_WORDS) if tasks >= FEWEST_TASKS]
+    on_facts = state_conditions((choice.view.facts for choice in choices), cuts=5)
+    on_facts.sort(key=lambda test: test.operator != "==")
+    on_words = (Comparison(TEXT, "contains", word) for word in sorted(words, key=len, reverse=True))
+    states, distinct = [choice.view.known for choice in choices], dict[bytes, Comparison]()
+    for test in (*on_facts, *filter(reads_back, on_words)):
+        if 0 < sum(holds := bytes(map(test.holds, states))) < len(states):
+            distinct.setdefault(holds, test)
+    table = np.array([[*holds] for holds in distinct], float).reshape(-1, len(states)).T
+    return list(distinct.values()), table
+
+
+def _support(rules: Sequence[_Rule], choices: Sequence[_Choice], scores: Floats) -> float:
+    """The correlation of following the rules with the score, in standard errors."""
+    rows = np.flatnonzero(sum(rule.rows for rule in rules))
+    follows = np.array(
+        [any(r.rows[n] and r.move.value == choices[n].value for r in rules) for n in rows], float
+    )
+    if not (follows.std() and scores[rows].std()):
+        return 0.0
+    return float(np.corrcoef(follows, scores[rows])[0, 1] * np.sqrt(len(rows)))
+
+
+def _adviser(bank: Bank, fact: str, view: View) -> Skill | None:
+    return next((s for s in bank.applicable(view.known) if subject(s) == {fact}), None)
+
+
+def _is_advised(rule: _Rule, bank: Bank, choices: Sequence[_Choice]) -> bool:
+    advisers = (_adviser(bank, rule.move.fact, choices[n].view) for n in np.flatnonzero(rule.rows))
+    return all(skill and rule.move in skill.plan[0].move for skill in advisers)
+
+
+def _candidate(
+    bank: Bank,
+    context: Sequence[Comparison],
+    rules: Sequence[_Rule],
+    choices: Sequence[_Choice],
+    support: float,
+) -> Candidate:
+    """The rules as new skills. Mined skills that they would always overrule are retired."""
+    taken, fact = sum(rule.rows for rule in rules) + np.zeros(len(choices)), rules[0].move.fact
+    advisers = [_adviser(bank, fact, choice.view) for choice in choices]
+    made = [
+        Edit("retire", skill)
+        for skill in bank.skills
+        if skill.mined and skill in advisers
+        if all(taken[n] for n, adviser in enumerate(advisers) if adviser is skill)
+    ]
+    top = next((skill.name for skill in Candidate.of(bank, *made).bank.skills), None)
+    for rule in rules:
+        named = bank.with_skills([*bank.skills, *(e.skill for e in made if e.kind != "retire")])
+        [edit] = edits.cover(named, [*context, *rule.requires], [rule.move], 0).edits
+        made.append(replace(edit, above=top if rule.requires else None))
+    # A ruling is named for a candidate's first edit.
+    return Candidate.of(bank, *sorted(made, key=lambda e: e.kind == "retire"), support=support)
