@@ -1,8 +1,8 @@
 """Puts advice in a request so that every provider accepts it, and no stored message changes.
 
 Some providers refuse a user's message after a tool's, and some refuse a request in which anything
-before a signed thought has changed. So advice is added to the end of the request's last message, the
-reply is stamped with it, and every later request adds it again in the same place.
+before a signed thought has changed. So advice is added to the end of the request's last message,
+the reply is stamped with it, and every later request adds it again in the same place.
 """
 
 from collections.abc import Mapping, Sequence

@@ -25,9 +25,10 @@ A skill is a JSON object. This one is for another agent, which works at a librar
 else of the skill, and remembers no other conversation. summary is for people.
 - requires: the trigger. The skill applies only while all of these hold; with none, always. \
 abort: it does not apply while any of these holds.
-- checks (optional): contracts, which a program checks on each call while the skill applies. A call \
-that meets all of `when` has to meet all of `must`. The agent's owner may have such a call refused, \
-so a correct call must never break one. Give a skill a check wherever a program could tell.
+- checks (optional): contracts, which a program checks on each call while the skill applies. A \
+call that meets all of `when` has to meet all of `must`. The agent's owner may have such a call \
+refused, so a correct call must never break one. Give a skill a check wherever a program could \
+tell.
 - sources: the numbers of the conversations that the lesson comes from.
 Write rules that the agent's owner would sign, and that hold for tasks that you have not seen. Put \
 no single customer's data in a skill.
@@ -44,8 +45,9 @@ A trigger may use these facts of the state, and any others that are listed below
 - called: the tools that have answered without an error so far.
 - calls, last_tool, last_failed: the number of calls since the user's latest message, the last of \
 them (or none), and whether it failed.
-A check may also use the facts of the call: tool (which is answer for a reply to the user), arg.NAME \
-for each argument that is no list or object, repeated (the same call was made before) and malformed."""
+A check may also use the facts of the call: tool (which is answer for a reply to the user), \
+arg.NAME for each argument that is no list or object, repeated (the same call was made before) and \
+malformed."""
 
 SENSORS = f"""\
 # Sensors
@@ -72,25 +74,25 @@ def sense(view, memory):
 ```
 
 - view["messages"] has the conversation so far. Each message has a role (system, user, assistant \
-or tool) and content, which is text. An assistant's also has tool_calls, each with name and args. A \
-tool's also has name and failed.
+or tool) and content, which is text. An assistant's also has tool_calls, each with name and args. \
+A tool's also has name and failed.
 - view["moves"] is empty when advice is chosen. When a call is checked it holds that call, whose \
 text is "TOOL: ARGUMENTS AS JSON". memory is always empty.
 - Return "facts" about the state, "moves" with one dict for each of view["moves"], or both: up to \
 24 facts, each a number, a bool or a short string. Give a fact for every call that a check covers.
 - It runs in a small interpreter. You can import math, re, json, copy, itertools, collections, \
-functools and bisect. It has no files, yield or del. It may take {MOST_MILLISECONDS} ms on average, \
-and {MAX_CODE:,} characters. People will read it, so keep it plain.
+functools and bisect. It has no files, yield or del. It may take {MOST_MILLISECONDS} ms on \
+average, and {MAX_CODE:,} characters. People will read it, so keep it plain.
 - Reuse a name to rewrite that sensor. A bank holds 8, and drops one that no skill uses."""
 
 FROM_LOGS = """\
 These conversations are logs, so nothing can be tried now. A change is kept unless the logs \
-contradict it, and its trigger and checks are later measured on tasks that you never see. Each round \
-shows you other conversations. Tasks differ in difficulty, so what successes have in common may only \
-mark the easy tasks. Draw a lesson from attempts at the same task, from an error, from feedback or \
-from the agent's instructions."""
+contradict it, and its trigger and checks are later measured on tasks that you never see. Each \
+round shows you other conversations. Tasks differ in difficulty, so what successes have in common \
+may only mark the easy tasks. Draw a lesson from attempts at the same task, from an error, from \
+feedback or from the agent's instructions."""
 
-SHORTEST_MESSAGE, MOST_INSTRUCTIONS, MOST_TOOLS = 120, 10_000, 40
+SHORTEST_MESSAGE, MOST_INSTRUCTIONS, MOST_TOOLS, RESULT = 120, 10_000, 40, 1_000
 _SHARES = {"user": 1.0, "assistant": 0.7, "tool": 1.3}
 
 
@@ -101,15 +103,21 @@ def instructions(episodes: Sequence[Episode]) -> str:
 
 
 def tools(episodes: Sequence[Episode]) -> Iterator[str]:
-    """Each tool with its arguments, how often it failed, and its commonest error."""
+    """Each tool with its arguments, how often it failed, its commonest error and a usual result."""
     messages = [message for episode in episodes for message in episode.messages]
     calls = [call for message in messages for call in message.get("tool_calls", ())]
+    shown = set[str]()
     for name, count in Counter(call["name"] for call in calls).most_common(MOST_TOOLS):
         given = (c["args"] for c in calls if c["name"] == name and isinstance(c["args"], dict))
         errors = Counter(m["content"] for m in messages if m.get("failed") and m["name"] == name)
         line = f"- {name}({', '.join(columns(given))}): {count} calls"
         for error, _ in errors.most_common(1):
             line += f", of which {errors.total()} failed, as with {clipped(error, 160)!r}"
+        results = [m["content"] for m in messages if m.get("name") == name and not m["failed"]]
+        for result in filter(None, sorted(results, key=len)[len(results) // 2 :][:1]):
+            if (start := result[:16]) not in shown:  # Many tools return one kind of record.
+                line += f". It returns, for example: {clipped(' '.join(result.split()), RESULT)}"
+            shown.add(start)
         yield line
 
 

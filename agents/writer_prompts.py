@@ -108,23 +108,23 @@ it is, the more games it can be measured and tuned on.
 - Reuse a name to rewrite that sensor. A change brings with it the sensors whose facts it uses, \
 and a sensor that no skill uses is dropped."""
 
-_PLAYED_BY_A_MODEL = """\
+ON_TRIAL = """\
+A change may stay on trial for several rounds, and a rewrite starts its trial again. Meanwhile the \
+agent plays with those that have done no harm, though they are not yet in the bank."""
+_PLAYED_BY_A_MODEL = f"""\
 A language model plays. It is shown the words of the skills that apply, as far as they fit in a \
 few short paragraphs, and may be far weaker than you. A weak model cannot pick its case out of a \
 list, and tends to do whatever the words mention. So write one skill for each case, with a trigger \
 that chooses it and one direct instruction that names only the thing to do. It reads the \
 summary and the step's `say`, and may disobey `move` and `prefer`.
-A change may stay on trial for several rounds, and a rewrite starts its trial again. Meanwhile the \
-agent plays with those that have done no harm, though they are not yet in the bank."""
+{ON_TRIAL}"""
 _TALKED_BY_A_MODEL = """\
 # Who reads the skills
 The agent is a language model, and may be far weaker than you. Before each move it is shown the \
-`say` of the skills that apply, up to 2,400 characters in all. A weak model cannot pick its case out \
-of a list, and tends to do whatever the words mention. So write one skill for each case, with a \
-trigger that chooses it and a direct instruction. Users word one thing in many ways, so give a \
-trigger the likely wordings, and not only those that you have seen.
-A change may stay on trial for several rounds, and a rewrite starts its trial again. Meanwhile the \
-agent plays with those that have done no harm, though they are not yet in the bank."""
+`say` of the skills that apply, up to 2,400 characters in all. A weak model cannot pick its case \
+out of a list, and tends to do whatever the words mention. So write one skill for each case, with \
+a trigger that chooses it and a direct instruction. Users word one thing in many ways, so give a \
+trigger the likely wordings, and not only those that you have seen."""
 _PLAYED_BY_THE_FOLLOWER = """\
 A program plays, and reads no words. It takes the first skill that applies, narrows the legal \
 moves by its `move` conditions and then its weights, and picks among the rest at random. Where no \

@@ -11,7 +11,7 @@ from ..agents.draft_checks import Checks
 from ..agents.sampler import Sampler
 from ..agents.transcripts import FactsOf
 from ..agents.writer import Writer
-from ..agents.writer_prompts import few_cases
+from ..agents.writer_prompts import ON_TRIAL, few_cases
 from ..llm.ledger import ENVIRONMENT
 from ..runtime.plan import Plan, covers_a_round, plan_for
 from ..runtime.play.conversations import Conversations
@@ -148,11 +148,9 @@ async def run_rounds(
 
 def _writer(sampler: Sampler, runner: Runner, rounds: int) -> Writer:
     task, judged_on = runner.task, len(runner.cases("confirm"))
-    remark = "" if task.can_run else FROM_LOGS
-    if task.can_run and judged_on < PAIRS:
-        remark = few_cases(judged_on)
+    remarks = [ON_TRIAL] * task.converses + [few_cases(judged_on)] * (judged_on < PAIRS)
     checks = Checks(sensors=task.converses, converses=task.converses)
-    rules = f"{task.rules}\n\n{remark}".strip()
+    rules = "\n\n".join([task.rules, *(remarks if task.can_run else [FROM_LOGS])]).strip()
     return Writer(
         sampler, task.name, rules, rounds, runner.ledger, runner.progress.warn, True, checks
     )

@@ -1,8 +1,8 @@
 """Finds a library's skills by meaning, in Qdrant: embedded in this process, or on a server.
 
-The library's file keeps each vector, so Qdrant can always be filled again. Embedded Qdrant admits one
-process to a folder and filters slowly, so each process has its own in memory, with a collection for
-each scope. A server has one lasting collection for the library, filtered by scope.
+The library's file keeps each vector, so Qdrant can always be filled again. Embedded Qdrant admits
+one process to a folder and filters slowly, so each process has its own in memory, with a collection
+for each scope. A server has one lasting collection for the library, filtered by scope.
 """
 
 import json

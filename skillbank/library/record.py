@@ -1,6 +1,7 @@
 """The library's file: every change that was ever made, and what served tasks were given and scored.
 
-It is SQLite, so any number of processes read while one writes, and a kill leaves no change half made.
+It is SQLite, so any number of processes read while one writes, and a kill leaves no change half
+made.
 """
 
 import sqlite3

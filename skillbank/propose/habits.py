@@ -1,8 +1,8 @@
 """Proposes skills from conversations: the tool or the argument that went with success, and when.
 
-A point of choice is an argument that takes a few values, or the tool that follows another. For each,
-the conversations are split by a fact or a word, and each part gets the choice that did best in it.
-A choice that a part never tried counts as average, so where all else failed it is proposed.
+A point of choice is an argument that takes a few values, or the tool that follows another. For
+each, the conversations are split by a fact or a word, and each part gets the choice that did best
+in it. A choice that a part never tried counts as average, so where all else failed it is proposed.
 """
 
 import re

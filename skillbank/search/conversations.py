@@ -1,7 +1,8 @@
 """Judges changes on logged conversations, which cannot be run again. It proves no skill.
 
 Tasks differ in difficulty, so a call that successes have in common may only mark the easy ones.
-Attempts are therefore compared within their task. A lone attempt joins those that began most like it.
+Attempts are therefore compared within their task. A lone attempt joins those that began most like
+it.
 """
 
 import re
@@ -27,8 +28,8 @@ CONVINCING, CONFIRMING = 0.002, 0.025
 class HeldOutTasks(Judge):
     """Nothing that proposes has seen the `held_out` conversations.
 
-    A written change is ruled on without them, so that no word of them reaches its writer. If a trial
-    is to follow, there are none, and a mined change needs only to have been proposed.
+    A written change is ruled on without them, so that no word of them reaches its writer. If a
+    trial is to follow, there are none, and a mined change needs only to have been proposed.
     """
 
     held_out: Sequence[Episode]
