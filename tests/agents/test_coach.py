@@ -11,6 +11,7 @@ from itertools import count
 from pathlib import Path
 from random import Random
 
+import numpy as np
 import pytest
 from langchain_core.messages import AIMessage, HumanMessage, ToolMessage
 from langgraph.graph import START, MessagesState, StateGraph
@@ -52,11 +53,16 @@ def test_in_the_example_success_on_held_out_tasks_rises(capsys):
     assert before < 50 < 95 < after
 
 
-@pytest.mark.parametrize("seed", [1, 2])
-def test_and_not_by_the_luck_of_one_seed(seed):
+def test_the_desk_learns_as_a_graph_with_the_node_too():
     desk = runpy.run_path(DESK)
-    learned = learn_skills(desk["run"], desk["TICKETS"][:120], facts=desk["facts"], seed=seed)
-    assert all(desk["run"](ticket, learned.bank)[1] for ticket in desk["HELD_OUT"])
+
+    def run(ticket, skills):
+        graph = desk["agent"](Coach(skills, desk["facts"]).node)
+        messages = graph.invoke({"messages": [ticket]})["messages"]
+        return messages, desk["score"](messages)
+
+    learned = learn_skills(run, desk["TICKETS"][:40], facts=desk["facts"], seed=1)
+    assert all(run(ticket, learned.bank)[1] for ticket in desk["HELD_OUT"])
 
 
 def test_advice_that_has_been_followed_is_not_repeated():
@@ -196,19 +202,76 @@ def test_advice_that_breaks_the_agent_is_rejected_and_is_no_outage(caplog):
     assert f"{learned.failed} of {learned.attempts} attempts failed" in caplog.text
 
 
-def test_the_node_keeps_one_current_piece_of_advice():
-    graph = (
-        StateGraph(MessagesState)
-        .add_node("coach", Coach(CAREFUL).node)
-        .add_edge(START, "coach")
-        .compile()
+def test_a_second_request_in_a_thread_is_advised_again():
+    coach = Coach(bank(skill("kind", "arg.remedy == refund", requires=["calls == 0"])))
+    closed = [HumanMessage("It is late."), *called("resolve", remedy="refund"), AIMessage("Done.")]
+    assert not coach.advice(closed)
+    assert "refund" in coach.advice([*closed, HumanMessage("So is this.")])
+
+
+def test_mined_skills_exclude_each_other_only_on_one_subject():
+    def mined(name, move):
+        return skill(name, move, origin="statistics")
+
+    rules = [mined("a", "tool == verify"), mined("b", "tool == guess"), mined("c", "arg.n == 2")]
+    assert Coach(bank(*rules)).advice([]).endswith(": Next, call verify.\nNext, set n to 2.")
+
+
+@pytest.mark.parametrize(
+    ("result", "fails"),
+    [
+        ("Error: no such flight", True),
+        ("error - timed out", True),
+        ("[ERROR] timed out", True),
+        ("Error executing tool", True),
+        ("Failed to connect", True),
+        ("KeyError: 'a'", True),
+        ('{"error": "no"}', True),
+        ('{"success": false}', True),
+        ('{"error": null, "rows": 3}', False),
+        ('{"status": "failed"}', False),
+        ("Error rates fell in May.", False),
+        ('["error", "warning"]', False),
+        ("", False),
+    ],
+)
+def test_a_failure_is_seen_in_a_results_text(result, fails):
+    coach = Coach(bank(skill("retry", "tool == again", requires=["last_failed == true"])))
+    assert (
+        bool(coach.advice([called("search")[0], ToolMessage(result, tool_call_id="search")]))
+        is fails
     )
-    once = graph.invoke({"messages": called("search")})
-    twice = graph.invoke(once)
-    assert [m.text for m in twice["messages"][2:]] == [
-        "Advice from earlier tasks: Next, call verify."
-    ]
-    assert len(graph.invoke({"messages": twice["messages"] + called("verify")})["messages"]) == 4
+
+
+def test_a_tool_is_included_only_by_its_whole_name():
+    coach = Coach(bank(skill("next", "tool == pay", requires=["called includes verify"])))
+    assert not coach.advice(called("verify_email"))
+    assert coach.advice([*called("verify"), HumanMessage("Go on.")])
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_forty_tasks_teach_the_desk_a_policy_and_then_another(seed):
+    benchmark = runpy.run_path(str(Path(DESK).parents[1] / "benchmarks/desk.py"))
+    first, changed = benchmark["offline"](seed)
+    assert first <= 400 >= changed
+
+
+def test_a_persons_skill_with_which_every_attempt_fails_is_retired(tmp_path):
+    def run(task, skills):
+        return [HumanMessage("Hello."), AIMessage("Hi.")], float(
+            not skills.skills and task % 4 == 0
+        )
+
+    write_bank(bank(skill("stale", "tool == guess")), file := tmp_path / "bank.yaml")
+    assert not learn_skills(run, range(24), bank=str(file)).bank.skills
+
+
+def test_any_sequence_of_tasks_serves_and_a_table_is_named():
+    shuffled = {n + 100: n for n in range(60)}
+    for tasks in (np.arange(60), shuffled.values(), (n for n in range(60))):
+        assert learn_skills(lambda task, skills: researcher(int(task), skills), tasks).bank.skills
+    with pytest.raises(CosplayError, match=r"is a dict\. Give a list"):
+        learn_skills(researcher, shuffled)
 
 
 def test_the_tool_reads_the_conversation_and_takes_no_arguments():
