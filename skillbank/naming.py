@@ -89,4 +89,4 @@ def _briefly(whole: MoveCondition) -> str:
     assert isinstance(condition, Comparison)
     words = condition.value if isinstance(condition.value, str) else ""
     words = words or f"{fact} {spelled(condition.value)}"
-    return words if condition.operator == "==" else f"not {words}"
+    return words if condition.operator in ("==", "contains", "includes") else f"not {words}"

@@ -1,8 +1,7 @@
 """Judges changes on logged conversations, which cannot be run again. It proves no skill.
 
 Tasks differ in difficulty, so a call that successes have in common may only mark the easy ones.
-Attempts are therefore compared within their task. A lone attempt joins those that began most like
-it.
+Attempts are therefore compared only within their task.
 """
 
 import re
@@ -61,16 +60,16 @@ class HeldOutTasks(Judge):
 
 
 def by_task(episodes: Iterable[Episode]) -> list[list[Episode]]:
-    """The attempts at each task. Lone attempts are put in small groups of like openings."""
-    groups = _by_name(episodes)
-    lone = [(group[0], _opening(group[0])) for group in groups if len(group) == 1]
-    groups = [group for group in groups if len(group) > 1]
-    while lone:
-        words = lone[0][1]
-        lone.sort(key=lambda other: -len(words & other[1]) / (len(words | other[1]) or 1))
-        groups.append([episode for episode, _ in lone[:GROUP]])
-        del lone[:GROUP]
-    return groups
+    """The attempts that can be compared: those at one task, or lone ones in the same words.
+
+    Openings that are merely alike may still differ in difficulty, so other lone ones are left out.
+    """
+    tasks, alike = _by_name(episodes), dict[tuple[str, ...], list[Episode]]()
+    for [episode] in (task for task in tasks if len(task) == 1):
+        said = str(episode.steps[-1].view.known.get("said", ""))
+        alike.setdefault(tuple(re.findall(r"[^\W\d_]+", said.casefold())), []).append(episode)
+    groups = (own[n : n + GROUP] for own in alike.values() for n in range(0, len(own), GROUP))
+    return [group for group in (*tasks, *groups) if len(group) > 1]
 
 
 def breaks(skill: Skill, episode: Episode) -> bool:
@@ -104,10 +103,6 @@ def _by_name(episodes: Iterable[Episode]) -> list[list[Episode]]:
     return list(tasks.values())
 
 
-def _opening(episode: Episode) -> set[str]:
-    return set(re.findall(r"[^\W\d_]+", episode.steps[0].view.text.casefold()))
-
-
 def _sensed(episodes: Sequence[Episode], bank: Bank) -> list[Episode]:
     return [sensed_anew(episode, bank.sensors) for episode in episodes]
 
@@ -129,7 +124,7 @@ def _gaps(candidate: Candidate, groups: Sequence[Sequence[Episode]]) -> list[flo
     Where none chose so, nothing speaks for the change, and it is given the worst score.
     """
     skills = [edit.skill for edit in candidate.edits if edit.kind != "retire"]
-    worst, gaps = min(episode.score or 0 for group in groups for episode in group), []
+    worst, gaps = min((e.score or 0 for group in groups for e in group), default=0), []
     for group in groups:
         met = [(e.score or 0, did) for e in group if (did := _followed(skills, e)) is not None]
         if met:

@@ -21,7 +21,7 @@ from cosplay.llm.model import Reply
 from cosplay.runtime.play.episodes import play_graph
 from cosplay.runtime.play.jobs import Job, Player
 from cosplay.skillbank import PlanStep, Skill
-from cosplay.skillbank.skill import MAX_PLAN_STEPS, MAX_PROSE, MAX_SKILLS
+from cosplay.skillbank.skill import MAX_PLAN_STEPS, MAX_PROSE
 from cosplay.skillbank.store import SkillStore
 from cosplay.traces.records import DECISION_ROLES, GameSpec
 from cosplay.training.data.decision_points import logged
@@ -318,7 +318,7 @@ def test_who_attacked_us_is_known_to_the_end(play):
 def test_prompts_keep_to_the_budget_in_the_longest_game_with_a_full_bank(play, budget):
     words, rng = ("word " * MAX_PROSE)[:MAX_PROSE], Random(0)
     plan = [PlanStep(say=words)] * MAX_PLAN_STEPS
-    skills = [Skill(name=f"skill-{n}", summary=words, plan=plan) for n in range(MAX_SKILLS)]
+    skills = [Skill(name=f"skill-{n}", summary=words, plan=plan) for n in range(100)]
 
     def reply(prompt):
         return str(rng.randint(1, 2)) if "ANSWER" in prompt else words

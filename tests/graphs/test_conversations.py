@@ -201,6 +201,11 @@ def test_statistics_find_what_pays_within_tasks_and_mark_it_untried(tmp_path):
     assert mined.tool_errors == sum(not record["score"] for record in shop())
 
 
+def test_lone_attempts_are_compared_where_only_numbers_differ(tmp_path):
+    records = [record | {"task": number} for number, record in enumerate(shop(40))]
+    assert Coach(mine(saved(tmp_path, records)).bank).advice(["Hi."]).endswith("call find.")
+
+
 @pytest.mark.parametrize("names_tasks", [True, False])
 @pytest.mark.parametrize("seed", range(3))
 def test_a_call_that_only_marks_easy_tasks_is_not_advised(tmp_path, seed, names_tasks):

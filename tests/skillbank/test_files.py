@@ -135,7 +135,7 @@ def test_mistakes_are_placed_and_explained(read, old, new, message):
         ("format: !!python/object/apply:os.getcwd []", "anchor, alias or tag"),
         ("{[a]: b}", "brackets for a key"),
         pytest.param("- " * 5000, "nested too deeply", id="deep"),
-        pytest.param("#" * (MAX_BYTES + 1), "over 1,000,000 bytes", id="large"),
+        pytest.param("#" * (MAX_BYTES + 1), "over 20,000,000 bytes", id="large"),
     ],
 )
 def test_other_files_are_refused(read, content, message):

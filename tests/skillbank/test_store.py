@@ -64,13 +64,12 @@ def test_a_folder_holds_only_the_published_bank(tmp_path):
 
 def test_a_server_holds_the_published_bank_beside_other_peoples_collections():
     with MockQdrant() as server, closing(SkillStore(EMBED, server.url)) as store:
-        server.collections["theirs"] = []
+        server.qdrant.create_collection("theirs", {})
         asyncio.run(store.publish(bank(*named("old"))))
         asyncio.run(store.publish(new := bank(*named("new"))))
-    assert server.collections.pop("theirs") == []
-    [[point]] = server.collections.values()
-    assert point["payload"] == new.skills[0].model_dump(mode="json")
-    assert any(point["vector"])
+    [ours] = server.collections.keys() - {"theirs"}
+    assert server.collections == {"theirs": [], ours: [new.skills[0].model_dump(mode="json")]}
+    assert any(server.qdrant.scroll(ours, with_vectors=True)[0][0].vector)
 
 
 @pytest.mark.parametrize("trouble", ["hang", 503, 429])
