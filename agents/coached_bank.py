@@ -36,15 +36,15 @@ class CoachedBank:
 
     def check(self, view: View) -> None:
         """Refuse a certain mistake. A fact's type may differ by task, so that only warns."""
+        if self._checked < MOST_CHECKED:
+            self._checked += len(self._bank.skills)
+            _check(self._bank, view)
         if missing := self._needed - view.known.keys():
             warnings.warn(
                 f"facts(messages) gave no {min(missing)!r}, so the skills that need it do not "
                 "apply. Return each fact that was mined every time, if only as 'unknown'.",
                 stacklevel=4,
             )
-        if self._checked < MOST_CHECKED:
-            self._checked += len(self._bank.skills)
-            _check(self._bank, view)
 
     def _take(self, bank: Bank) -> None:
         triggers = (test for s in bank.skills for test in tests_in([*s.requires, *s.abort]))

@@ -90,7 +90,10 @@ These conversations are logs, so nothing can be tried now. A change is kept unle
 contradict it, and its trigger and checks are later measured on tasks that you never see. Each \
 round shows you other conversations. Tasks differ in difficulty, so what successes have in common \
 may only mark the easy tasks. Draw a lesson from attempts at the same task, from an error, from \
-feedback or from the agent's instructions."""
+feedback or from the agent's instructions. Giving up, or handing the task to somebody else, always \
+looks good in logs, since it makes no mistake. When to do so is the owner's to say, so no skill \
+may advise it, not even as a last step. The agent reads few skills at once, so write few, and only \
+where it really went wrong."""
 
 SHORTEST_MESSAGE, MOST_INSTRUCTIONS, MOST_TOOLS, RESULT = 120, 10_000, 40, 1_000
 _SHARES = {"user": 1.0, "assistant": 0.7, "tool": 1.3}

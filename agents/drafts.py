@@ -138,9 +138,13 @@ def _candidate(
     change: Mapping[str, Any], bench: Bench, views: Sequence[View], rest: str
 ) -> Candidate:
     """It drops the sensors that neither it nor the `rest` of the reply has a use for."""
+    span = 1 if any(episode.messages for episode in bench.episodes) else SPAN
     parent, skills = (
         bench.bank,
-        [_citing(Skill.model_validate(_tidied(s)), s, bench) for s in change.get("skills", ())],
+        [
+            _citing(Skill.model_validate(_tidied(s, span)), s, bench)
+            for s in change.get("skills", ())
+        ],
     )
     _check(skills, bench, views)
     names = {skill.name for skill in skills}
@@ -197,7 +201,7 @@ def _named(name: object, bank: Bank) -> Skill:
     return bank[slug(str(name))]
 
 
-def _tidied(written: object) -> dict[str, Any]:
+def _tidied(written: object, span: int) -> dict[str, Any]:
     """Forgives the usual mistakes. Evidence and lineage are not the model's to write."""
     if not isinstance(written, dict):
         raise InputError(f"{written!r:.60} is no skill. Write an object with a name and a plan.")
@@ -215,7 +219,7 @@ def _tidied(written: object) -> dict[str, Any]:
             raise unknown("key", key, [name for name in known if name not in _NOT_WRITTEN])
     plan = [_given(step, *PlanStep.model_fields) for step in steps]
     if len(plan) == 1:
-        plan = [{"repeat": SPAN} | plan[0]]
+        plan = [{"repeat": span} | plan[0]]
     name = slug(str(written.get("name")))
     return {"name": name, "summary": "", **fields, "plan": plan, "origin": "model"}
 

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from statistics import fmean
 
+from ..skillbank.edits import Candidate
 from ..skillbank.evidence.vocabulary import columns
 from ..skillbank.search.archive import Archive
 from ..skillbank.search.interfaces import Evidence, Result
@@ -16,7 +17,7 @@ from .case_studies import case_studies, ending_of
 from .draft_sensors import MOST_MILLISECONDS
 
 MOST_CHANGES = 6
-REPORTED_ROUNDS = 4
+REPORTED_ROUNDS, CHANGE_CHARACTERS = 4, 1_000
 EXAMPLES, EXAMPLE_MOVES, EXAMPLE_CHARACTERS = 5, 8, 5_000
 
 _ROLE = """\
@@ -264,19 +265,24 @@ def _measured(archive: Archive) -> Iterator[str]:
     waiting = {candidate.id: candidate for candidate in archive.now.waiting}
     for id, candidate in waiting.items():
         so_far = f"on trial, so far {trials[id]}" if id in trials else "waiting for its trial"
-        yield f"- {', '.join(candidate.names)} ({candidate}): {so_far}"
+        yield f"- {', '.join(candidate.names)} ({_briefly(candidate)}): {so_far}"
     for id, trial in reversed(trials.items()):
-        if id not in waiting:
+        if id not in waiting and (trial.judge, trial.verdict) != ("logs", "accepted"):
             end = "; there was too little evidence to keep it" * (trial.verdict == "undecided")
-            yield f"- {', '.join(trial.candidate.names)} ({trial.candidate}): {trial}{end}"
+            yield f"- {', '.join(trial.candidate.names)} ({_briefly(trial.candidate)}): {trial}{end}"
     for report in archive.reports[-2:]:
         yield from (f"- {back.name} came back: {back.detail}" for back in report.returned)
+
+
+def _briefly(candidate: Candidate) -> str:
+    return wording.clipped(str(candidate), CHANGE_CHARACTERS)
 
 
 def _by_kind(episodes: Sequence[Episode], by: Sequence[str]) -> dict[str, list[float]]:
     """The scores overall, by seat, by kind of case, and by any ending that recurs."""
     groups: dict[str, list[float]] = {}
-    endings = Counter(map(ending_of, episodes))
+    cases = {(episode.task or episode.seed, ending_of(episode)) for episode in episodes}
+    endings = Counter(ending for _, ending in cases)
     for episode in episodes:
         opening, ending = episode.facts_at(0), ending_of(episode)
         names = ["all", f"as {episode.seat}"][

@@ -4,8 +4,9 @@
     python benchmarks/versus_gepa.py {none,cosplay,gepa} AGENT@URL WRITER@URL
     python benchmarks/versus_gepa.py report
 
-The agent routes a help desk's tickets to five teams, whose names say nothing of what they handle. The
-test tickets have other wordings than the tickets that are learned from. Each arm resumes in runs/.
+The agent routes a help desk's tickets to five teams, whose names say nothing of what they handle.
+The test tickets have other wordings than the tickets that are learned from. Each arm resumes in
+runs/.
 """
 
 import json

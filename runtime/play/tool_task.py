@@ -42,20 +42,18 @@ class ToolTask(Task, Generic[T]):
         return replace(episode, steps=tuple(_advised(step, bank) for step in episode.steps))
 
     async def gather(self, runner: Runner, bank: Bank, round: int, count: int) -> Batches:
-        """Cases that were lost in spite of advice are also played with none.
+        """If many cases were lost in spite of advice, the worst are also played with none.
 
         An agent that obeys a stale skill never shows what else would work.
         """
         played = await super().gather(runner, bank, round, count)
+        best = max((episode.score or 0 for episode in flat(played)), default=0)
+        advised = [e for e in flat(played) if any(step.choice.advice for step in e.steps)]
+        lost = [episode for episode in advised if (episode.score or 0) < best or best <= 0]
+        again = sorted(advised, key=lambda e: e.score or 0) if len(lost) > len(advised) / 8 else []
         batch = runner.batch_for(Bank(), round)
-        scores = [episode.score or 0 for episode in flat(played)]
-        lost = [
-            episode.seed
-            for episode in flat(played)
-            if (episode.score or 0) < max(scores) or max(scores) <= 0
-            if any(step.choice.advice for step in episode.steps)
-        ][:MOST_UNADVISED]
-        finished = await runner.within_budget([Attempt(batch, Bank(), case) for case in lost])
+        attempts = [Attempt(batch, Bank(), episode.seed) for episode in again[:MOST_UNADVISED]]
+        finished = await runner.within_budget(attempts)
         return {**played, **runner.load((batch, episode.seed) for episode in finished)}
 
 

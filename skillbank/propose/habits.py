@@ -179,6 +179,8 @@ def _candidate(
     for rule in rules:
         named = bank.with_skills([*bank.skills, *(e.skill for e in made if e.kind != "retire")])
         [edit] = edits.cover(named, [*context, *rule.requires], [rule.move], 0).edits
-        made.append(replace(edit, above=top if rule.requires else None))
+        plan = (edit.skill.plan[0].model_copy(update={"repeat": 1}),)
+        skill = edit.skill.model_copy(update={"plan": plan})
+        made.append(replace(edit, skill=skill, above=top if rule.requires else None))
     # A ruling is named for a candidate's first edit.
     return Candidate.of(bank, *sorted(made, key=lambda e: e.kind == "retire"), support=support)

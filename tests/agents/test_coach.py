@@ -18,11 +18,10 @@ from langgraph.graph import START, MessagesState, StateGraph
 from langgraph.prebuilt import ToolNode
 from play import bank, skill
 
-from cosplay.agents import Coach
-from cosplay.graphs import Run, TasksFailedError, learn_skills
-from cosplay.skillbank import Bank, edits, read_bank, write_bank
-from cosplay.skillbank.conditions import parse
-from cosplay.traces import CosplayError
+from cosplay.agents import Coach from cosplay.graphs import Run, TasksFailedError, learn_skills from
+cosplay.skillbank import Bank, Candidate, Edit, PlanStep, Proposal, Proposer, Skill, Statistics,
+edits, read_bank, write_bank from cosplay.skillbank.conditions import parse from cosplay.traces
+import CosplayError
 
 DESK = str(Path(__file__).parents[2] / "examples/support_desk.py")
 CAREFUL = bank(skill("careful", "tool == verify", requires=["last_tool == search"]))
@@ -174,6 +173,14 @@ def test_an_outage_stops_it_and_loses_no_skill(last, has_learned):
     assert bool(pickle.loads(pickle.dumps(stop.value)).bank.skills) == has_learned
 
 
+class Idle(Proposer):
+    """Its skill does nothing, and so keeps a trial going."""
+
+    async def propose(self, evidence):
+        idle = Skill(name="idle", summary="", plan=[PlanStep(say="Smile.")])
+        return Proposal([Candidate.of(evidence.bank, Edit("materialize", idle))])
+
+
 def test_what_a_trial_had_shown_survives_an_outage_and_the_round_resumes(tmp_path):
     desk, calls = runpy.run_path(DESK), []
 
@@ -183,7 +190,9 @@ def test_what_a_trial_had_shown_survives_an_outage_and_the_round_resumes(tmp_pat
             raise ConnectionError
         return desk["run"](task, skills)
 
-    learn = partial(learn_skills, fading, desk["TICKETS"], facts=desk["facts"], rounds=1, seed=1)
+    proposers = [Statistics(), Idle()]
+    settings = {"facts": desk["facts"], "rounds": 1, "seed": 1, "proposers": proposers}
+    learn = partial(learn_skills, fading, desk["TICKETS"], **settings)
     with pytest.raises(TasksFailedError, match="32 of 32") as stop:
         learn(out=tmp_path)
     assert stop.value.bank.skills

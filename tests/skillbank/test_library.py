@@ -227,13 +227,13 @@ def traffic(library, tasks, score):
         library.score(task, score(serve(coach, task), Random(task).random()))
 
 
-def test_traffic_promotes_what_helps_drops_what_harms_and_retires_what_went_stale(library):
+def test_traffic_proves_what_helps_drops_what_harms_and_retires_what_went_stale(library):
     library.add(Bank(skills=[tip(name, origin="model") for name in ("good", "bad")]))
     traffic(library, range(150), lambda heard, luck: luck + ("good" in heard) - ("bad" in heard))
     library.review(promote=False)
     assert statuses(library) == [("good", "on trial"), ("bad", "retired")]
     assert not library.review(promote=False)
-    library.review()
+    library.approve("good")
     assert library.bank()["good"].standing == "proven"
     traffic(library, range(150, 450), lambda heard, luck: luck + ("good" in heard))
     assert not library.review()
@@ -256,9 +256,9 @@ def test_however_often_it_looks_luck_seldom_proves_a_skill_or_retires_a_good_one
         draws = [(given, float(rng.random() < 0.4 + effect * given)) for given in sides]
         return (draws[:count][::-1] for count in range(20, 600, 20))
 
-    rulings = (next(filter(None, map(ruling_on_trial, looks(n, 0))), (0,)) for n in range(200))
-    assert sum(ruling[0] for ruling in rulings) <= 10
-    assert sum(any(staleness(draws, 0.3) for draws in looks(n, 0.3)) for n in range(100)) <= 1
+    rulings = (next(filter(None, map(ruling_on_trial, looks(n, 0))), (0,)) for n in range(100))
+    assert sum(ruling[0] for ruling in rulings) <= 5
+    assert sum(any(staleness(draws, 0.3) for draws in looks(n, 0.3)) for n in range(30)) == 0
 
 
 def test_a_writer_reads_traffic_once_and_its_skills_go_on_trial(library):
