@@ -254,3 +254,37 @@ def test_a_diff_shows_sensors_added_changed_and_dropped(cosplay, run):
     assert "kept" not in page
     back = json.loads(cosplay("skills", run, "--diff", 3, 1, "--json").out)
     assert [sensor["name"] for sensor in back["sensors_added"]] == ["gone"]
+
+
+def test_conversations_are_mined_into_a_library_that_a_person_manages(cosplay):
+    def record(number):
+        tool = "find" if number % 4 < 2 else "guess"
+        call = {"role": "assistant", "tool_calls": [{"name": tool, "args": {}, "id": "1"}]}
+        return {"chat": ["Help.", call], "reward": tool == "find", "task_id": number // 4}
+
+    Path("logs.jsonl").write_text("\n".join(json.dumps(record(n)) for n in range(120)))
+    assert "--field messages=KEY" in cosplay("mine", "logs.jsonl", "--out", "b.yaml", status=2).err
+    mined = cosplay("mine", "logs.jsonl", "--field", "messages=chat", "--out", "b.yaml").out
+    assert "not yet tried" in mined and "Read 120 of 120 conversations, on 30 tasks" in mined
+    [name] = [skill.name for skill in read_bank("b.yaml").skills]
+
+    def library(*flags, **expected):
+        return cosplay("library", "lib", "--scope", "desk", *flags, **expected)
+
+    def statuses():
+        return [entry["status"] for entry in json.loads(library("--json").out)["skills"]]
+
+    assert "holds no library" in library(status=2).err
+    assert "put on trial" in library("--add", "b.yaml", "--embedder", "lexical").out
+    assert "Choose from: desk" in cosplay("library", "lib", status=2).err
+    library("--approve", name)
+    assert statuses() == ["live"]
+    assert name in library("--search", "find").out
+    library("--export", "edit.yaml")
+    assert "Nothing changed" in library("--add", "edit.yaml").out
+    library("--retire", name)
+    assert statuses() == ["retired"]
+    library("--roll-back", 1)
+    assert statuses() == ["on trial"]
+    assert "rolled back to version 1" in library("--history").out
+    assert "at once" in library("--history", "--retire", name, status=2).err
