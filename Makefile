@@ -39,7 +39,7 @@ $(BIN)/python:
 
 .venv/run-ready: pyproject.toml constraints.txt | $(BIN)/python
 	@echo "Installing cosplay into .venv, which takes a few minutes."
-	$(PIP) --editable '.[train]'
+	$(PIP) --editable '.[train,langchain]'
 	touch $@
 
 .venv/test-ready: .venv/run-ready

@@ -265,17 +265,17 @@ def _measured(archive: Archive) -> Iterator[str]:
     waiting = {candidate.id: candidate for candidate in archive.now.waiting}
     for id, candidate in waiting.items():
         so_far = f"on trial, so far {trials[id]}" if id in trials else "waiting for its trial"
-        yield f"- {', '.join(candidate.names)} ({_briefly(candidate)}): {so_far}"
+        yield f"- {_briefly(candidate)}: {so_far}"
     for id, trial in reversed(trials.items()):
         if id not in waiting and (trial.judge, trial.verdict) != ("logs", "accepted"):
             end = "; there was too little evidence to keep it" * (trial.verdict == "undecided")
-            yield f"- {', '.join(trial.candidate.names)} ({_briefly(trial.candidate)}): {trial}{end}"
+            yield f"- {_briefly(trial.candidate)}: {trial}{end}"
     for report in archive.reports[-2:]:
         yield from (f"- {back.name} came back: {back.detail}" for back in report.returned)
 
 
 def _briefly(candidate: Candidate) -> str:
-    return wording.clipped(str(candidate), CHANGE_CHARACTERS)
+    return f"{', '.join(candidate.names)} ({wording.clipped(str(candidate), CHANGE_CHARACTERS)})"
 
 
 def _by_kind(episodes: Sequence[Episode], by: Sequence[str]) -> dict[str, list[float]]:

@@ -45,8 +45,8 @@ def milliseconds(middleware):
     agent, times = create_agent(model, middleware=middleware), []
     for call in range(CALLS + 1):
         ticket = (
-            f"Hello. I bought the {topic(rng.randrange(SKILLS))} from you in week {call}, and since "
-            f"yesterday it {rng.choice(FAULTS)}. I have tried another socket. What can you do?"
+            f"Hello. I bought the {topic(rng.randrange(SKILLS))} from you in week {call}, and "
+            f"since Monday it {rng.choice(FAULTS)}. I have tried another socket. What can you do?"
         )
         start = time.perf_counter()
         agent.invoke({"messages": [ticket]}, {"configurable": {"task_id": call}})

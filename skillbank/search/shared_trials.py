@@ -66,7 +66,7 @@ class SharedTrials(Judge):
             is_over = ends and (self.last or is_spent or not self.covers_a_round())
             for candidate in list(running):
                 pairs = archive.pairs_of(candidate)
-                is_last = len(pairs) >= most or is_over
+                is_last = len(pairs) >= most or is_over or _repeats(candidate, pairs, self.cases)
                 if not (changed := candidate.on(bank)) or not pairs:
                     continue
                 trial = trials[candidate.id] = _look(changed, bank, pairs, is_last)
@@ -100,6 +100,13 @@ class SharedTrials(Judge):
             }
             pairs.append(Pair(attempts[2 * number].case, sides, (one.score, other.score)))
         return pairs
+
+
+def _repeats(candidate: Candidate, pairs: Sequence[Pair], cases: Sequence[int]) -> bool:
+    """Whether two passes over the cases scored just alike, so that a third would add nothing."""
+    id = candidate.id
+    outcomes = {(pair.case, pair.scores[:: pair.sides[id]]) for pair in pairs if pair.sides[id]}
+    return len(pairs) >= 2 * len(cases) and len(outcomes) == len({case for case, _ in outcomes})
 
 
 def _design(candidates: int, rng: Random) -> list[list[int]]:

@@ -18,10 +18,23 @@ from langgraph.graph import START, MessagesState, StateGraph
 from langgraph.prebuilt import ToolNode
 from play import bank, skill
 
-from cosplay.agents import Coach from cosplay.graphs import Run, TasksFailedError, learn_skills from
-cosplay.skillbank import Bank, Candidate, Edit, PlanStep, Proposal, Proposer, Skill, Statistics,
-edits, read_bank, write_bank from cosplay.skillbank.conditions import parse from cosplay.traces
-import CosplayError
+from cosplay.agents import Coach
+from cosplay.graphs import Run, TasksFailedError, learn_skills
+from cosplay.skillbank import (
+    Bank,
+    Candidate,
+    Edit,
+    PlanStep,
+    Proposal,
+    Proposer,
+    Skill,
+    Statistics,
+    edits,
+    read_bank,
+    write_bank,
+)
+from cosplay.skillbank.conditions import parse
+from cosplay.traces import CosplayError
 
 DESK = str(Path(__file__).parents[2] / "examples/support_desk.py")
 CAREFUL = bank(skill("careful", "tool == verify", requires=["last_tool == search"]))

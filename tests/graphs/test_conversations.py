@@ -76,7 +76,7 @@ FORMS = {
 
 
 def shop(tasks=30, form=openai):
-    """Four attempts at each task. A charge succeeds only after a lookup, which is made by chance."""
+    """Four attempts at each task. A charge succeeds only after a lookup, made by chance."""
     records = []
     for number in range(4 * tasks):
         task, looks = number // 4, Random(number).random() < 0.5
@@ -142,7 +142,7 @@ def test_other_keys_can_be_named_and_a_wrong_one_is_an_error(tmp_path):
     ]
     file, fields = saved(tmp_path, records, "other.json"), {"messages": "chat", "score": "info.ok"}
     assert read(file, fields=fields) == read(saved(tmp_path, shop(3)))
-    with pytest.raises(InputError, match="Its keys are: chat, info, task.*--field messages=KEY"):
+    with pytest.raises(InputError, match=r"Its keys are: chat, info, task.*--field messages=KEY"):
         mine(file)
     with pytest.raises(InputError, match="has a value for 'note'"):
         mine(file, fields=fields | {"feedback": "note"})
@@ -167,7 +167,7 @@ def test_a_record_that_cannot_be_read_is_named(tmp_path, change, complaint):
 
 def test_a_file_that_is_cut_off_or_holds_bare_messages_is_explained(tmp_path):
     (file := tmp_path / "logs.jsonl").write_text(lines(shop(3))[:-40])
-    with pytest.raises(InputError, match="not JSON or JSON Lines.*line 23"):
+    with pytest.raises(InputError, match=r"not JSON or JSON Lines.*line 23"):
         mine(file)
     with pytest.raises(InputError, match="holds no records"):
         mine(saved(tmp_path, shop(1)[0]["messages"]))

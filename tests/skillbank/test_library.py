@@ -170,7 +170,8 @@ from langchain_core.runnables import RunnableLambda
 coach, tasks = Coach(Library(sys.argv[1])), 0
 advise = RunnableLambda(coach.advice)
 while "done" not in (advice := advise.invoke(["Hi."], {"configurable": {"task_id": tasks}})):
-    assert advice.count("left") == advice.count("right") == 1 and len(set(advice.split()[6::3])) == 1
+    left, right = advice.split()[6::3]
+    assert left == right
     print(tasks := tasks + 1, flush=True)
 """
 
