@@ -16,6 +16,7 @@ from pathlib import Path
 from random import Random
 
 from langchain.agents import create_agent
+from langchain_core.caches import InMemoryCache
 from langchain_openai import ChatOpenAI
 
 from cosplay.agents import Coach
@@ -164,7 +165,8 @@ def with_gepa(agent, writer, tasks):
 
 def run(arm, agent, writer):
     tasks, testing = split()
-    agent = model(agent).model_copy(update={"max_tokens": 16})
+    # At temperature 0 a repeated request has the same reply. It still counts as an attempt.
+    agent = model(agent).model_copy(update={"max_tokens": 12, "cache": InMemoryCache()})
     teach = {"none": lambda *_: ({}, 0, 0), "cosplay": with_cosplay, "gepa": with_gepa}[arm]
     learned, attempts, calls = teach(agent, writer, tasks)
     seen = {w: (w, team) for t, team in tasks for w in TOPICS[team] if w in t}.values()
