@@ -2,6 +2,7 @@
 
 import logging
 import os
+import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -28,7 +29,7 @@ from ..skillbank.skill import Bank, Skill
 from ..traces.errors import CosplayError, InputError, missing_extra
 from ..traces.records import Move, View
 from . import tips
-from .coached_bank import CoachedBank
+from .coached_bank import CoachedBank, missing_fact
 from .delivery import HEADING, STAMP, of_this_task, stamp_of, with_advice
 from .messages import ADVICE, OWN_CONTENT, as_plain, calls_in, read_messages
 from .transcripts import FactsOf, move_of, moves_of, succeeded, this_turn, view_of
@@ -150,6 +151,12 @@ class Coach:
         view = self._sensed(briefing, ())
         if isinstance(source := self._source, CoachedBank):
             source.check(view)
+        if fact := missing_fact(draw.shelf, view):
+            warnings.warn(
+                f"facts(messages) gave no {fact!r}, so the skills that need it do not apply. "
+                "Correct its name, or return it every time, if only as 'unknown'.",
+                stacklevel=2,
+            )
         nearest = partial(self._nearest, source, briefing) if isinstance(source, Library) else None
         listed = tips.shortlist(draw, view.known, nearest)
         drawn = (offer for name in listed for offer in listed[name] if offer is draw.version(name))
@@ -180,6 +187,8 @@ class Coach:
             n for n, m in enumerate(messages) if any(c["id"] == call["id"] for c in calls_in(m))
         )
         briefing = self._situation(messages[: max(made, default=len(messages))])
+        # Whatever a task draws, the live contracts hold, and one on trial refuses nothing.
+        briefing = replace(briefing, draw=tips.Draw(briefing.draw.shelf))
         broken = self._broken(briefing, move_of(call, briefing.messages))
         return "\n".join([REFUSAL, *broken.values()]) if broken else ""
 
@@ -225,38 +234,34 @@ class Coach:
         return view
 
     def _broken(self, briefing: Briefing, move: Move) -> dict[str, str]:
-        """By name, each skill of this task's that the move breaks, in words for the model."""
+        """By name, each live or drawn skill that the move breaks, in words for the model."""
         if not (draw := briefing.draw).shelf.has_checks:
             return {}
         view = self._sensed(briefing, (move,))
         call = view.moves[0].facts
-        found = {
-            offer: unmet
-            for offer in draw.shelf.checking(view.known | call)
-            if (unmet := offer.skill.broken_by(view, call))
-        }
-        if self.enforce:  # A skill that was crowded out of the advice still acts by its checks.
-            names = dict.fromkeys(offer.skill.name for offer in found)
-            self._record(briefing, [use for name in names for use in draw.uses(name)], ())
         return {
-            offer.skill.name: f"{tips.tip(offer.skill)} (Not met: {', '.join(map(str, unmet))}.)"
-            for offer, unmet in found.items()
-            if offer is draw.version(offer.skill.name)
+            skill.name: f"{tips.tip(skill)} (Not met: {', '.join(map(str, unmet))}.)"
+            for offer in draw.shelf.checking(view.known | call)
+            if not offer.on_trial or offer is draw.version(offer.skill.name)
+            if (unmet := (skill := offer.skill).broken_by(view, call))
         }
 
     def _nearest(self, library: Library, briefing: Briefing) -> Sequence[str]:
         asked = "".join(message.text for message in this_turn(briefing.messages)[:1])
+        if (meaning := library.meaning).is_resting:
+            return ()
         with _carrying_on("Skills are given by priority, and not by meaning."):
             shelf = briefing.draw.shelf
-            return list(library.meaning.nearest(briefing.scope, shelf, asked, tips.MOST_TIPS))
+            return list(meaning.nearest(briefing.scope, shelf, asked, tips.MOST_TIPS))
         return ()
 
     def _record(self, briefing: Briefing, uses: Sequence[Use], more: Sequence[AIMessage]) -> None:
         """Conversations are kept only by a coach that explores, for a writer to read."""
         if isinstance(self._source, Library) and briefing.task is not None:
             messages = as_plain([*briefing.messages, *more]) if self._explore else None
+            explores = briefing.draw.seed is not None
             with _carrying_on("A task could not be recorded."):
-                self._source.traffic.note(briefing.scope, briefing.task, uses, messages)
+                self._source.traffic.note(briefing.scope, briefing.task, uses, messages, explores)
 
 
 def _in_words(skills: Sequence[Skill]) -> str:

@@ -20,7 +20,8 @@ MOST_CHECKED = 20_000
 
 class CoachedBank:
     def __init__(self, source: Bank | str | os.PathLike[str], has_facts: bool) -> None:
-        self._file, self._has_facts = None if isinstance(source, Bank) else source, has_facts
+        self._file = None if isinstance(source, Bank) else source
+        self._last = None if has_facts else view_of([], None)
         self._saved = self._saved_at()
         self._take(source if isinstance(source, Bank) else read_bank(source))
 
@@ -36,31 +37,21 @@ class CoachedBank:
 
     def check(self, view: View) -> None:
         """Refuse a certain mistake. A fact's type may differ by task, so that only warns."""
+        self._last = view
         if self._checked < MOST_CHECKED:
             self._checked += len(self._bank.skills)
             _check(self._bank, view)
-        if missing := self._needed - view.known.keys():
-            warnings.warn(
-                f"facts(messages) gave no {min(missing)!r}, so the skills that need it do not "
-                "apply. Return each fact that was mined every time, if only as 'unknown'.",
-                stacklevel=4,
-            )
 
     def _take(self, bank: Bank) -> None:
-        triggers = (test for s in bank.skills for test in tests_in([*s.requires, *s.abort]))
-        own = {t.fact for t in triggers if all(t.fact not in s.code for s in bank.sensors)}
-        if not self._has_facts:
-            _check(bank, usual := view_of([], None))
-            checks = (
-                c for s in bank.skills for check in s.checks for c in (*check.when, *check.must)
-            )
-            on_calls = {t.fact for t in tests_in(checks) if not t.fact.startswith("arg.")}
-            on_calls = {f for f in on_calls if all(f not in s.code for s in bank.sensors)}
-            if missing := (own | (on_calls - _ANY_CALL.keys())) - usual.known.keys():
+        """The user's own facts are known only once there has been a view."""
+        shelf = Shelf.of(bank)
+        if view := self._last:
+            _check(bank, view)
+            if fact := missing_fact(shelf, view):
                 raise InputError(
-                    f"The bank needs the fact {min(missing)!r}. Pass the `facts` used in mining."
+                    f"The bank needs the fact {fact!r}. Pass the `facts` used in mining."
                 )
-        self._bank, self._shelf, self._needed, self._checked = bank, Shelf.of(bank), own, 0
+        self._bank, self._shelf, self._checked = bank, shelf, 0
 
     def _refresh(self) -> None:
         """An edit that cannot be used must not stop an agent that is running."""
@@ -78,6 +69,10 @@ class CoachedBank:
 
 
 _ANY_CALL: Facts = {"tool": ANSWER, "repeated": False, "malformed": False}
+
+
+def missing_fact(shelf: Shelf, view: View) -> str | None:
+    return min(shelf.needs - view.known.keys() - _ANY_CALL.keys(), default=None)
 
 
 def _check(bank: Bank, view: View) -> None:

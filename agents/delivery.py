@@ -8,7 +8,7 @@ the reply is stamped with it, and every later request adds it again in the same 
 from collections.abc import Mapping, Sequence
 from typing import Any, TypeVar
 
-from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, ToolMessage
+from langchain_core.messages import AIMessage, BaseMessage, HumanMessage
 
 STAMP = "cosplay"
 """The key of a reply's `response_metadata` that says what the model was given."""
@@ -32,7 +32,7 @@ def advised(messages: Sequence[M], advice: str) -> list[M]:
 
 
 def with_advice(message: M, advice: str) -> M:
-    if not isinstance(message, HumanMessage | ToolMessage):
+    if message.type not in ("human", "tool"):
         return message
     own, words = message.content, f"<advice>\n{advice}\n</advice>"
     block = {"type": "text", "text": words}

@@ -7,7 +7,7 @@ missing and results that never came are read as they are, and only an unknown sh
 import json
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import Any
+from typing import Any, Literal
 
 from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, SystemMessage, ToolMessage
 from langchain_core.messages.tool import invalid_tool_call, tool_call
@@ -29,9 +29,15 @@ _ROLES = {
     **dict.fromkeys(["tool", "function", "function_call_output"], "tool"),
 }
 _FAILURE = re.compile(
-    r"\W*(?:(?i:error|failed|failure|exception)\b *(?:[-:!.(\]\d\n]|$|(?:to|while|\w+ing) )"
-    r"|[A-Z]\w*(?:Error|Exception)[:(]|Traceback \()"
+    r"\W*(?:(?i:error|failed|failure|exception)\b *(?:[-:!.(>\]\d\n]|$|(?:to|while|code|\w+ing)\b)"
+    r"|[A-Z]\w*(?:Error|Exception)[:(]|Traceback \(|tool_use_error>)"
 )
+_CALLS = {"tool_use", "mcp_tool_use", "server_tool_use", "tool_call", "function_call", "tool-call"}
+_WORDS = {"text", "input_text", "output_text", "refusal"}
+_WORDLESS = {"thinking", "redacted_thinking", "reasoning", "tool_result", "invalid_tool_call"}
+_MEDIA = {"image", "image_url", "input_image", "audio", "input_audio", "input_file", "document"}
+_PAYLOADS = {"source", "image_url", "input_audio", "base64", "file_id", "file_data", "url"}
+_OTHER_KEYS = {"text", "value", "parts"}
 
 
 def read_messages(messages: Iterable[Any]) -> list[BaseMessage]:
@@ -63,7 +69,7 @@ def calls_in(message: BaseMessage) -> list[Mapping[str, Any]]:
 
 def has_failed(result: ToolMessage) -> bool:
     """Many tools report a failure only in their text, or in a key of their JSON."""
-    text = result.text
+    text = result.text.lstrip()
     if result.status == "error" or (not text.startswith(("{", '["')) and _FAILURE.match(text)):
         return True
     report = _parsed(text) if text.startswith("{") else None
@@ -117,16 +123,16 @@ def _as_dict(message: Any) -> dict[str, Any]:
     """Takes off the envelopes of `messages_to_dict` and `dumpd`, and reads the SDKs' objects."""
     match message:
         case str():
-            return {"role": "user", "content": message}
+            message = {"role": "user", "content": message}
         case [str(role), content]:
-            return {"role": role, "content": content}
+            message = {"role": role, "content": content}
         case {"type": "constructor", "id": [*_, str(kind)], "kwargs": {**fields}}:
-            return fields | {"type": kind}
+            message = fields | {"type": kind}
         case {"type": str(kind), "data": {**fields}}:
-            return fields | {"type": kind}
-        case {**fields}:
-            return fields
-    return dict(message.model_dump())
+            message = fields | {"type": kind}
+    given = message if isinstance(message, Mapping) else message.model_dump()
+    # JavaScript's clients write `toolCalls`.
+    return {re.sub(r"(?<=[a-z])(?=[A-Z])", "_", key).lower(): given[key] for key in given}
 
 
 def _role(name: object) -> str:
@@ -135,6 +141,7 @@ def _role(name: object) -> str:
 
 def _read(message: dict[str, Any]) -> Iterator[BaseMessage]:
     kind = _role(message.get("role") or message["type"])
+    kind = {"custom_tool_call": "function_call", "custom_tool_call_output": "tool"}.get(kind, kind)
     if kind in ("function_call", "reasoning"):  # Items of OpenAI's Responses API.
         yield from [_agents("", [message], {})] if kind == "function_call" else []
         return
@@ -143,21 +150,18 @@ def _read(message: dict[str, Any]) -> Iterator[BaseMessage]:
     content, name = message.get("content", message.get("output")), message.get("name")
     extras = message.get("additional_kwargs") or {}
     content = extras.get(OWN_CONTENT, content)
-    if content is None and (others := message.keys() & {"text", "value", "parts", "Content"}):
+    if content is None and (others := message.keys() & _OTHER_KEYS):
         raise InputError(f"It has {min(others)!r} in place of 'content'.")
     blocks = [b for b in content if isinstance(b, Mapping)] if isinstance(content, list) else []
     match _ROLES[kind]:
         case "assistant":
-            listed = [
-                *(message.get("tool_calls") or ()),
-                *(message.get("invalid_tool_calls") or ()),
-            ]
-            listed = listed or [b for b in blocks if b.get("type") in ("tool_use", "tool_call")]
-            listed = (
-                listed or extras.get("tool_calls") or filter(None, [message.get("function_call")])
-            )
-            yield _agents(_text(content) or message.get("refusal") or "", listed, message)
+            words = _text([b for b in content if _kind(b) != "other"] if blocks else content)
+            yield _agents(words or message.get("refusal") or "", _calls(message, blocks), message)
         case "tool":
+            if any(block.get("type") == "tool-result" for block in blocks):
+                for block in blocks:
+                    yield _result(block.get("result", block.get("output")), _id(block), False)
+                return
             failed = message.get("status") == "error" or message.get("failed") is True
             yield _result(
                 content, message.get("tool_call_id", message.get("call_id")), failed, name
@@ -172,11 +176,22 @@ def _read(message: dict[str, Any]) -> Iterator[BaseMessage]:
                 yield HumanMessage(_text(content), name=name)
 
 
+def _calls(message: Mapping[str, Any], blocks: Sequence[Mapping[str, Any]]) -> list[Any]:
+    """LangChain may list one call in several places, so only the first that has any counts."""
+    places = (
+        [*(message.get("tool_calls") or ()), *(message.get("invalid_tool_calls") or ())],
+        [block for block in blocks if block.get("type") in _CALLS],
+        (message.get("additional_kwargs") or {}).get("tool_calls"),
+        [call for call in [message.get("function_call")] if call],
+    )
+    return list(next(filter(None, places), ()))
+
+
 def _agents(text: str, calls: Iterable[Mapping[str, Any]], message: Mapping[str, Any]) -> AIMessage:
     read = AIMessage(text, usage_metadata=message.get("usage_metadata"))
     for call in calls:
-        function = call.get("function") or call
-        name, id = str(function.get("name") or ""), str(call.get("call_id") or call.get("id") or "")
+        function = call.get("function") or call.get("custom") or call
+        name, id = str(function.get("name") or function.get("toolName") or ""), _id(call)
         given = next(
             (function[key] for key in ("arguments", "args", "input") if key in function), 0
         )
@@ -188,6 +203,10 @@ def _agents(text: str, calls: Iterable[Mapping[str, Any]], message: Mapping[str,
     return read
 
 
+def _id(call: Mapping[str, Any]) -> str:
+    return str(call.get("call_id") or call.get("toolCallId") or call.get("id") or "")
+
+
 def _result(content: object, call: object, failed: object, name: str | None = None) -> ToolMessage:
     status = "error" if failed else "success"
     return ToolMessage(_text(content), tool_call_id=str(call or ""), name=name, status=status)
@@ -197,16 +216,22 @@ def _text(content: object) -> str:
     """The words of a string or of blocks. Other data, as a tool may return, is written as JSON."""
     if content is None or isinstance(content, str):
         return content or ""
-    blocks = content if isinstance(content, list) else [content]
-    if all(isinstance(b, str) or (isinstance(b, Mapping) and _is_block(b)) for b in blocks):
-        words = (block if isinstance(block, str) else block.get("text") for block in blocks)
-        return "\n".join(filter(None, words))
-    return json.dumps(content, ensure_ascii=False, default=str)
+    blocks: list[Any] = content if isinstance(content, list) else [content]
+    if any(_kind(block) == "other" for block in blocks):
+        return json.dumps(content, ensure_ascii=False, default=str)
+    spoken = (block for block in blocks if _kind(block) == "words")
+    words = (b if isinstance(b, str) else b.get("text") or b.get("refusal") for b in spoken)
+    return "\n".join(filter(None, words))
 
 
-def _is_block(block: Mapping[str, Any]) -> bool:
-    kinds = r"text|think|reasoning|tool|call|image|audio|video|file|document|refusal|search"
-    return bool(re.search(kinds, str(block.get("type"))))
+def _kind(block: object) -> Literal["words", "wordless", "other"]:
+    if not isinstance(block, Mapping):
+        return "words" if isinstance(block, str) else "other"
+    kind = str(block.get("type"))
+    if kind in _WORDS and block.keys() & {"text", "refusal"}:
+        return "words"
+    is_media = kind in _MEDIA | {"file"} and block.keys() & (_PAYLOADS | {"file"})
+    return "wordless" if is_media or kind in _CALLS | _WORDLESS else "other"
 
 
 def _parsed(text: str) -> object:

@@ -14,8 +14,6 @@ from ..agents.writer import Writer
 from ..agents.writer_prompts import ON_TRIAL, few_cases
 from ..llm.ledger import ENVIRONMENT
 from ..runtime.plan import Plan, covers_a_round, plan_for
-from ..runtime.play.conversations import Conversations
-from ..runtime.play.logs import LoggedTask
 from ..runtime.play.tasks import Runner, Task, TasksFailedError
 from ..runtime.play.tool_task import RunTask, ToolTask
 from ..runtime.progress import Progress
@@ -25,8 +23,6 @@ from ..runtime.sync import run_sync
 from ..runtime.task_runs import LearnConfig, open_task
 from ..skillbank.propose.proposers import Statistics
 from ..skillbank.search.archive import Archive, BankReport, Ruling
-from ..skillbank.search.conversations import HeldOutTasks
-from ..skillbank.search.held_out import HeldOutLogs
 from ..skillbank.search.interfaces import Attempt, Proposer
 from ..skillbank.search.policy import Mining
 from ..skillbank.search.shared_trials import SharedTrials
@@ -119,7 +115,7 @@ async def run_rounds(
             proposers = [_writer(sampler, runner, config.rounds), *proposers]
         folder, ledger, run, stop = runner.folder, runner.ledger, Run(runner.folder.path), None
         tested = int(min(TEST_CASES, TEST_SHARE * ledger.budget.attempts / 2))
-        cases = runner.cases("test")[: tested * task.can_run]
+        cases = () if task.judge else runner.cases("test")[:tested]
         if not run.rounds:
             save(folder.report(0, "round"), RoundReport(0, None, {}, None, kept=True, bank=0))
         try:
@@ -128,7 +124,7 @@ async def run_rounds(
                     for round in range(len(run.rounds), config.rounds + 1):
                         if (
                             round > 1
-                            and task.can_run
+                            and not task.judge
                             and _found_all(runner, round - 1, sampler is not None)
                         ):
                             break
@@ -148,12 +144,12 @@ async def run_rounds(
 
 def _writer(sampler: Sampler, runner: Runner, rounds: int) -> Writer:
     task, judged_on = runner.task, len(runner.cases("confirm"))
-    remarks = [ON_TRIAL] * task.converses + [few_cases(judged_on)] * (judged_on < PAIRS)
+    remarks = [FROM_LOGS if task.judge else ON_TRIAL] if task.converses else []
+    if judged_on < PAIRS:
+        remarks.append(few_cases(judged_on))
     checks = Checks(sensors=task.converses, converses=task.converses)
-    rules = "\n\n".join([task.rules, *(remarks if task.can_run else [FROM_LOGS])]).strip()
-    return Writer(
-        sampler, task.name, rules, rounds, runner.ledger, runner.progress.warn, True, checks
-    )
+    rules, warn = "\n\n".join([task.rules, *remarks]).strip(), runner.progress.warn
+    return Writer(sampler, task.name, rules, rounds, runner.ledger, warn, checks=checks)
 
 
 async def _round(
@@ -161,13 +157,13 @@ async def _round(
 ) -> None:
     """Gather episodes, run the loop, and report."""
     task, folder, ledger, progress = runner.task, runner.folder, runner.ledger, runner.progress
-    progress.stage(f"Round {round}: {'running tasks' if task.can_run else 'reading logs'}")
+    progress.stage(f"Round {round}: {'reading logs' if task.judge else 'running tasks'}")
     playing = Archive.before(round, folder).with_waiting(bank)
-    if task.can_run and not ledger.knows_episode_cost:
+    if not task.judge and not ledger.knows_episode_cost:
         await task.gather(runner, playing, 1, FIRST_CASES)
     train, confirm = runner.cases("train"), runner.cases("confirm")
     wanted = Plan(min(EPISODES, len(train)), 0, min(PAIRS, 2 * len(confirm)))
-    plan = plan_for(round, rounds, wanted, folder, ledger, progress) if task.can_run else wanted
+    plan = wanted if task.judge else plan_for(round, rounds, wanted, folder, ledger, progress)
     if not plan.pairs:
         raise ledger.spent_error()
     outages: list[TasksFailedError] = []
@@ -180,10 +176,8 @@ async def _round(
             outages.append(error)
             return []
 
-    if isinstance(task, LoggedTask):
-        search = Search(runner, proposers, [HeldOutLogs(task.tested)], _ON_LOGS, round)
-    elif isinstance(task, Conversations):
-        search = Search(runner, proposers, [HeldOutTasks(task.held_out)], _ON_LOGS, round)
+    if task.judge:
+        search = Search(runner, proposers, [task.judge], _ON_LOGS, round)
     else:
         covers = partial(covers_a_round, ledger)
         paid = SharedTrials(until_an_outage, confirm, plan.pairs, plan.last, covers)

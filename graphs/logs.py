@@ -17,12 +17,13 @@ from ..runtime.sync import run_sync
 from ..runtime.task_runs import LearnConfig
 from ..skillbank.evidence.segments import Batches
 from ..skillbank.library.library import DEFAULT_SCOPE, RETIRED, Change, Library
+from ..skillbank.library.shelf import Shelf
 from ..skillbank.propose.proposers import Statistics
 from ..skillbank.search.archive import Written
 from ..skillbank.search.held_out import FromHalfTheLogs
 from ..skillbank.search.interfaces import flat
-from ..skillbank.sensing import sensed_anew
-from ..skillbank.skill import Bank, Evidence, Skill
+from ..skillbank.sensing import givers, sensed_anew
+from ..skillbank.skill import MAX_SENSORS, Bank, Evidence, Sensor, Skill
 from ..traces.errors import InputError
 from ..traces.records import Episode, Usage
 from .learning import LearnedSkills, Out, run_rounds
@@ -122,20 +123,42 @@ def learn_from_traffic(
         f"\nThe skill {entry.skill.name} ({entry.skill.summary}) was {entry.reason}."
         for entry in sorted(retired, key=lambda entry: entry.time)[-MOST_ON_TRIAL:]
     )
-    before = _in_use(library.bank(scope, on_trial=True), episodes)
-    after = _learned(task, config.model_copy(update={"bank": before}), None, progress or Progress())
+    task.rules += "\nThe bank's sensors cannot be rewritten here. Add one with other facts."
+    before, progress = _in_use(library.bank(scope, on_trial=True), episodes), progress or Progress()
+    after = _learned(task, config.model_copy(update={"bank": before}), None, progress).bank
+    library.traffic.mark_read(served)
     vetoed = (entry.skill for entry in retired if entry.reason == RETIRED)
     known = {*map(_policy, vetoed), *map(_policy, before.skills)}
-    new = [skill for skill in after.bank.skills if _policy(skill) not in known][:room]
-    # A sensor that live skills read is not replaced, since they would change without a trial.
-    sensors = tuple(s for s in after.bank.sensors if s.name not in {o.name for o in shelf.sensors})
-    untried = (
-        skill.model_copy(update={"evidence": Evidence(segments=skill.evidence.segments)})
-        for skill in new
-    )
-    changes += library.add(Bank(sensors=sensors, skills=tuple(untried)), scope, live=False)
-    library.traffic.mark_read(served)
-    return changes
+    new = after.with_skills([s for s in after.skills if _policy(s) not in known][:room])
+    return changes + library.add(_harmless(new, shelf, episodes, progress), scope, live=False)
+
+
+def _harmless(new: Bank, shelf: Shelf, episodes: Sequence[Episode], progress: Progress) -> Bank:
+    """The skills whose sensors can be added without changing what any other skill sees.
+
+    A sensor runs in every task, and not only in those that explore.
+    """
+    views = [step.view for e in episodes for step in sensed_anew(e, new.sensors).steps]
+    facts = {
+        s.name: {f for view in views for f in view.sensed.get(s.name, ())} for s in new.sensors
+    }
+    taken = {fact for offer in shelf.offers for fact in offer.skill.needs}
+    names, sensors, skills = {sensor.name for sensor in shelf.sensors}, list[Sensor](), []
+    for skill in new.skills:
+        own = [
+            s
+            for s in givers(new.sensors, skill.needs, views)
+            if s not in (*shelf.sensors, *sensors)
+        ]
+        if len(names) + len(sensors) + len(own) > MAX_SENSORS:
+            progress.warn(f"{skill.name} is left out, as its sensor has no room. Retire another.")
+        elif any(sensor.name in names or facts[sensor.name] & taken for sensor in own):
+            progress.warn(f"{skill.name} is left out, as its sensor would affect other skills.")
+        else:
+            sensors += own
+            evidence = Evidence(segments=skill.evidence.segments)
+            skills.append(skill.model_copy(update={"evidence": evidence}))
+    return Bank(sensors=tuple(sensors), skills=tuple(skills))
 
 
 def _config(settings: dict[str, Any]) -> LearnConfig:

@@ -85,7 +85,7 @@ async def open_task(
         settings |= {"bank": start.digest(), "writer": part and part.name}
         record_manifest(
             folder,
-            Manifest("learn" if task.can_run else "mine", [settings]),
+            Manifest("mine" if task.judge else "learn", [settings]),
             ["rounds", "writer"],
         )
         if out:

@@ -25,9 +25,12 @@ PACKAGES = ("agents", "envs", "evals", "graphs", "skillbank", "traces")
 INTERNAL = {
     "Seat": {"graph", "samplers", "store", "embedder", "guard", "take", "segments", "calls"}
     | {"ask", "checked", "turns_played", "commit", "sampler"},
-    "Task": {"follower", "identity", "play", "gather", "prepared"},
+    "Task": {"follower", "identity", "play", "gather", "judge", "logged", "converses"},
     "Candidate": {"support", "dormant", "written", "id", "shrinks", "mined", "has_conditions"}
     | {"names", "on", "credited", "tuned"},
+    "Library": {"meaning", "traffic", "shelf"},
+    "Coach": {"brief", "stamp", "objection", "require_progress"},
+    "Check": {"covers", "unmet"},
     "Edit": {"replaces", "applied"},
     "Proposal": {"returned", "calls", "parents"},
     "DecisionState": {"active", "intention_step", "rethink"},

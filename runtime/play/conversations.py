@@ -8,6 +8,8 @@ from random import Random
 from ...agents.transcripts import RULES, FactsOf, episode_of
 from ...skillbank.evidence.segments import Batches
 from ...skillbank.naming import slug
+from ...skillbank.search.conversations import HeldOutTasks
+from ...skillbank.search.interfaces import Judge
 from ...skillbank.skill import Bank
 from ...traces.errors import InputError
 from ...traces.records import Episode
@@ -28,7 +30,7 @@ class Conversations(Task):
     With `holds_out`, a third of the tasks are in `held_out`, and are in no round.
     """
 
-    name, rules, converses, can_run = "conversations", RULES, True, False
+    name, rules, converses = "conversations", RULES, True
 
     def __init__(self, batches: Batches, seed: int = 0, *, holds_out: bool = True) -> None:
         episodes = [(name, episode) for name in batches for episode in batches[name]]
@@ -47,6 +49,10 @@ class Conversations(Task):
             min(max(len(self._tasks) // TASKS_A_ROUND, 1), MOST_ROUNDS) if holds_out else 1
         )
         self.logged = [(name, episode.seed) for name, episode in self._episodes]
+
+    @property
+    def judge(self) -> Judge:
+        return HeldOutTasks(self.held_out)
 
     @property
     def identity(self) -> object:
@@ -81,7 +87,8 @@ def read_conversations(
     found = list(read_transcripts(files, fields))
     usable = [t for t in found if t.score is not None and any(m.type == "ai" for m in t.messages)]
     if len(usable) < len(found):
-        first = next(t for t in found if all(t is not other for other in usable))
+        numbers = {transcript.number for transcript in usable}
+        first = next(transcript for transcript in found if transcript.number not in numbers)
         progress.warn(
             f"{len(found) - len(usable)} of {len(found)} records have no score, or no message of "
             f"the agent's, and are left out. The first is number {first.number}, in {first.file}."

@@ -11,6 +11,8 @@ from pathlib import Path
 from ...envs.sources import digest_of
 from ...skillbank.evidence.downsampling import downsampled, weight
 from ...skillbank.evidence.segments import Batches
+from ...skillbank.search.held_out import HeldOutLogs
+from ...skillbank.search.interfaces import Judge
 from ...skillbank.sensing import sensed_anew
 from ...skillbank.skill import Bank
 from ...traces.errors import InputError
@@ -30,8 +32,6 @@ NEARBY = 100
 class LoggedTask(Task):
     """Reads up to `most` files, evenly from every batch, and stops early when it has plenty."""
 
-    can_run = False
-
     def __init__(self, folders: Sequence[Path], most: int, progress: Progress) -> None:
         files = _episode_files(folders)
         self.found, self.read = len(files), dict(_finished(files[:most], progress))
@@ -44,6 +44,10 @@ class LoggedTask(Task):
         self.name = next(iter(self.read.values())).game.name
         seeds = [episode.seed for episode in self.read.values()]
         self.tested = _spans(seed for seed in seeds if purpose_of(seed) == "test")
+
+    @property
+    def judge(self) -> Judge:
+        return HeldOutLogs(self.tested)
 
     @property
     def identity(self) -> object:

@@ -11,7 +11,7 @@ from random import Random
 from ...llm.ledger import Ledger
 from ...skillbank.evidence.downsampling import EPISODE_BYTES, downsampled
 from ...skillbank.evidence.segments import Batches
-from ...skillbank.search.interfaces import Attempt, Follower
+from ...skillbank.search.interfaces import Attempt, Follower, Judge
 from ...skillbank.skill import Bank
 from ...traces.errors import (
     BudgetSpentError,
@@ -62,13 +62,17 @@ class Task(ABC):
     follower: Follower | None = None
     converses: bool = False
     """Whether its episodes are conversations, in which a coach runs the bank's sensors."""
-    can_run: bool = True
     logged: Sequence[tuple[str, int]] = ()
     """The batch and seed of each saved episode that every round learns from."""
 
     @abstractmethod
     async def run(self, bank: Bank, case: int) -> Episode:
         """Play one case with the bank's advice. If this raises, the attempt has failed."""
+
+    @property
+    def judge(self) -> Judge | None:
+        """What rules on changes in place of a trial, if the task is logs and cannot be run."""
+        return None
 
     @property
     def identity(self) -> object:

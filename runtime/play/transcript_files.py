@@ -22,6 +22,7 @@ NAMES = {
     "score": ("score", "reward"),
     "task": ("task", "task_id"),
     "feedback": ("feedback",),
+    "system": ("system", "instructions"),
 }
 """Each part of a record, and the keys that are tried for it, in order."""
 SUFFIXES = (".json", ".jsonl", ".ndjson")
@@ -65,7 +66,7 @@ def read_transcripts(files: Sequence[Path], fields: Mapping[str, str]) -> Iterat
         for place, record in enumerate(records, start=1):
             parts = {part: key and _found(record, key) for part, key in keys.items()}
             try:
-                read = _messages(parts["messages"]), _score(parts["score"])
+                read = _messages(parts["system"], parts["messages"]), _score(parts["score"])
             except InputError as error:
                 raise InputError(f"{file}, record {place}: {error}") from None
             task, feedback = (_words(parts[part]) for part in ("task", "feedback"))
@@ -157,10 +158,11 @@ def _found(record: Any, key: str) -> Any:
     return _found(_found(record, outer), inner) if dot else None
 
 
-def _messages(given: Any) -> list[BaseMessage]:
+def _messages(system: Any, given: Any) -> list[BaseMessage]:
     if given is not None and not isinstance(given, list):
         raise InputError(f"Its messages are {given!r:.60}. Make them a list.")
-    return read_messages(given or ())
+    # Anthropic's requests and OpenAI's Responses keep the instructions beside the messages.
+    return [*read_messages([("system", system)] if system else []), *read_messages(given or ())]
 
 
 def _score(given: Any) -> float | None:

@@ -97,9 +97,8 @@ class LibraryStore(BaseStore):
         """One for each name: the live version, if there is one."""
         library, chosen = self._library, dict[str, Entry]()
         for entry in library.search(query, scope, limit) if query else library.entries(scope):
-            if entry.status == "live" or (entry.status, entry.skill.name in chosen) == (
-                "on trial",
-                0,
+            if entry.status == "live" or (
+                entry.status == "on trial" and entry.skill.name not in chosen
             ):
                 chosen[entry.skill.name] = entry
         return [_item(scope, entry) for entry in chosen.values()]

@@ -7,14 +7,14 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from threading import RLock
-from typing import TYPE_CHECKING, Literal, Self, SupportsFloat, TypeAlias
+from typing import TYPE_CHECKING, Literal, Self, SupportsFloat, TypeAlias, get_args
 
 from ...envs.info import excerpt
 from ...traces.errors import CosplayError, InputError, unknown
 from ..files import read_bank
 from ..skill import Bank, Sensor, Skill
 from . import changes
-from .changes import SKILL_SLOTS, State
+from .changes import State
 from .meaning import Meaning
 from .record import Record, Row, Slot
 from .shelf import Offer, Shelf
@@ -111,10 +111,12 @@ class Library:
         return self._change(scope, lambda state: changes.made_live(newest, state, "approved"))
 
     def retire(self, name: str, scope: str = DEFAULT_SCOPE) -> list[Change]:
-        """Stop giving a skill, and any version of it that is on trial."""
+        """Stop giving a skill, live or on trial, or stop running the sensor of that name."""
         if all(name != held for held, _ in self._current(scope).state):
             raise self._unknown(name, scope)
-        return self._change(scope, lambda state: changes.emptied(name, SKILL_SLOTS, state, RETIRED))
+        return self._change(
+            scope, lambda state: changes.emptied(name, get_args(Slot), state, RETIRED)
+        )
 
     def roll_back(self, version: int, scope: str = DEFAULT_SCOPE) -> list[Change]:
         """Make the scope as it was at that version. This is a change too, and can be undone."""
@@ -143,12 +145,15 @@ class Library:
         """Rule on each skill by the scores so far. Without `promote`, a person must approve."""
 
         def rulings(state: State) -> Iterator[Row]:
+            idle_since = self.traffic.idle_since(scope)
             for versions in self.shelf(scope).versions.values():
-                found = (
-                    [*changes.ruled(o, self.traffic.draws(o.number), state, promote)]
-                    for o in versions
-                )
-                yield from next(filter(None, found), ())
+                for (
+                    offer
+                ) in versions:  # One ruling for a name at a time, since each alters the other.
+                    draws = self.traffic.draws(offer.number)
+                    if rows := list(changes.ruled(offer, draws, state, promote, idle_since)):
+                        yield from rows
+                        break
 
         return self._change(scope, rulings)
 

@@ -6,9 +6,11 @@ for each scope. A server has one lasting collection for the library, filtered by
 """
 
 import json
+import math
 import os
+import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from functools import cached_property, lru_cache
 from threading import RLock
 from typing import TYPE_CHECKING
@@ -28,6 +30,8 @@ if TYPE_CHECKING:
     from qdrant_client import QdrantClient
 
 TIMEOUT, BATCH, LONGEST_QUERY = 5, 256, 400
+REST = 60
+"""The seconds for which agents do not wait for a server that has failed."""
 
 
 class Meaning:
@@ -42,7 +46,12 @@ class Meaning:
                 "Leave out `embedder`, or add its skills to a new library."
             )
         self._indexed: dict[str, tuple[Shelf, dict[str, int]]] = {}
+        self._failed_at = -math.inf
         self._query: Callable[[str], list[float]] = lru_cache(1024)(self._embedded)
+
+    @property
+    def is_resting(self) -> bool:
+        return time.monotonic() < self._failed_at + REST
 
     def embed(self, skills: Sequence[Skill]) -> None:
         """Keep a vector for each. This comes before a change, which should not hold others up."""
@@ -67,8 +76,9 @@ class Meaning:
             return {}
         vector = self._query(query[:LONGEST_QUERY])
         own = Filter(must=[FieldCondition(key="scope", match=MatchValue(value=scope))])
-        self.index(scope, shelf)
-        with self._using():
+        if self._indexed.get(scope, (None,))[0] is not shelf:
+            self.index(scope, shelf)
+        with self._using(), nullcontext() if self._url else self._lock:
             found = self._client.query_points(
                 self._collection(scope),
                 query=vector,
@@ -83,7 +93,10 @@ class Meaning:
         """Make Qdrant hold the shelf: a point for each name, whose id never changes."""
         from qdrant_client.models import PointIdsList, PointStruct
 
-        with self._using():
+        asked_at = time.monotonic()
+        with self._lock, self._using():
+            if self._failed_at > asked_at:  # While this thread waited for the lock.
+                raise TimeoutError
             indexed, held = self._indexed.get(scope, (None, {}))
             if indexed is shelf or not self._setting("id"):
                 return
@@ -170,18 +183,17 @@ class Meaning:
     @contextmanager
     def _using(self) -> Iterator[None]:
         """After a fault, what Qdrant holds is looked up anew."""
-        with self._lock:
-            try:
-                yield
-            except CosplayError:
-                raise
-            except Exception as error:
-                self._indexed.clear()
-                kind = type(getattr(error, "source", error)).__name__
-                raise CosplayError(
-                    f"Cannot use Qdrant at {redacted(self._url or 'memory')} ({kind}). "
-                    "Check the server and QDRANT_API_KEY, or leave out `url`."
-                ) from error
+        try:
+            yield
+        except CosplayError:
+            raise
+        except Exception as error:
+            self._indexed, self._failed_at = {}, time.monotonic()
+            kind = type(getattr(error, "source", error)).__name__
+            raise CosplayError(
+                f"Cannot use Qdrant at {redacted(self._url or 'memory')} ({kind}). "
+                "Check the server and QDRANT_API_KEY, or leave out `url`."
+            ) from error
 
 
 def _id(scope: str, name: str) -> str:

@@ -31,7 +31,8 @@ CREATE INDEX IF NOT EXISTS changes_of_scope ON changes (scope, number);
 CREATE TABLE IF NOT EXISTS vectors (text TEXT PRIMARY KEY, vector BLOB);
 CREATE TABLE IF NOT EXISTS tasks (
     number INTEGER PRIMARY KEY AUTOINCREMENT, scope TEXT, name TEXT, score REAL, feedback TEXT,
-    messages BLOB, is_read INTEGER DEFAULT 0, UNIQUE (scope, name)
+    messages BLOB, is_read INTEGER DEFAULT 0, explores INTEGER,
+    time TEXT DEFAULT CURRENT_TIMESTAMP, UNIQUE (scope, name)
 );
 CREATE TABLE IF NOT EXISTS uses (
     task INTEGER REFERENCES tasks ON DELETE CASCADE, change INTEGER, given INTEGER, drawn INTEGER,

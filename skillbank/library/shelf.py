@@ -2,9 +2,10 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 from ...traces.records import Fact, Facts
-from ..conditions import Comparison, Condition, phrases
+from ..conditions import Comparison, Condition, phrases, tests_in
 from ..skill import Bank, Sensor, Skill
 
 
@@ -37,6 +38,15 @@ class Shelf:
     @classmethod
     def of(cls, bank: Bank) -> "Shelf":
         return cls([Offer(n, skill) for n, skill in enumerate(bank.skills)], bank.sensors)
+
+    @cached_property
+    def needs(self) -> set[str]:
+        """The facts that triggers and checks test, other than arguments and those of sensors."""
+        skills = [offer.skill for offer in self.offers]
+        conditions: list[Condition] = [c for s in skills for c in (*s.requires, *s.abort)]
+        conditions += [c for s in skills for check in s.checks for c in (*check.when, *check.must)]
+        facts = {test.fact for test in tests_in(conditions) if not test.fact.startswith("arg.")}
+        return {fact for fact in facts if all(fact not in sensor.code for sensor in self.sensors)}
 
     def triggered(self, state: Facts) -> list[Offer]:
         """Those that have a trigger, and whose trigger holds."""

@@ -20,6 +20,8 @@ KEPT_TASKS, KEPT_CONVERSATIONS = 200_000, 5_000
 """Of the latest tasks, across all scopes."""
 RISK, FEWEST, MOST_DRAWS = 0.05, 5, 1_000
 """A skill on trial needs so many tasks with it and without it, and gets so many in all."""
+PATIENCE = 500
+"""A skill on trial is dropped if so many tasks explore, and it hardly ever applies."""
 WINDOWS, STALE_Z, KEEPS = (24, 48, 96, 192, 384, MOST_DRAWS), 3.5, 0.5
 
 
@@ -46,24 +48,31 @@ class Traffic:
     record: Record
 
     def note(
-        self, scope: str, task: str, uses: Sequence[Use], messages: Sequence[Message] | None
+        self,
+        scope: str,
+        task: str,
+        uses: Sequence[Use],
+        messages: Sequence[Message] | None,
+        explores: bool,
     ) -> None:
-        """A task that has its score is over, and what follows under its name is not recorded."""
+        """A task that has its score is over. What follows under its name is a new task."""
         record = self.record
         packed = messages and gzip.compress(json.dumps(messages).encode(), compresslevel=1)
         with record.writing():
-            found = "SELECT number, score FROM tasks WHERE scope = ? AND name = ?"
-            if not (rows := record.all(found, scope, task)):
-                record.all("INSERT INTO tasks (scope, name) VALUES (?, ?)", scope, task)
-                [(newest, _)] = rows = record.all(found, scope, task)
-                record.all("DELETE FROM tasks WHERE number <= ?", newest - KEPT_TASKS)
+            named = "scope = ? AND name = ?"
+            record.all(
+                f"UPDATE tasks SET name = NULL WHERE {named} AND score NOT NULL", scope, task
+            )
+            if not (number := record.one(f"SELECT number FROM tasks WHERE {named}", scope, task)):
+                new = "INSERT INTO tasks (scope, name, explores) VALUES (?, ?, ?) RETURNING number"
+                number = record.one(new, scope, task, explores)
+                record.all("DELETE FROM tasks WHERE number <= ?", number - KEPT_TASKS)
                 forget = "UPDATE tasks SET messages = NULL, feedback = NULL WHERE number = ?"
-                record.all(forget, newest - KEPT_CONVERSATIONS)
-            [(number, score)] = rows
-            for use in uses if score is None else ():
+                record.all(forget, number - KEPT_CONVERSATIONS)
+            for use in uses:
                 values = number, use.number, use.given, use.drawn
                 record.all("INSERT OR IGNORE INTO uses VALUES (?, ?, ?, ?)", *values)
-            if packed and score is None:
+            if packed:
                 record.all("UPDATE tasks SET messages = ? WHERE number = ?", packed, number)
 
     def score(self, scope: str, task: str, score: float, feedback: str) -> None:
@@ -86,6 +95,12 @@ class Traffic:
         query = """SELECT given, score FROM uses JOIN tasks ON task = number
                    WHERE change = ? AND drawn AND score IS NOT NULL ORDER BY task DESC LIMIT ?"""
         return [(bool(given), score) for given, score in self.record.all(query, number, MOST_DRAWS)]
+
+    def idle_since(self, scope: str) -> str:
+        """A skill that was on trial by this time has had every chance to apply. It may be empty."""
+        query = """SELECT time FROM tasks WHERE scope = ? AND explores AND score IS NOT NULL
+                   ORDER BY number DESC LIMIT 1 OFFSET ?"""
+        return self.record.one(query, scope, PATIENCE) or ""
 
     def latest(self, scope: str, count: int) -> list[Served]:
         query = """SELECT number, messages, score, feedback, is_read FROM tasks WHERE scope = ?

@@ -9,6 +9,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import compress
 
 import numpy as np
 
@@ -141,9 +142,10 @@ def _tests(choices: Sequence[_Choice]) -> tuple[list[Comparison], Floats]:
 
 def _support(rules: Sequence[_Rule], choices: Sequence[_Choice], scores: Floats) -> float:
     """The correlation of following the rules with the score, in standard errors."""
-    rows = np.flatnonzero(sum(rule.rows for rule in rules))
+    rows: list[int] = np.flatnonzero(sum(rule.rows for rule in rules)).tolist()
     follows = np.array(
-        [any(r.rows[n] and r.move.value == choices[n].value for r in rules) for n in rows], float
+        [any(r.rows[n] and r.move.value == choices[n].value for r in rules) for n in rows],
+        np.float64,
     )
     if not (follows.std() and scores[rows].std()):
         return 0.0
@@ -155,7 +157,7 @@ def _adviser(bank: Bank, fact: str, view: View) -> Skill | None:
 
 
 def _is_advised(rule: _Rule, bank: Bank, choices: Sequence[_Choice]) -> bool:
-    advisers = (_adviser(bank, rule.move.fact, choices[n].view) for n in np.flatnonzero(rule.rows))
+    advisers = (_adviser(bank, rule.move.fact, c.view) for c in compress(choices, rule.rows))
     return all(skill and rule.move in skill.plan[0].move for skill in advisers)
 
 

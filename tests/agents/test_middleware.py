@@ -15,7 +15,7 @@ from langgraph.prebuilt import ToolNode, tools_condition
 from mock_providers import PROVIDERS, MockProvider
 
 from cosplay.agents import Coach, ContractError
-from cosplay.skillbank import Bank, Check, PlanStep, Sensor, Skill, read_bank, write_bank
+from cosplay.skillbank import Bank, Check, Library, PlanStep, Sensor, Skill, read_bank, write_bank
 
 ROOT = Path(__file__).parents[2]
 THREAD = {"configurable": {"thread_id": "t"}}
@@ -181,6 +181,19 @@ def test_a_failed_lookup_and_one_for_another_task_do_not_count():
     assert charges == [0, 1, 1]
 
 
+def test_exploring_never_lifts_a_live_contract_or_enforces_one_on_trial(tmp_path):
+    library = Library(tmp_path, embedder="lexical")
+    library.add(CONTRACT)
+    library.add(tip("never", "Never look.", checks=[Check(must=["tool != find"])]), live=False)
+    both = [("find", {"customer": "ann"}), ("charge", {"amount": 5})]
+    with MockProvider("openai", lambda texts: "Done." if len(texts) > 2 else both) as server:
+        agent = as_middleware(Coach(library, enforce=True, explore=1), server.model)
+        for task in range(12):
+            state = agent.invoke({"messages": ["Pay."]}, {"configurable": {"thread_id": task}})
+            assert state["messages"][2].text == '{"limit": 50}'
+    assert not CHARGED
+
+
 def test_a_model_that_goes_on_breaking_a_contract_is_stopped():
     with MockProvider("openai", lambda texts: [("charge", {"amount": 5})]) as server:
         agent = as_middleware(Coach(CONTRACT, enforce=True), server.model)
@@ -227,11 +240,13 @@ def test_the_node_only_adds_and_its_advice_is_no_part_of_the_record():
 
 def test_a_running_coach_reads_its_edited_file_and_outlasts_a_slip(tmp_path, caplog):
     write_bank(SKILLS, file := tmp_path / "skills.yaml")
-    coach = Coach(file)
+    coach = Coach(file, lambda messages: {})
+    assert coach.advice([])
     file.write_text(file.read_text().replace("Be polite.", "Be very kind."))
     assert "Be very kind." in coach.advice(["Hello."])
-    file.write_text("skills: [")
-    assert "Be very kind." in coach.advice(["Hello."])
+    for slip in (file.read_text().replace("last_failed", "last_faled"), "skills: ["):
+        file.write_text(slip)
+        assert coach.bank.skills[-1].applies({"last_failed": True})
     assert "keeps its last bank" in caplog.text
 
 

@@ -183,6 +183,25 @@ def test_what_an_agent_botched_is_part_of_the_record(tmp_path):
     assert (steps[-1].view.facts["last_failed"], steps[-1].view.known["called"]) == (True, "list")
 
 
+@pytest.mark.parametrize(
+    "made",
+    [
+        {"toolCalls": [{"id": "1", "function": {"name": "find", "arguments": "{}"}}]},
+        {"tool_calls": [{"id": "1", "type": "custom", "custom": {"name": "find", "input": ""}}]},
+        {"content": [{"type": "function_call", "call_id": "1", "name": "find", "arguments": "{}"}]},
+        {"content": [{"type": "mcp_tool_use", "id": "1", "name": "find", "input": {}}]},
+        {"function_call": {"name": "find", "arguments": "{}"}},
+    ],
+)
+def test_rarer_calls_data_as_a_result_and_instructions_beside_the_messages(tmp_path, made):
+    result = {"type": "profile", "error": "denied"}
+    messages = ["Hi.", {"role": "assistant", **made}, {"role": "tool", "content": result}]
+    records = [{"system": "Help.", "messages": messages, "score": 0, "task": n} for n in range(3)]
+    [(*_, (system, _, _, last)), _] = read(saved(tmp_path, records))
+    assert system == {"role": "system", "content": "Help."}
+    assert (last["name"], json.loads(last["content"]), last["failed"]) == ("find", result, True)
+
+
 def test_unscored_records_are_counted_and_never_scored(tmp_path):
     records, listener = shop(4), Listener()
     records[2]["score"], records[5]["messages"] = None, []

@@ -5,6 +5,7 @@ import json
 import runpy
 import subprocess
 import sys
+import time
 from pathlib import Path
 from random import Random
 
@@ -17,7 +18,7 @@ from mock_qdrant import MockQdrant
 
 from cosplay.agents import Coach
 from cosplay.graphs import learn_from_traffic
-from cosplay.skillbank import Bank, Library, PlanStep, Skill, read_bank, write_bank
+from cosplay.skillbank import Bank, Check, Library, PlanStep, Sensor, Skill, read_bank, write_bank
 from cosplay.skillbank.library.traffic import ruling_on_trial, staleness
 from cosplay.traces import CosplayError, Estimate, InputError
 
@@ -131,6 +132,7 @@ def test_a_server_holds_every_scope_lastingly_and_its_outage_stops_no_agent(tmp_
             assert "PUT" not in server.calls
             server.trouble = 503
             assert "Rule 0" in Coach(library, scope="acme").advice(["My kettle."])
+            assert library.meaning.is_resting
             library.add(bank("clock"), "other")
             with pytest.raises(CosplayError, match="Cannot use Qdrant"):
                 library.search("clock", "other")
@@ -273,6 +275,65 @@ def test_a_writer_reads_traffic_once_and_its_skills_go_on_trial(library):
         assert not learn_from_traffic(library, writer=f"w@{server.url}")
     assert len(server.requests) == 2 and "wants a please" in str(server.requests[0])
     assert statuses(library) == [("manners", "on trial")]
+
+
+def sensor(name, fact):
+    return Sensor(
+        name=name, code=f"def sense(view, memory):\n    return {{'facts': {{'{fact}': 1}}}}\n"
+    )
+
+
+def test_editing_a_sensor_approves_nothing(library, tmp_path):
+    skills = [tip("guess", origin="model"), tip("won", None, "a > 0", **PROVEN)]
+    library.add(Bank(sensors=[sensor("s", "a")], skills=skills))
+    write_bank(library.bank(on_trial=True), file := tmp_path / "edit.yaml")
+    file.write_text(file.read_text().replace("'a': 1", "'a': 2"))
+    assert [change.name for change in library.add(file)] == ["s"]
+    assert statuses(library) == [("guess", "on trial"), ("won", "live")]
+    assert library.retire("s") and not library.bank().sensors
+    with pytest.warns(match="gave no 'a'"):
+        Coach(library).advice([])
+
+
+@pytest.mark.parametrize(("name", "fact", "added"), [("t", "a", 0), ("s", "b", 0), ("t", "b", 2)])
+def test_a_writers_sensor_gets_in_only_if_no_other_skill_would_notice(library, name, fact, added):
+    library.add(Bank(sensors=[sensor("s", "a")], skills=[tip("vip", None, "a > 0")]))
+    for task in range(40):
+        serve(Coach(library, explore=0.1), task)
+        library.score(task, task % 2)
+    skill = {"name": "new", "requires": f"{fact} > 0", "plan": ["Go."]}
+    reply = json.dumps([sensor(name, fact).model_dump(), skill])
+    with MockEndpoint(lambda body: reply) as server:
+        assert len(learn_from_traffic(library, writer=f"w@{server.url}")) == added
+        assert not learn_from_traffic(library, writer=f"w@{server.url}")
+    assert len(server.requests) <= 3
+
+
+def test_scores_retire_no_contract_of_a_persons_and_replace_none(library):
+    library.add(tip("rule", "Check first.", checks=[Check(must=["tool != pay"])]))
+    library.add(tip("rule", "Hurry.", origin="model"))
+    traffic(library, range(150), lambda heard, _: ("Hurry" in heard) - ("Check" in heard))
+    library.review()
+    library.review()
+    assert statuses(library) == [("rule", "on trial"), ("rule", "live")]
+
+
+def test_a_thread_that_goes_on_after_its_score_is_another_task(library):
+    library.add(bank("kettle"))
+    for score in (1, 0):
+        serve(Coach(library), "thread")
+        library.score("thread", score)
+    assert [(entry.tasks, entry.score) for entry in library.entries()] == [(2, 0.5)]
+
+
+def test_a_skill_that_never_applies_gives_up_its_place(library, monkeypatch):
+    monkeypatch.setattr("cosplay.skillbank.library.traffic.PATIENCE", 5)
+    library.add(tip("rare", None, "text contains comet", origin="model"))
+    traffic(library, range(5), lambda heard, luck: luck)
+    assert not library.review()
+    time.sleep(1)  # The library's times are in whole seconds.
+    traffic(library, range(5, 11), lambda heard, luck: luck)
+    assert "hardly ever applies" in library.review()[0].reason
 
 
 def test_the_desk_learns_a_policy_from_its_traffic_and_then_another():
