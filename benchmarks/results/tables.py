@@ -100,11 +100,7 @@ def mario():
 
 
 def weights():
-    titles = {
-        "weights-tetris": "Tetris",
-        "long-weights-tetris": "Tetris, at three times the effort",
-    }
-    return _by_seed(titles | {"longer-weights-avalon": GAMES["avalon"]})
+    return _by_seed({"weights-tetris": "Tetris", "longer-weights-avalon": GAMES["avalon"]})
 
 
 def desk():
