@@ -60,7 +60,9 @@ async def _ablate(
 ) -> Ablation:
     async with opened(completed([config]), "ablate", out, progress) as [arena]:
         line_up = _LineUp(arena, run)
-        episodes = config.episodes or (MODEL_EPISODES if arena.has_model else free_episodes(arena))
+        episodes = config.episodes or (
+            MODEL_EPISODES if arena.has_model else free_episodes(arena, run.bank)
+        )
         results = {name: await measure(arena, name, p, episodes) for name, p in line_up.players()}
         gaps = {what: difference(results[a], results[b]) for what, a, b in line_up.questions()}
         added = {what: gap for what, gap in gaps.items() if gap}

@@ -86,7 +86,8 @@ async def _result(arena: Arena[EvalConfig]) -> Result:
             player = await practised(arena, _agent(arena, bank))
             if player.uses_model and bank.skills:
                 beside["follower"] = Player("follower", bank)
-    episodes = settings.episodes or (MODEL_EPISODES if player.uses_model else free_episodes(arena))
+    usual = MODEL_EPISODES if player.uses_model else free_episodes(arena, player.bank)
+    episodes = settings.episodes or usual
     result, *baselines = [
         await measure(arena, name, each, episodes, arena.sparring_partners(each))
         for name, each in [(name, player), *beside.items()]

@@ -129,7 +129,7 @@ async def _test(arena: Arena[EvolveConfig], run: Run, stops: list[str]) -> dict[
     players, wanted = _line_up(arena, run), arena.settings.test_episodes
     paid = {name: p for name, p in players.items() if arena.is_paid(p)}
     results = {
-        name: await measure(arena, name, player, free_episodes(arena))
+        name: await measure(arena, name, player, free_episodes(arena, run.bank))
         for name, player in players.items()
         if name not in paid
     }

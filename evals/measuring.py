@@ -12,6 +12,7 @@ from ..runtime.origins import batch_for
 from ..runtime.play.arena import Arena
 from ..runtime.play.jobs import Job, Player
 from ..runtime.results import Result
+from ..skillbank.skill import Bank
 from ..traces.errors import InputError
 from ..traces.seeds import derive, seeds_for
 from ..traces.storage import load, save
@@ -21,6 +22,8 @@ from .reporting import result_of, versions
 FREE_EPISODES = 200
 MODEL_EPISODES = 16
 _SLOW_STEP_COST = 10
+_QUICK_SENSING, _MOST_SLOWDOWN = 8, 5
+"""A bank whose sensors take more milliseconds plays fewer episodes, down to a fifth."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -85,14 +88,15 @@ def controls(arena: Arena[Any]) -> dict[str, Player]:
     return {"random": Player("random"), **greedy}
 
 
-def free_episodes(arena: Arena[Any]) -> int:
+def free_episodes(arena: Arena[Any], bank: Bank) -> int:
     """How many episodes an agent without a model plays: many, unless they are slow or paid for."""
     game = arena.game
     if arena.is_paid(Player("follower")):
         return MODEL_EPISODES
     if game.step_cost > _SLOW_STEP_COST:
         return 2 * game.starts if game.starts else 6 * len(game.seats) + MODEL_EPISODES
-    return FREE_EPISODES
+    slowdown = min(max(bank.sensing_cost / _QUICK_SENSING, 1), _MOST_SLOWDOWN)
+    return max(int(FREE_EPISODES / slowdown), 2)
 
 
 def _contestant(arena: Arena[Any]) -> str:
