@@ -11,7 +11,7 @@ from mock_endpoint import MockEndpoint
 from runs import asked, episodes
 
 from cosplay.envs import Game
-from cosplay.evals import EvolveConfig, evolve
+from cosplay.evals import EvalConfig, EvolveConfig, evaluate, evolve
 from cosplay.skillbank import Bank, Sensor, Skill, write_bank
 
 GAME = f"{Path(__file__).resolve()}:Market"
@@ -130,12 +130,10 @@ def test_an_unused_sensor_is_pruned_and_a_rewritten_one_is_a_change(tmp_path):
     assert [(w.name, w.status) for w in evolution.rounds[1].written] == [("buy-well", "tried")]
 
 
-@pytest.mark.parametrize(("milliseconds", "episodes"), [(8, 20), (16, 10), (512, 4)])
-def test_a_bank_with_slow_sensors_plays_fewer_episodes(
-    tmp_path, monkeypatch, milliseconds, episodes
-):
+@pytest.mark.parametrize(("milliseconds", "count"), [(8, 20), (16, 10), (512, 4)])
+def test_a_bank_with_slow_sensors_plays_fewer_episodes(tmp_path, monkeypatch, milliseconds, count):
     monkeypatch.setattr("cosplay.evals.measuring.FREE_EPISODES", 20)
     slow = Sensor(name="slow", code="def sense(view, memory): return {}", milliseconds=milliseconds)
     write_bank(Bank(sensors=[slow]), file := tmp_path / "bank.yaml")
     config = EvalConfig(game=GAME, agent="follower", bank=file, concurrency=1)
-    assert evaluate(config, out=tmp_path / "run").results[0].episodes == episodes
+    assert evaluate(config, out=tmp_path / "run").results[0].episodes == count
