@@ -22,8 +22,8 @@ from .reporting import result_of, versions
 FREE_EPISODES = 200
 MODEL_EPISODES = 16
 _SLOW_STEP_COST = 10
-_QUICK_SENSING, _MOST_SLOWDOWN = 8, 5
-"""A bank whose sensors take more milliseconds plays fewer episodes, down to a fifth."""
+_MOST_SLOWDOWN = 5
+"""Sensors make episodes slower and so fewer, down to a fifth. A win rate needs them all."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -95,7 +95,7 @@ def free_episodes(arena: Arena[Any], bank: Bank) -> int:
         return MODEL_EPISODES
     if game.step_cost > _SLOW_STEP_COST:
         return 2 * game.starts if game.starts else 6 * len(game.seats) + MODEL_EPISODES
-    slowdown = min(max(bank.sensing_cost / _QUICK_SENSING, 1), _MOST_SLOWDOWN)
+    slowdown = 1 if game.win_or_lose else min(1 + bank.sensing_cost, _MOST_SLOWDOWN)
     return max(int(FREE_EPISODES / slowdown), 2)
 
 

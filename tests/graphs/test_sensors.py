@@ -130,7 +130,7 @@ def test_an_unused_sensor_is_pruned_and_a_rewritten_one_is_a_change(tmp_path):
     assert [(w.name, w.status) for w in evolution.rounds[1].written] == [("buy-well", "tried")]
 
 
-@pytest.mark.parametrize(("milliseconds", "count"), [(8, 20), (16, 10), (512, 4)])
+@pytest.mark.parametrize(("milliseconds", "count"), [(1, 10), (3, 5), (512, 4)])
 def test_a_bank_with_slow_sensors_plays_fewer_episodes(tmp_path, monkeypatch, milliseconds, count):
     monkeypatch.setattr("cosplay.evals.measuring.FREE_EPISODES", 20)
     slow = Sensor(name="slow", code="def sense(view, memory): return {}", milliseconds=milliseconds)
