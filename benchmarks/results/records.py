@@ -6,7 +6,7 @@ from statistics import fmean
 from jobs import DATA, jobs
 
 from cosplay.envs.games.mario.game import STARTS
-from cosplay.traces.statistics import estimate_score, paired_gap
+from cosplay.traces.statistics import clearly_above, estimate_score, paired_gap
 
 RECORDS = {path.stem: json.loads(path.read_text("utf-8")) for path in DATA.glob("*.json")}
 
@@ -55,4 +55,5 @@ def beats(records, agent, figure, level=None):
         controls = filter(None, (score(record, control, level) for control in ("random", "greedy")))
         return max(figure, *(control.mean for control in controls))
 
-    return all(score(record, agent, level).above(bar(record)) for record in records)
+    sides = ((list(scores(record, agent, level).values()), bar(record)) for record in records)
+    return all(clearly_above(values, height, 0.95) for values, height in sides)

@@ -200,6 +200,8 @@ def _stacked(lines):
 def interval(found, record, sign=""):
     if found is None:
         return ""
+    if found.low is None:
+        return f"{number(found.mean, record, sign)} (every time)"
     low, high = (number(bound, record) for bound in (found.low, found.high))
     return f"{number(found.mean, record, sign)} ({low} to {high})"
 
