@@ -6,7 +6,7 @@ import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import partial
 from random import Random
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -93,7 +93,7 @@ class Coach:
         source = self._source
         return source.bank(self._scope_now()) if isinstance(source, Library) else source.bank
 
-    @cached_property
+    @property
     def middleware(self) -> "CoachMiddleware":
         """For `create_agent(model, tools, middleware=[coach.middleware])`."""
         try:

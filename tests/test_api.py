@@ -41,6 +41,8 @@ INTERNAL = {
     "RoundReport": {"reward_scale"},
     "Run": {"settings"},
 }
+LAZY = dict.fromkeys(["BaseStore", "CoachMiddleware"], object)
+"""Types whose modules are imported only on use."""
 METHODS = {"Bank": ["applicable"]}
 
 
@@ -63,7 +65,7 @@ def members(kind):
     yield from ((name, hint) for name, hint in hints.items() if name != "metadata")
     for name, member in vars(kind).items():
         if isinstance(member, property):
-            yield name, get_type_hints(member.fget).get("return")
+            yield name, get_type_hints(member.fget, localns=LAZY).get("return")
         elif isinstance(member, classmethod):
             yield name + signature(getattr(kind, name)), None
         elif inspect.isfunction(member) and not (name[0] == "_" and dataclasses.is_dataclass(kind)):
