@@ -62,17 +62,23 @@ class Senses:
     def copy(self) -> Self:
         return replace(self, _memory=dict(self._memory), _stopped=dict(self._stopped))
 
-    def read(self, view: View, messages: Sequence[Message] | None = None) -> View:
-        """The game's own view, with each sensor's facts in place of any of the same name."""
+    def read(
+        self,
+        view: View,
+        messages: Sequence[Message] | None = None,
+        given: Mapping[str, tuple[Facts, list[Facts]]] | None = None,
+    ) -> View:
+        """The game's own view, with each sensor's facts in place of any of the same name.
+
+        `given` has, by name, what some sensors are known to give here, and those are not run.
+        """
         if not self.sensors:
             return view
         plain, facts, moves = as_data(view, messages), dict(view.facts), list(view.moves)
         sensed, faults = dict[str, tuple[str, ...]](), dict[str, str]()
         for sensor in self.sensors:
             try:
-                of_state, of_moves = self._run(sensor, plain)
-                if messages is not None and of_state and view.moves:
-                    of_state, _ = self._run(sensor, plain | {"moves": []})
+                of_state, of_moves = (given or {}).get(sensor.name) or self._sense(sensor, plain)
             except CodeError as error:
                 if view.moves or messages is not None or sensor.name in self._of_state:
                     faults[sensor.name] = str(error)
@@ -87,6 +93,12 @@ class Senses:
         self._moves += 1
         seen = replace(view, facts=facts, moves=tuple(moves), sensed=sensed, faults=faults)
         return replace(seen, shadowed=_named(view, seen.sensed_facts))
+
+    def _sense(self, sensor: Sensor, view: dict[str, Any]) -> tuple[Facts, list[Facts]]:
+        of_state, of_moves = self._run(sensor, view)
+        if "messages" in view and of_state and view["moves"]:
+            of_state, _ = self._run(sensor, view | {"moves": []})
+        return of_state, of_moves
 
     def _run(self, sensor: Sensor, view: dict[str, Any]) -> tuple[Facts, list[Facts]]:
         if sensor.name in self._stopped:
@@ -107,8 +119,10 @@ def sensed_anew(episode: Episode, sensors: Sequence[Sensor]) -> Episode:
     if episode.sensors == tuple(sensor.id for sensor in sensors):
         return episode
     senses, steps, previous = Senses(sensors), [], None
+    # With no memory to rebuild, a sensor that has read a conversation need not read it again.
+    same = [sensor.name for sensor in sensors if episode.messages and sensor.id in episode.sensors]
     for step in episode.steps:
-        view = senses.read(step.view.unsensed(), heard(episode, step.turn))
+        view = senses.read(step.view.unsensed(), heard(episode, step.turn), _given(step.view, same))
         remembered = view.remembered if episode.messages else remember(previous, view.facts)
         previous = replace(view, remembered=remembered)
         steps.append(replace(step, view=previous))
@@ -217,6 +231,21 @@ def _call(
             raise CodeError("It must define `sense(view, memory)`.") from None
         raise
     return given, str(memory)
+
+
+def _given(view: View, sensors: Sequence[str]) -> dict[str, tuple[Facts, list[Facts]]]:
+    """What these sensors gave, unless two of the view's sensors gave a fact of one name."""
+
+    def own(facts: Facts, sensor: str) -> Facts:
+        return {name: facts[name] for name in view.sensed[sensor] if name in facts}
+
+    if not sensors or sum(map(len, view.sensed.values())) > len(view.sensed_facts):
+        return {}
+    return {
+        name: (own(view.facts, name), [own(move.facts, name) for move in view.moves])
+        for name in sensors
+        if name in view.sensed
+    }
 
 
 def _named(view: View, names: set[str]) -> dict[str, Facts]:

@@ -31,7 +31,7 @@ class HeldOutTasks(Judge):
     trial is to follow, there are none, and a mined change needs only to have been proposed.
     """
 
-    held_out: Sequence[Episode]
+    held_out: list[Episode]
 
     async def screen(self, candidates: Sequence[Candidate], evidence: Evidence) -> list[Screened]:
         groups = by_task(evidence.episodes)
@@ -49,7 +49,8 @@ class HeldOutTasks(Judge):
         trial = Trial(candidate, bank.policy_id(), verdict, gain, 0, (), "logs", 0.95)
         if verdict != "accepted":
             return Judgement(bank, [trial])
-        bank, unseen = candidate.bank, _sensed(self.held_out, candidate.bank)
+        bank = candidate.bank
+        unseen = self.held_out[:] = _sensed(self.held_out, bank)  # So that no sensor runs twice.
         skills = (
             _checked(_cited(skill, evidence), unseen)
             if skill.name in candidate.names or skill.evidence.logs
