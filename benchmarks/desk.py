@@ -1,12 +1,11 @@
 """How often the support desk learns its policy, and learns it again after it has changed.
 
-    python benchmarks/desk.py [SEEDS]
+    python benchmarks/desk.py
 
 Its model is a script and there is no writer, so this measures the loop, and no language model.
 """
 
 import runpy
-import sys
 from itertools import count
 from pathlib import Path
 from random import Random
@@ -22,6 +21,7 @@ from cosplay.skillbank import Bank, Library
 DESK = runpy.run_path(str(Path(__file__).parents[1] / "examples/support_desk.py"))
 OLD, NEW = DESK["REMEDIES"], DESK["REMEDIES"] | {"late": "apologise"}
 TASKS, ATTEMPTS = 40, 400
+SEEDS = range(10, 20)  # The statistics were tuned on the first ten.
 EXPLORE, BATCH, MOST_SERVED = 0.2, 100, 5_000
 
 
@@ -80,9 +80,9 @@ def in_traffic(seed):
             yield served if mastered else None
 
 
-def main(seeds=10):
+def main():
     for way, unit in ((offline, "attempts"), (in_traffic, "tickets")):
-        by_policy = zip(*map(list, map(way, range(int(seeds)))), strict=True)
+        by_policy = zip(*map(list, map(way, SEEDS)), strict=True)
         for title, spent in zip(("first policy", "changed policy"), by_policy, strict=True):
             done = [each for each in spent if each is not None]
             cost = f", in a median of {median(done):g} {unit} (at most {max(done)})" if done else ""
@@ -90,4 +90,4 @@ def main(seeds=10):
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    main()

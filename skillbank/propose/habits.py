@@ -104,7 +104,8 @@ def _rules(fact: str, choices: Sequence[_Choice]) -> Iterator[_Rule]:
         """By part and value, what the part's total score would gain with that value throughout."""
         tried = parts.T @ picked + 1
         expected = (parts.T @ (picked * scores[:, None]) + scores.mean()) / tried
-        expected -= doubt / np.sqrt(tried)
+        has_a_stake = parts.T @ (scores - scores.min()) > 0  # Otherwise no choice can do worse.
+        expected -= doubt / np.sqrt(tried) * has_a_stake[:, None]
         total: Floats = parts.sum(axis=0)[:, None] * expected - (parts.T @ scores)[:, None]
         return total
 
