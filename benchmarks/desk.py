@@ -21,7 +21,7 @@ from cosplay.skillbank import Bank, Library
 DESK = runpy.run_path(str(Path(__file__).parents[1] / "examples/support_desk.py"))
 OLD, NEW = DESK["REMEDIES"], DESK["REMEDIES"] | {"late": "apologise"}
 TASKS, ATTEMPTS = 40, 400
-SEEDS = range(10, 20)  # The statistics were tuned on the first ten.
+SEEDS = range(40, 50)  # The statistics were tuned on the first forty.
 EXPLORE, BATCH, MOST_SERVED = 0.2, 100, 5_000
 
 

@@ -25,6 +25,8 @@ MOST_VALUES, MOST_TOOLS, LONGEST_VALUE = 6, 16, 40
 MOST_WORDS, FEWEST_TASKS, MOST_RULES = 200, 3, 6
 CAUTION, CAUTION_PER_LUCK = 0.2, 0.1
 """The standard errors that are taken off an estimate, and more for each that luck could add."""
+TOKEN = 1e-4
+"""The least gain that counts."""
 SUPPORT = 2.0
 """Following a candidate must go with the score by so many standard errors."""
 
@@ -45,15 +47,16 @@ class _Rule:
     rows: Floats
 
 
-def propose(bank: Bank, episodes: Sequence[Episode]) -> list[Candidate]:
+def propose(bank: Bank, episodes: Sequence[Episode], failed: Sequence[Skill]) -> list[Candidate]:
     """For each point of choice, all of its rules as one change, and then the best rule alone.
 
-    Few tasks can show the worth of several rules together, where they cannot for each apart.
+    Few tasks can show the worth of several rules together, where they cannot for each apart. A
+    guess that is among the skills which have `failed` a trial is not made again.
     """
     found: list[Candidate] = []
     for (tool, fact), choices in _points(episodes).items():
         context = (Comparison("last_tool", "==", tool),) if fact == "tool" else ()
-        rules = list(_rules(fact, choices))
+        rules = list(_rules(fact, choices, failed))
         scores = np.array([choice.episode.score or 0 for choice in choices])
         new = [rule for rule in rules if not _is_advised(rule, bank, choices)]
         if new and (support := _support(rules, choices, scores)) >= SUPPORT:
@@ -92,7 +95,7 @@ def _points(episodes: Sequence[Episode]) -> dict[tuple[Fact, str], list[_Choice]
     return {point: choices for point, choices in points.items() if is_a_choice(point[1], choices)}
 
 
-def _rules(fact: str, choices: Sequence[_Choice]) -> Iterator[_Rule]:
+def _rules(fact: str, choices: Sequence[_Choice], failed: Sequence[Skill]) -> Iterator[_Rule]:
     """Take the test whose two sides gain most, make a rule of one, and go on with the other."""
     tests, table = _tests(choices)
     values = list(dict.fromkeys(choice.value for choice in choices))
@@ -100,27 +103,39 @@ def _rules(fact: str, choices: Sequence[_Choice]) -> Iterator[_Rule]:
     scores = np.array([choice.episode.score or 0 for choice in choices])
     doubt = scores.std() * (CAUTION + CAUTION_PER_LUCK * luck(len(tests)))
 
+    advised = [
+        {move for s in failed if s.applies(choice.view.known) for move in s.plan[0].move}
+        for choice in choices
+    ]
+    fresh = np.array([[Comparison(fact, "==", v) not in own for v in values] for own in advised])
+
     def gains(parts: Floats) -> Floats:
         """By part and value, what the part's total score would gain with that value throughout."""
         tried = parts.T @ picked + 1
         expected = (parts.T @ (picked * scores[:, None]) + scores.mean()) / tried
-        has_a_stake = parts.T @ (scores - scores.min()) > 0  # Otherwise no choice can do worse.
-        expected -= doubt / np.sqrt(tried) * has_a_stake[:, None]
+        has_worked = parts.T @ (picked * (scores - scores.min())[:, None]) > 0
+        expected = np.where(has_worked | (parts.T @ fresh > 0), expected, scores.min())
+        has_a_stake = has_worked.any(axis=1, keepdims=True)  # Otherwise no choice can do worse.
+        expected -= doubt / np.sqrt(tried) * has_a_stake
         total: Floats = parts.sum(axis=0)[:, None] * expected - (parts.T @ scores)[:, None]
-        return total
+        # A part that went well may have done so by luck, so what worked there is still advised.
+        return np.where(has_worked & (expected > scores.mean()), total.clip(min=TOKEN), total)
 
     left = np.ones(len(choices))
+    # Among equal guesses, take the value that did best overall.
+    liking = TOKEN / 100 * gains(left[:, None])[0].argsort().argsort()
     for number in range(MOST_RULES):
-        # The last column holds everywhere. It wins ties only as the first rule, since a later rule
-        # with no trigger would also speak in kinds of task that have not been seen.
-        inside = np.column_stack([table, np.ones(len(left))]) * left[:, None]
-        own, rest = gains(inside), gains(left[:, None] - inside).max(axis=1).clip(min=0)
-        worth = np.where(own.max(axis=1) > 1e-9, own.max(axis=1) + rest, 0).round(6)
-        if not worth.any():
+        inside = table * left[:, None]
+        own, rest = gains(inside) + liking, gains(left[:, None] - inside) + liking
+        worth = (own.max(axis=1) + rest.max(axis=1).clip(min=0)) * (own.max(axis=1) >= TOKEN)
+        best = int(worth.round(9).argmax()) if worth.any() else None
+        # Where both sides of the first split agree, or no test is left, a rule needs no trigger.
+        if best is None or (not number and own[best].argmax() == rest[best].argmax()):
+            if (plain := gains(left[:, None])[0]).max() >= TOKEN:
+                yield _Rule((), Comparison(fact, "==", values[plain.argmax()]), left)
             return
-        best = len(tests) if not number and worth[-1] == worth.max() else int(worth.argmax())
         move = Comparison(fact, "==", values[own[best].argmax()])
-        yield _Rule(tuple(tests[best : best + 1]), move, inside[:, best])
+        yield _Rule((tests[best],), move, inside[:, best])
         left = left - inside[:, best]
 
 

@@ -27,7 +27,11 @@ class Statistics(Proposer):
             evidence.archive.ruled_out(evidence.bank),
         )
         if any(episode.messages for episode in evidence.episodes):
-            return Proposal(habits.propose(bank, evidence.episodes)[:limit])
+            waiting = {candidate.id for candidate in evidence.archive.now.waiting}
+            last = {trial.candidate.id: trial for trial in evidence.archive.trials}
+            lost = (t for id, t in last.items() if t.verdict != "accepted" and id not in waiting)
+            failed = [e.skill for t in lost for e in t.candidate.edits if e.kind != "retire"]
+            return Proposal(habits.propose(bank, evidence.episodes, failed)[:limit])
         experience = Experience.of(flat(evidence.current))
         if not experience.steps:
             return Proposal()

@@ -274,7 +274,9 @@ def test_a_tool_is_included_only_by_its_whole_name():
     assert coach.advice([*called("verify"), HumanMessage("Go on.")])
 
 
-@pytest.mark.parametrize("seed", [0, 3])  # In each, one right remedy is never seen to work.
+@pytest.mark.parametrize(
+    "seed", [3, 11, 15]
+)  # In each, a remedy is never, or always, seen to work.
 def test_forty_tasks_teach_the_desk_a_policy_and_then_another(seed):
     benchmark = runpy.run_path(str(Path(DESK).parents[1] / "benchmarks/desk.py"))
     first, changed = benchmark["offline"](seed)
