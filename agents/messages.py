@@ -155,7 +155,9 @@ def _read(message: dict[str, Any]) -> Iterator[BaseMessage]:
     blocks = [b for b in content if isinstance(b, Mapping)] if isinstance(content, list) else []
     match _ROLES[kind]:
         case "assistant":
-            words = _text([b for b in content if _kind(b) != "other"] if blocks else content)
+            if isinstance(content, list):  # A block of an unknown kind is none of its words.
+                content = [block for block in content if _kind(block) != "other"]
+            words = _text(content)
             yield _agents(words or message.get("refusal") or "", _calls(message, blocks), message)
         case "tool":
             if any(block.get("type") == "tool-result" for block in blocks):
