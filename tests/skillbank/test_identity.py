@@ -18,7 +18,7 @@ class LaterSkill(Skill):
 
 class LaterBank(Bank):
     skills: tuple[LaterSkill, ...] = ()
-    sensors: tuple[str, ...] = ()
+    tags: tuple[str, ...] = ()
 
 
 def digests(bank):
@@ -34,7 +34,7 @@ def test_a_new_field_counts_only_once_it_is_set():
     stored = (bank := read_bank(RELEASED)).model_dump()
     assert digests(LaterBank.model_validate(stored)) == digests(bank)
 
-    sensing = LaterBank.model_validate(stored | {"sensors": ["surface"]})
+    tagged = LaterBank.model_validate(stored | {"tags": ["flat"]})
     stored["skills"][0]["plan"][0]["prefer"] = {"bump": -1}
     weighted = LaterBank.model_validate(stored)
-    assert len({digest for each in (bank, sensing, weighted) for digest in digests(each)}) == 6
+    assert len({digest for each in (bank, tagged, weighted) for digest in digests(each)}) == 6
