@@ -30,6 +30,7 @@ from ..traces.errors import CosplayError, InputError, missing_extra
 from ..traces.records import Move, View
 from . import tips
 from .coached_bank import CoachedBank, missing_fact
+from .coached_model import coached
 from .delivery import HEADING, STAMP, of_this_task, stamp_of, with_advice
 from .messages import ADVICE, OWN_CONTENT, as_plain, calls_in, read_messages
 from .transcripts import FactsOf, move_of, moves_of, succeeded, this_turn, view_of
@@ -106,8 +107,6 @@ class Coach:
         self, model: Runnable[LanguageModelInput, AIMessage]
     ) -> Runnable[Sequence[Any], AIMessage]:
         """The model, advised as the middleware would advise it, for a graph of your own."""
-        from .coached_model import coached
-
         return coached(self, model)
 
     def advice(self, messages: Sequence[Any]) -> str:

@@ -12,7 +12,7 @@ from ..skillbank.lint import mistakes
 from ..skillbank.skill import Bank
 from ..traces.errors import InputError
 from ..traces.records import Facts, Move, View
-from .transcripts import ANSWER, view_of
+from .transcripts import ANSWER_FACTS, view_of
 
 MOST_CHECKED = 20_000
 """A slip shows early, so checking ends once this many skills have been checked in all."""
@@ -68,11 +68,8 @@ class CoachedBank:
         return path.stat().st_mtime_ns, path.stat().st_size
 
 
-_ANY_CALL: Facts = {"tool": ANSWER, "repeated": False, "malformed": False}
-
-
 def missing_fact(shelf: Shelf, view: View) -> str | None:
-    return min(shelf.needs - view.known.keys() - _ANY_CALL.keys(), default=None)
+    return min(shelf.needs - view.known.keys() - ANSWER_FACTS.keys(), default=None)
 
 
 def _check(bank: Bank, view: View) -> None:
@@ -83,7 +80,7 @@ def _check(bank: Bank, view: View) -> None:
         for test in tests
         if isinstance(test, Comparison) and (test.fact == "tool" or test.fact.startswith("arg."))
     ]
-    moves = tuple(Move(0, "", facts) for facts in (_ANY_CALL, *named))
+    moves = tuple(Move(0, "", facts) for facts in (ANSWER_FACTS, *named))
     for mistake in mistakes(bank, [View("", view.facts, moves, remembered=view.remembered)]):
         if mistake.certain and mistake.kind != "type":
             raise InputError(mistake.message)

@@ -21,6 +21,8 @@ FactsOf: TypeAlias = Callable[[Sequence[BaseMessage]], Mapping[str, Fact]]
 
 ANSWER = "answer"
 """What stands for the tool when the agent replies instead."""
+ANSWER_FACTS: Facts = {"tool": ANSWER, "repeated": False, "malformed": False}
+"""Every call has facts of these names too."""
 RULES = (
     "The agent converses with a user and calls tools. A move is one call of a tool, or an answer "
     "to the user."
@@ -78,8 +80,7 @@ def moves_of(message: BaseMessage, before: Sequence[BaseMessage]) -> list[Move]:
     """An agent's calls, or else its answer."""
     if not isinstance(message, AIMessage):
         return []
-    facts: Facts = {"tool": ANSWER, "repeated": False, "malformed": False}
-    answer = Move(0, f"{ANSWER}: {excerpt(message.text)}", facts)
+    answer = Move(0, f"{ANSWER}: {excerpt(message.text)}", dict(ANSWER_FACTS))
     return [move_of(call, before) for call in calls_in(message)] or [answer]
 
 

@@ -44,12 +44,11 @@ class Job:
 
 
 def gather(flags: Mapping[str, Any], ignore: Collection[str] = ()) -> tuple[dict[str, Any], Job]:
-    prices = pairs_of("--price", flags.get("prices"), "IN,OUT")
     tables = {
         "options": game_options(flags.get("options")),
         "roles": pairs_of("--role", flags.get("roles"), "MODEL"),
         "seats": pairs_of("--seat", flags.get("seats"), "MODEL"),
-        "prices": {model: price.split(",") for model, price in prices.items()},
+        "prices": prices_of(flags.get("prices")),
     }
     given = _normalised({k: v for k, v in {**flags, **tables}.items() if v not in (None, [], {})})
     file = given.pop("config", None)
@@ -86,6 +85,11 @@ def _switch(name: str, value: object) -> bool:
         return TypeAdapter(bool).validate_python(value)
     except ValidationError:
         raise InputError(f"{name} is {value!r:.80}. Set it to true or false.") from None
+
+
+def prices_of(pairs: Sequence[str] | None) -> dict[str, list[str]]:
+    prices = pairs_of("--price", pairs, "IN,OUT")
+    return {model: price.split(",") for model, price in prices.items()}
 
 
 def pairs_of(flag: str, pairs: Sequence[str] | None, value: str) -> dict[str, str]:

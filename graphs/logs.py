@@ -109,14 +109,12 @@ def learn_from_traffic(
     room = MOST_ON_TRIAL - sum(offer.on_trial for offer in shelf.offers)
     if sum(not task.is_read for task in served) < NEW_TASKS or room <= 0:
         return changes
-    episodes = [
-        replace(episode, seed=task.number)
-        for task in served
-        for messages in [read_messages(task.messages)]
-        if (
-            episode := episode_of(messages, task.score, task.feedback, str(task.number), facts)
-        ).steps
-    ]
+    bank, episodes = library.bank(scope, on_trial=True), []
+    for each in served:
+        messages = read_messages(each.messages)
+        episode = episode_of(messages, each.score, each.feedback, str(each.number), facts)
+        if episode.steps:  # Sensed here once, for all that follows.
+            episodes.append(sensed_anew(replace(episode, seed=each.number), bank.sensors))
     task = Conversations({"traffic": episodes}, holds_out=False)
     retired = [entry for entry in library.entries(scope) if entry.status == "retired"]
     task.rules += "".join(
@@ -124,7 +122,7 @@ def learn_from_traffic(
         for entry in sorted(retired, key=lambda entry: entry.time)[-MOST_ON_TRIAL:]
     )
     task.rules += "\nThe bank's sensors cannot be rewritten here. Add one with other facts."
-    before, progress = _in_use(library.bank(scope, on_trial=True), episodes), progress or Progress()
+    before, progress = _in_use(bank, episodes), progress or Progress()
     after = _learned(task, config.model_copy(update={"bank": before}), None, progress).bank
     library.traffic.mark_read(served)
     vetoed = (entry.skill for entry in retired if entry.reason == RETIRED)
@@ -203,8 +201,7 @@ def _from_conversations(
 
 def _in_use(bank: Bank, episodes: Sequence[Episode]) -> Bank:
     """The skills that apply at the start or the end of these tasks. A scope may hold far more."""
-    sensed = (sensed_anew(episode, bank.sensors) for episode in episodes)
-    states = [step.view.known for e in sensed for step in (e.steps[0], e.steps[-1])]
+    states = [step.view.known for e in episodes for step in (e.steps[0], e.steps[-1])]
     applying = (skill for skill in bank.skills if any(map(skill.applies, states)))
     return bank.with_skills(islice(applying, MOST_SHOWN))
 

@@ -60,10 +60,9 @@ def mine(
 ) -> None:
     """Mine skills from logged conversations or saved episodes. They are not tried."""
     from ..banks import mine_into
-    from ..settings import pairs_of
+    from ..settings import pairs_of, prices_of
 
-    prices = pairs_of("--price", flags["prices"], "IN,OUT")
-    flags["prices"] = {model: price.split(",") for model, price in prices.items()}
+    flags["prices"] = prices_of(flags["prices"])
     flags["fields"] = pairs_of("--field", flags["fields"], "KEY")
     settings = {name: value for name, value in flags.items() if value is not None}
     print_result(mine_into(out, paths, episodes=episodes, **settings), json)

@@ -147,9 +147,8 @@ class Library:
         def rulings(state: State) -> Iterator[Row]:
             idle_since = self.traffic.idle_since(scope)
             for versions in self.shelf(scope).versions.values():
-                for (
-                    offer
-                ) in versions:  # One ruling for a name at a time, since each alters the other.
+                # One ruling for a name at a time, since each alters the other.
+                for offer in versions:
                     draws = self.traffic.draws(offer.number)
                     if rows := list(changes.ruled(offer, draws, state, promote, idle_since)):
                         yield from rows

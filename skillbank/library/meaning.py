@@ -144,9 +144,14 @@ class Meaning:
 
     def _payload(self, scope: str, offer: Offer) -> dict[str, object]:
         """A server also gets the whole skill, for other programs to read."""
-        brief = {"scope": scope, "name": offer.skill.name, "number": offer.number}
-        whole = {"on_trial": offer.on_trial, "skill": offer.skill.model_dump(mode="json")}
-        return brief | whole if self._url else dict(brief)
+        brief: dict[str, object] = {
+            "scope": scope,
+            "name": offer.skill.name,
+            "number": offer.number,
+        }
+        if not self._url:
+            return brief
+        return brief | {"on_trial": offer.on_trial, "skill": offer.skill.model_dump(mode="json")}
 
     def _collection(self, scope: str) -> str:
         return f"cosplay-library-{self._setting('id')}" if self._url else _id(scope, "")

@@ -14,6 +14,7 @@ from statistics import fmean, pstdev
 from ...traces.errors import InputError
 from ...traces.records import Message
 from ...traces.statistics import Estimate, unpaired_gap
+from ..search.shared_trials import KEEPS
 from .record import Record
 
 KEPT_TASKS, KEPT_CONVERSATIONS = 200_000, 5_000
@@ -22,7 +23,7 @@ RISK, FEWEST, MOST_DRAWS = 0.05, 5, 1_000
 """A skill on trial needs so many tasks with it and without it, and gets so many in all."""
 PATIENCE = 500
 """A skill on trial is dropped if so many tasks explore, and it hardly ever applies."""
-WINDOWS, STALE_Z, KEEPS = (24, 48, 96, 192, 384, MOST_DRAWS), 3.5, 0.5
+WINDOWS, STALE_Z = (24, 48, 96, 192, 384, MOST_DRAWS), 3.5
 
 
 @dataclass(frozen=True, slots=True)

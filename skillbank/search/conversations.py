@@ -151,9 +151,11 @@ def _holds(gaps: Sequence[float], risk: float) -> bool:
 
 def _cited(skill: Skill, evidence: Evidence) -> Skill:
     """If it cites nothing yet, the worst conversations that broke it, or in which it applied."""
+    if cited := skill.evidence.segments:
+        return _with(skill, segments=cited[:MOST_CITATIONS])
     found = [(name, e) for name in evidence.every for e in evidence.every[name]]
     found.sort(key=lambda each: (not breaks(skill, each[1]), each[1].score))
-    citations = skill.evidence.segments or tuple(
+    citations = tuple(
         Citation(batch=name, seed=episode.seed, start=0, stop=len(episode.steps))
         for name, episode in found
         if applies(skill, episode)
