@@ -21,7 +21,7 @@ from .situation import Situation
 from .spelling import spell
 from .wording import Question, Style
 
-VERSION = 4
+VERSION = 5
 """Of all the prompts. Results record it, and it rises with any change that could move a score."""
 
 INTENTIONS = (

@@ -82,9 +82,17 @@ class Sampler:
         [reply] = await self._complete(request)
         return reply.text, self._call(role, prompt, reply, readable=bool(reply.text.strip()))
 
-    async def sample(self, question: Question, size: int, seed: int) -> list[Reply]:
-        """Replies at the temperature that the trainer assumes, or none if the call fails."""
-        return await self._sampled(self._choice_request(question, seed), size)
+    async def sample(
+        self, question: Question, size: int, seed: int, include: int | None = None
+    ) -> list[Reply]:
+        """Replies at the temperature that the trainer assumes, or none if the call fails.
+
+        Spelled replies are distinct, and hold the option to `include`.
+        """
+        request = self._choice_request(question, seed)
+        if question.spelled and include is not None:
+            request = replace(request, include=question.options[include])
+        return await self._sampled(request, size)
 
     async def drafts(self, prompt: Prompt, size: int, seed: int) -> list[Reply]:
         """As `sample`, for free text."""

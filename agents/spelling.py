@@ -12,6 +12,7 @@ from typing import TypeGuard
 
 from ..skillbank.conditions import Comparison, Test, phrased, tests_in
 from ..skillbank.skill import PlanStep
+from ..skillbank.weights import Weights
 from ..traces.records import Fact, Facts, Move, spelled
 
 DIGITS = 3
@@ -43,9 +44,9 @@ def spell(
     for topic in dict.fromkeys(planned):
         add(topic)
     if step and step.prefer:
-        sums = _aligned([-float(step.prefer.cost(move.facts, state or {})) for move in moves])
-        for part, total in zip(parts, sums, strict=True):
-            part.append(f"worth {total}")
+        penalties = _aligned(_penalties(step.prefer, moves, state or {}))
+        for part, penalty in zip(parts, penalties, strict=True):
+            part.append(f"penalty {penalty}")
     for name in dict.fromkeys(name for move in moves for name in move.facts if name not in planned):
         add(name)
     for part, move in zip(parts, moves, strict=True):
@@ -56,6 +57,17 @@ def spell(
         counts = Counter(texts)
         texts = [s if counts[s] == 1 else f"{s}: {t}" for s, t in zip(texts, tags, strict=True)]
     return tuple(texts)
+
+
+def _penalties(weights: Weights, moves: Sequence[Move], state: Facts) -> list[float]:
+    """How far each move's weighted sum falls short of a move that had the best of every fact.
+
+    Unlike the sums, these are never negative. After a minus sign digits rank the other way round,
+    which a very small model does not learn.
+    """
+    facts = [move.facts for move in moves]
+    ideal = sum(max(w * value for value in term.values(facts, state)) for term, w in weights)
+    return [max(ideal + cost, 0.0) for cost in weights.costs(facts, state)]
 
 
 def _is_range(condition: Test) -> TypeGuard[Comparison]:

@@ -40,12 +40,18 @@ class _Beam:
 
 
 def choose(
-    prompt: Ids, options: Sequence[Ids], samples: int, temperature: float, rng: np.random.Generator
+    prompt: Ids,
+    options: Sequence[Ids],
+    samples: int,
+    temperature: float,
+    rng: np.random.Generator,
+    include: Ids | None = None,
 ) -> Decoder:
     """Draw distinct options, none of which is a prefix of another.
 
     The model is asked only where the options differ. This is stochastic beam search (Kool et al.,
-    2019), which samples without replacement.
+    2019), which samples without replacement. If the option to `include` is not drawn, it takes
+    the last place.
     """
     beams = [_Beam(sorted(set(options)), 0.0, 0.0)]
     while undecided := [beam for beam in beams if len(beam.options) > 1]:
@@ -59,7 +65,10 @@ def choose(
                 branch = [option for option in beam.options if option[len(shared)] == token]
                 beams.append(_Beam(branch, log_prob, key))
         beams = sorted(beams, key=lambda beam: -beam.key)[:samples]
-    return [Tokens(prompt, beam.options[0], _allowed(beam.options[0], options)) for beam in beams]
+    drawn = [beam.options[0] for beam in beams]
+    if include and include not in drawn:
+        drawn[-1] = include
+    return [Tokens(prompt, option, _allowed(option, options)) for option in drawn]
 
 
 def write(

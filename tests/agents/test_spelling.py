@@ -36,8 +36,13 @@ def asked(step, menu=MENU, **settings):
 
 def test_weights_are_added_up_and_floats_line_up():
     assert asked(PlanStep(prefer={"cost": -1, "risk_added": 2.5})).options == (
-        "worth -14.5, cost +12, risk added -1",
-        "worth +02.0, cost +03, risk added +2",
+        "penalty +16.5, cost +12, risk added -1",
+        "penalty +00.0, cost +03, risk added +2",
+    )
+    # No move has the best of both facts here, so the plan's own move has a penalty too.
+    assert asked(PlanStep(prefer={"cost": -1, "risk_added": -2})).options == (
+        "penalty +9.00, cost +12, risk added -1",
+        "penalty +6.00, cost +03, risk added +2",
     )
     menu = view({"odds": 0.5}, {"odds": 0.125}, {"odds": 1})
     assert asked(None, menu).options == ("odds +0.500", "odds +0.125", "odds +1.000")

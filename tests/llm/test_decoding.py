@@ -62,6 +62,15 @@ def test_temperature_zero_takes_the_likeliest_branch_and_logs_what_was_allowed()
     assert tokens.allowed == ((1, 2, 3), (7,), (4, 5), (END,))
 
 
+def test_an_option_to_include_is_always_in_the_group_and_only_once():
+    rng = np.random.default_rng(0)
+    for _ in range(50):
+        replies, _ = run(choose(PROMPT, OPTIONS, 2, 1.0, rng, include=OPTIONS[0]))
+        [included] = [tokens for tokens in replies if tokens.reply == OPTIONS[0]]
+        assert len(replies) == 2
+        assert included.allowed == ((1, 2, 3), (7,), (4, 5), (END,))
+
+
 def test_a_lone_option_costs_no_call():
     [tokens], asked = run(choose(PROMPT, OPTIONS[:1], 4, 1, np.random.default_rng(0)))
     assert (tokens.reply, asked) == (OPTIONS[0], [])

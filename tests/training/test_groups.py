@@ -53,6 +53,17 @@ def test_following_the_skill_is_rewarded():
     assert max(made.answers, key=lambda a: a.reward) is made.answers[coins.index(min(coins))]
 
 
+def test_the_plans_move_is_asked_to_be_in_the_group():
+    class Obliging:
+        async def complete(self, request):
+            return [Reply(request.include, tokens=Tokens((7,), (1,)))]
+
+    point = decision_points.DecisionPoint(followed(GAME, bank(), 1)[0], 1, held_out=False)
+    scoring = groups.Scoring(bank(skill("poor", "coins is lowest")), "random", 1, 0, 0, 1)
+    made = asyncio.run(groups.action_group(Sampler(Obliging(), "brief"), point, scoring, 4, 0))
+    assert made.answers[0].reward == min(move.facts["coins"] for move in point.view.moves)
+
+
 def test_no_episode_gives_both_training_and_held_out_points():
     drawn = decision_points.drawn(decision_points.logged(followed(GAME, bank(), 10)), 20, seed=0)
     held_out, trained = ({m.episode.seed for m in drawn if m.held_out is h} for h in (True, False))
