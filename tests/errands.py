@@ -51,5 +51,11 @@ class Errand:
         return {"commands": commands} if self.suggests else {}
 
 
+def in_full_view():
+    errand = Errand()
+    errand.metadata = errand.metadata | {"shows_all": True}
+    return from_text(errand, free_text=False, max_steps=4)
+
+
 def make(suggests=True, log=None, pause=0):
     return from_text(Errand(suggests, log, pause), max_steps=4)

@@ -76,8 +76,9 @@ def layered(config: S, saved: Mapping[str, Any] = {}, suiting: Mapping[str, Any]
 
 def _suiting_game(draft: Settings) -> dict[str, Any]:
     """Test each listed task once. Validate little if the game is slow, or has few tasks for it."""
-    game, sizes = first_table(draft.spec).traits, dict[str, Any]()
-    if not game.text_world:
+    game = first_table(draft.spec).traits
+    sizes: dict[str, Any] = {"test_episodes": max(game.tasks.test, 2)} if game.tasks else {}
+    if not (game.text_world or game.tasks):
         return sizes
     if not (draft.step_cost or game.states_cost or game.episode_cost):
         sizes["step_cost"] = measured_step_cost(draft.spec)
@@ -86,7 +87,7 @@ def _suiting_game(draft: Settings) -> dict[str, Any]:
         usual = FEWEST_SEEDS if is_slow else preset_for("model-free", "")["validation_episodes"]
         most = game.tasks.count("validate") if game.tasks else usual
         sizes["validation_episodes"] = max(min(usual, most), 2)
-    return sizes | ({"test_episodes": max(game.tasks.test, 2)} if game.tasks else {})
+    return sizes
 
 
 def _suiting_models(draft: Settings) -> dict[str, Any]:

@@ -13,6 +13,7 @@ from runs import asked, calls, episodes
 from cosplay.envs import from_text
 from cosplay.evals import EvalConfig, EvolveConfig, evaluate, evolve
 from cosplay.graphs import Run, mine
+from cosplay.runtime.config.resolving import resolved
 from cosplay.skillbank import Library, read_bank, write_bank
 from cosplay.skillbank.propose import pruning
 from cosplay.skillbank.skill import Evidence
@@ -71,6 +72,11 @@ def test_a_test_is_no_longer_than_the_list(tmp_path):
     config = EvalConfig(**LIGHT, agent="random", episodes=50)
     [result] = evaluate(config, out=tmp_path).results
     assert result.episodes == 7 and "7 of the 7 test tasks" in " ".join(result.conditions)
+
+
+@pytest.mark.parametrize("factory", ["make", "in_full_view"])
+def test_a_run_tests_every_listed_task(factory):
+    assert resolved(EvolveConfig(**FREE | {"game": game(factory)})).test_episodes == 7
 
 
 @pytest.fixture(scope="module")
