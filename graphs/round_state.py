@@ -96,7 +96,8 @@ def search_of(round: int, agent: Player, arena: Arena[EvolveConfig]) -> Search:
             agent.guard and settings.part("action").style == "brief"
         )
         sides = per or next(iter(arena.game.breakdown), None)
-        proposers.append(Tuning(task.follower, settings.mining, is_added, sides))
+        announce = partial(progress.stage, f"Round {round}: tuning weights")
+        proposers.append(Tuning(task.follower, settings.mining, is_added, sides, announce))
     can_try = plan.pairs or (task.follower and not agent.uses_model)
     if (sampler := samplers.get("contract")) and sampler.style == "full" and can_try:
         by, is_text = arena.game.breakdown, arena.game.text_world

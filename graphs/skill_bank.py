@@ -149,8 +149,6 @@ async def propose(state: SearchState, runtime: Context) -> SearchState:
     """Find the candidates of this phase, or else of the first later phase that has any."""
     search, phase, archive = runtime.context, state["phase"], state["archive"]
     while phase != "done":
-        if phase == "tune" and state["bank"].has_weights:
-            search.announce("tuning weights")
         evidence = search.evidence(state | {"phase": phase, "archive": archive})
         due = await policy.due(evidence, search.proposers, search.judges, search.settings)
         archive, candidates = archive.adding(parents=due.parents), list(due.candidates)

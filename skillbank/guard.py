@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import TypeAlias
 
-from ..traces.records import View
+from ..traces.records import Facts, View
 from .conditions import MoveCondition
 from .weights import Weights
 
@@ -15,7 +15,9 @@ def fitting(conditions: Rules, view: View) -> list[int]:
     moves, state = view.moves, view.known
     kept = list(range(len(moves)))
     for condition in conditions:
-        costs = [condition.cost(moves[index].facts, state) for index in kept]
+        if len(kept) == 1:
+            break
+        costs = _costs(condition, [moves[index].facts for index in kept], state)
         least = min(costs)
         kept = [index for index, cost in zip(kept, costs, strict=True) if cost == least]
     return kept
@@ -23,7 +25,14 @@ def fitting(conditions: Rules, view: View) -> list[int]:
 
 def following(conditions: Rules, view: View) -> list[float]:
     """Each move's fit, from 1 for those that the guard keeps down to 0 for the worst."""
-    state = view.known
-    costs = [tuple(c.cost(move.facts, state) for c in conditions) for move in view.moves]
+    facts, state = [move.facts for move in view.moves], view.known
+    columns = [_costs(condition, facts, state) for condition in conditions]
+    costs = [tuple(column[row] for column in columns) for row in range(len(facts))]
     ranks = {cost: rank for rank, cost in enumerate(sorted(set(costs)))}
     return [1 - ranks[cost] / max(len(ranks) - 1, 1) for cost in costs]
+
+
+def _costs(rule: MoveCondition | Weights, moves: Sequence[Facts], state: Facts) -> list[float]:
+    if isinstance(rule, Weights):
+        return rule.costs(moves, state)
+    return [rule.cost(move, state) for move in moves]

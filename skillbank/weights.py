@@ -6,7 +6,7 @@ A term is a move's fact, such as `lines`, or a test of one, such as `kind == hol
 
 import math
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Self
@@ -27,14 +27,13 @@ class Term:
     def fact(self) -> str:
         return self.of if isinstance(self.of, str) else self.of.fact
 
-    def value(self, move: Facts, state: Facts) -> float:
-        """A fact that is absent, or is text, counts as 0."""
+    def values(self, moves: Sequence[Facts], state: Facts) -> list[float]:
+        """One for each move. A fact that is absent, or is text, counts as 0."""
         if self.when and not self.when.holds(state):
-            return 0
-        if not isinstance(self.of, str):
-            return 1 - self.of.cost(move, state)
-        value = move.get(self.of, 0)
-        return 0 if isinstance(value, str) else value
+            return [0] * len(moves)
+        if not isinstance(of := self.of, str):
+            return [1 - of.cost(move, state) for move in moves]
+        return [0 if isinstance(value := move.get(of, 0), str) else value for move in moves]
 
     def __str__(self) -> str:
         of = literal(self.of) if isinstance(self.of, str) else str(self.of)
@@ -59,9 +58,13 @@ class Weights:
     def table(self) -> dict[str, float]:
         return {str(term): int(w) if w == int(w) else w for term, w in self.terms}
 
-    def cost(self, move: Facts, state: Facts) -> float:
-        """Rounded, so that sums that are equal tie whatever the order of their terms."""
-        return -round(sum(weight * term.value(move, state) for term, weight in self.terms), 9)
+    def costs(self, moves: Sequence[Facts], state: Facts) -> list[float]:
+        """Each move's sum, negated. It is rounded, so that equal sums tie in any order of terms."""
+        sums = [0.0] * len(moves)
+        for term, weight in self.terms:
+            values = term.values(moves, state)
+            sums = [total + weight * value for total, value in zip(sums, values, strict=True)]
+        return [-round(total, 9) for total in sums]
 
     def __iter__(self) -> Iterator[tuple[Term, float]]:
         return iter(self.terms)

@@ -38,7 +38,7 @@ def spreads(terms: Sequence[Term], step: PlanStep, views: Sequence[View]) -> tup
     variances = np.zeros((max(len(views), 1), len(terms)))
     for row, view in enumerate(views):
         state, moves = view.known, [view.moves[index].facts for index in fitting(step.move, view)]
-        variances[row] = np.var([[t.value(move, state) for t in terms] for move in moves], axis=0)
+        variances[row] = np.var([term.values(moves, state) for term in terms], axis=-1)
     varies = (variances > 0).sum(axis=0)
     return np.sqrt(variances.sum(axis=0) / np.maximum(varies, 1)), varies / len(variances)
 

@@ -6,7 +6,7 @@ seeds on which its skill was used. So no single move has to decide a game. Two t
 through, the weights that matter least are dropped. The gate judges the result on other seeds.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from statistics import fmean
 from typing import ClassVar, Self
@@ -41,13 +41,15 @@ class Tuning(Proposer):
     """Tunes the archive's runner-up, or else the bank, if that has not been tuned as it stands.
 
     With `fresh_starts`, a bank that has no weights is challenged, from round 2, by one that has
-    nothing else. That has a skill for each value of the fact `per`.
+    nothing else. That has a skill for each value of the fact `per`. `announce` is called when
+    a tuning begins.
     """
 
     follower: Follower
     settings: Mining
     fresh_starts: bool = False
     per: str | None = None
+    announce: Callable[[], None] = lambda: None
     phase: ClassVar[Phase] = "tune"
 
     async def propose(self, evidence: Evidence) -> Proposal:
@@ -97,6 +99,7 @@ class Tuning(Proposer):
         )
         if not most or steps < GENERATIONS * FEWEST_PAIRS * length:
             return None
+        self.announce()
         for generation in range(GENERATIONS):
             dials = [each.sparse() for each in dials] if generation == SPARSE_FROM else dials
             count = int(

@@ -4,6 +4,7 @@ Bit `y` of a column is the cell `y` rows above the floor, so a column's height i
 """
 
 from collections.abc import Iterator, Mapping, Sequence
+from functools import lru_cache
 from itertools import accumulate, pairwise
 from operator import and_, sub
 from typing import NamedTuple, TypeAlias
@@ -123,38 +124,46 @@ def lock(stack: Stack, shape: Shape, x: int, y: int) -> tuple[Stack, int]:
 def placements(stack: Stack, piece: str) -> Iterator[Placement]:
     """Every straight drop from the spawn row, by orientation and then from left to right."""
     skyline = heights(stack)
-    height = max(skyline)
+    height, slopes = max(skyline), (None, *map(sub, skyline[1:], skyline), None)
     full_before, full_after = _full_rows(stack), _full_rows(stack[::-1])[::-1]
     for orientation, shape in enumerate(SHAPES[piece][: _ORIENTATIONS[piece]]):
         if not fits(stack, shape, shape.x, shape.y):
             continue
         width = len(shape.columns)
         for x in range(COLUMNS - width + 1):
-            y = max(map(sub, skyline[x : x + width], shape.bottoms))
-            if y > shape.y:  # It starts below the skyline: blocked, or under an overhang.
+            ground, floor = slopes[x : x + width + 1], skyline[x]
+            y, holes_added, bumps, top = _settled(piece, orientation, ground)
+            if floor + y > shape.y:  # It starts below the skyline: blocked, or under an overhang.
                 if not fits(stack, shape, x, shape.y):
                     continue
-                y = drop(stack, shape, x, shape.y)
+                y = drop(stack, shape, x, shape.y) - floor
+                y, holes_added, bumps, top = _settled(piece, orientation, ground, y)
+            y, top = y + floor, top + floor
+            if full := full_before[x] & full_after[x + width]:
+                for column, cells in enumerate(shape.columns, x):
+                    full &= stack[column] | cells << y
+            tallest = top if top > height else height
+            yield Placement(holes_added, full.bit_count(), bumps, y, tallest, orientation, x)
 
-            # This is where training spends its time, so one pass over the piece's own columns
-            # measures everything. `was` and `now` are the heights of the column to the left.
-            full = full_before[x] & full_after[x + width]
-            growth, bumps, tallest = 0, 0, height
-            was = now = skyline[x - 1]
-            for column, cells in enumerate(shape.columns, x):
-                filled = stack[column] | cells << y
-                old, new = skyline[column], filled.bit_length()
-                full &= filled
-                growth += new - old
-                if column:
-                    bumps += abs(new - now) - abs(old - was)
-                if new > tallest:
-                    tallest = new
-                was, now = old, new
-            if x + width < COLUMNS:
-                bumps += abs(skyline[x + width] - now) - abs(skyline[x + width] - was)
-            # Whatever the columns grew by, beyond the piece's four cells, is empty.
-            yield Placement(growth - 4, full.bit_count(), bumps, y, tallest, orientation, x)
+
+@lru_cache(1 << 16)
+def _settled(
+    piece: str, orientation: int, slopes: tuple[int | None, ...], y: int | None = None
+) -> tuple[int, int, int, int]:
+    """A piece's level, the holes and bumpiness that it adds, and the top of its columns.
+
+    `slopes` are the steps in height from the column on the piece's left to the one on its right,
+    with None at a wall. Levels count from the top of the piece's first column. Play spends most
+    of its time here, and the same few slopes keep coming back.
+    """
+    shape, (left, *inner, right) = SHAPES[piece][orientation], slopes
+    old = list(accumulate((slope or 0 for slope in inner), initial=0))
+    y = max(map(sub, old, shape.bottoms)) if y is None else y
+    new = [max(was, y + top) for was, top in zip(old, heights(shape.columns), strict=True)]
+    before, after = [] if left is None else [-left], [] if right is None else [old[-1] + right]
+    bumps = bumpiness(before + new + after) - bumpiness(before + old + after)
+    # Whatever the columns grew by, beyond the piece's four cells, is empty.
+    return y, sum(new) - sum(old) - 4, bumps, max(new)
 
 
 def picture(stack: Stack) -> str:
