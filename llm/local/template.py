@@ -8,8 +8,6 @@ from itertools import takewhile
 from operator import eq
 from typing import Any
 
-from jinja2 import TemplateError
-
 from ...traces.errors import InputError
 from ...traces.records import Message, Prompt, Tokens
 from ..model import messages
@@ -47,6 +45,8 @@ class Template:
 
         A template that knows no tools gets each call as JSON, and each result from the user.
         """
+        from jinja2 import TemplateError  # It comes with the `train` extra.
+
         knows_tools = "tool_calls" in str(self._tokenizer.chat_template)
         turns = [self._defused(each if knows_tools else _in_words(each)) for each in chat]
         render = partial(

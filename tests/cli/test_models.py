@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 from doors import GAME
+from extras import beyond_core
 from mock_endpoint import MockEndpoint, Raw, completion, offered
 from mock_vllm import MockVllm
 from runs import asked, first_option, obedient
@@ -115,11 +116,12 @@ def test_check_names_a_wrong_key(cosplay):
     assert "--key-variable NAME" in " ".join(failed.err.split())
 
 
-def test_an_endpoints_run_never_imports_torch(tmp_path):
+def test_an_endpoints_run_needs_only_the_core_install(tmp_path):
     (tmp_path / "run.toml").write_text(SMALL)
     program = (
         "import sys\n"
-        "sys.modules.update(torch=None, transformers=None, peft=None, trl=None)\n"
+        f"sys.modules.update(dict.fromkeys({beyond_core()} - sys.modules.keys()))\n"
+        "import cosplay.agents, cosplay.graphs, cosplay.viewer.server\n"
         "from cosplay.cli import main\n"
         "main()"
     )
