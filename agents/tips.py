@@ -5,14 +5,13 @@ from dataclasses import dataclass
 from itertools import chain, islice
 from random import Random
 
-from ..skillbank.conditions import Comparison, MoveCondition, tests_in
+from ..skillbank.conditions import Comparison, tests_in
 from ..skillbank.library.shelf import Offer, Shelf
 from ..skillbank.library.traffic import Use
-from ..skillbank.naming import advice
+from ..skillbank.naming import advice, instruction
 from ..skillbank.propose.habits import subject
 from ..skillbank.skill import PlanStep, Skill
-from ..traces.records import Facts, spelled
-from .transcripts import ANSWER
+from ..traces.records import Facts
 
 MOST_CHARACTERS, MOST_TIPS = 2_400, 64
 
@@ -105,14 +104,5 @@ def _in_words(step: PlanStep, summary: str) -> str:
     """Mined prose speaks of a game's moves, so until it is edited the conditions speak instead."""
     if step.say and step.say != advice(step.rules):
         return step.say
-    wanted = [*map(_phrase, step.move), *[str(step.prefer)] * bool(step.prefer)]
+    wanted = [*map(instruction, step.move), *[str(step.prefer)] * bool(step.prefer)]
     return f"Next, {', and '.join(wanted)}." if wanted else summary or "Do as you see fit."
-
-
-def _phrase(condition: MoveCondition) -> str:
-    if not isinstance(condition, Comparison) or condition.operator not in ("==", "!="):
-        return f"choose so that {condition}"
-    do, wanted = "" if condition.operator == "==" else "do not ", spelled(condition.value)
-    if condition.fact != "tool":
-        return f"{do}set {condition.fact.removeprefix('arg.')} to {wanted}"
-    return f"{do}give your answer" if wanted == ANSWER else f"{do}call {wanted}"

@@ -14,13 +14,23 @@ from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, ToolMe
 
 from ..envs.info import GameError, excerpt, is_finite, plain, read_facts
 from ..traces.errors import InputError
-from ..traces.records import Call, Choice, Episode, Fact, Facts, GameSpec, Move, Prompt, Step, View
+from ..traces.records import (
+    ANSWER,
+    Call,
+    Choice,
+    Episode,
+    Fact,
+    Facts,
+    GameSpec,
+    Move,
+    Prompt,
+    Step,
+    View,
+)
 from .messages import answered, as_plain, calls_in, has_failed
 
 FactsOf: TypeAlias = Callable[[Sequence[BaseMessage]], Mapping[str, Fact]]
 
-ANSWER = "answer"
-"""What stands for the tool when the agent replies instead."""
 ANSWER_FACTS: Facts = {"tool": ANSWER, "repeated": False, "malformed": False}
 """Every call has facts of these names too."""
 RULES = (

@@ -140,7 +140,7 @@ def _rows(skill: Skill) -> list[_Row]:
         lines = (f"{title}: {_share(share)}" for title, share in shares.items() if share)
         rows.append((f"on {logs.tasks} unseen tasks", "\n".join(lines)))
         cited = (f"{citation.batch} #{citation.seed}" for citation in evidence.segments)
-        rows.append(("conversations", _listed(cited)))
+        rows.append(("conversations", _listed(dict.fromkeys(cited))))
     if evidence.pass_rate is not None:
         rate = f"{percent(evidence.pass_rate)} of {evidence.verified_on} held-out segments"
         rows.append(("pass rate", rate))

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from itertools import count
 
-from ..traces.records import spelled
+from ..traces.records import ANSWER, spelled
 from .conditions import (
     Comparison,
     Extreme,
@@ -45,6 +45,22 @@ def advice(move: Rules) -> str:
     """A plan step's prose."""
     wanted = ", then ".join(map(_phrased, move))
     return f"Prefer moves with {wanted}."[:MAX_PROSE] if move else "Play any move."
+
+
+def instruction(condition: MoveCondition) -> str:
+    """A condition on a tool call as an order, such as `set remedy to refund`."""
+    if not isinstance(condition, Comparison) or condition.operator not in ("==", "!="):
+        return f"choose so that {condition}"
+    do, wanted = "" if condition.operator == "==" else "do not ", spelled(condition.value)
+    if condition.fact != "tool":
+        return f"{do}set {condition.fact.removeprefix('arg.')} to {wanted}"
+    return f"{do}give your answer" if wanted == ANSWER else f"{do}call {wanted}"
+
+
+def call_summary(requires: Sequence[StateCondition], call: MoveCondition) -> str:
+    """The summary of a skill that is about a tool call."""
+    when = f"When {all_of(requires)}," if requires else "Always"
+    return f"{when} {instruction(call)}.".replace("Always do not", "Never")[:MAX_PROSE]
 
 
 def summary_of(requires: Sequence[StateCondition], moves: Sequence[Rules]) -> str:

@@ -3,6 +3,7 @@
 import re
 import shlex
 import tomllib
+from itertools import pairwise
 from pathlib import Path
 
 import pytest
@@ -26,10 +27,13 @@ ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
 
 
-def blocks(language):
+LOGS = ROOT / "docs/walkthroughs/logs.md"
+
+
+def blocks(language, skipping=None):
     fence = re.compile(rf"^```{language}\n(.*?)^```", re.MULTILINE | re.DOTALL)
     found = [(page, block) for page in PAGES for block in fence.findall(page.read_text("utf-8"))]
-    return [pytest.param(block, id=page.name) for page, block in found]
+    return [pytest.param(block, id=page.name) for page, block in found if page != skipping]
 
 
 @pytest.fixture(autouse=True)
@@ -52,7 +56,7 @@ def score(game, **settings):
     return result
 
 
-@pytest.mark.parametrize("code", blocks("python"))
+@pytest.mark.parametrize("code", blocks("python", skipping=LOGS))
 def test_python_examples_run(code, capsys):
     if "def make(" in code:
         Path("game.py").write_text(code)
@@ -62,6 +66,18 @@ def test_python_examples_run(code, capsys):
     with MockEndpoint(scripted(first_option)) as server:
         exec(code.replace("http://127.0.0.1:8000/v1", server.url), {"__name__": "example"})
     assert capsys.readouterr().out or list(Path("skills").glob("*/SKILL.md"))
+
+
+def test_the_walk_through_from_logs_prints_what_it_shows(capsys):
+    fences = re.findall(r"^```(\w+)\n(.*?)^```", LOGS.read_text("utf-8"), re.MULTILINE | re.DOTALL)
+    steps = [(*step, shown) for step, (kind, shown) in pairwise(fences) if kind == "text"]
+    assert len(steps) == 3
+    for language, code, shown in steps:
+        if language == "python":
+            exec(code, {"__name__": "example"})
+        else:
+            app(shlex.split(code)[1:], standalone_mode=False)
+        assert shown in capsys.readouterr().out
 
 
 @pytest.mark.parametrize("script", blocks("sh"))

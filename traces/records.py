@@ -19,6 +19,9 @@ TEXT, GOAL = "text", "goal"
 KIND = "kind"
 """The name under which results are split by kind of task."""
 
+ANSWER = "answer"
+"""What stands for the tool when an agent replies instead of calling one."""
+
 Action: TypeAlias = int | str
 
 Message: TypeAlias = dict[str, Any]

@@ -19,6 +19,7 @@ from ..conditions import Comparison, reads_back, tests_in
 from ..edits import Candidate, Edit
 from ..evidence.credit import Floats, luck
 from ..evidence.vocabulary import state_conditions
+from ..naming import call_summary
 from ..skill import Bank, Skill
 
 MOST_VALUES, MOST_TOOLS, LONGEST_VALUE = 6, 16, 40
@@ -198,7 +199,8 @@ def _candidate(
         named = bank.with_skills([*bank.skills, *(e.skill for e in made if e.kind != "retire")])
         [edit] = edits.cover(named, [*context, *rule.requires], [rule.move], 0).edits
         plan = (edit.skill.plan[0].model_copy(update={"repeat": 1}),)
-        skill = edit.skill.model_copy(update={"plan": plan})
+        summary = call_summary(edit.skill.requires, rule.move)
+        skill = edit.skill.model_copy(update={"summary": summary, "plan": plan})
         made.append(replace(edit, skill=skill, above=top if rule.requires else None))
     # A ruling is named for a candidate's first edit.
     return Candidate.of(bank, *sorted(made, key=lambda e: e.kind == "retire"), support=support)
