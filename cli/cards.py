@@ -26,13 +26,19 @@ def gain_of(ruling: Ruling) -> str:
 
 @render.register
 def _bank(bank: Bank) -> RenderableType:
+    return bank_cards(bank)
+
+
+def bank_cards(bank: Bank, code_lines: int | None = None) -> RenderableType:
+    """`code_lines` is the most that is shown of each sensor."""
     title = (
         text(f"Bank version {bank.version}, highest priority first", "bold")
         if bank.skills
         else text(f"Bank version {bank.version} is empty: it has no skill yet.")
     )
     about = [text(bank.about)] if bank.about else []
-    return Group(title, *about, *map(_card, bank.skills), *map(_sensor_card, bank.sensors), "")
+    sensors = (_sensor_card(sensor, code_lines) for sensor in bank.sensors)
+    return Group(title, *about, *map(_card, bank.skills), *sensors, "")
 
 
 @render.register
@@ -109,8 +115,11 @@ def _card(skill: Skill) -> Panel:
     return _panel(f"{skill.name} v{skill.version}", _grid(_rows(skill)))
 
 
-def _sensor_card(sensor: Sensor) -> Panel:
-    return _panel(f"sensor {sensor.name}", _grid(_code(sensor)))
+def _sensor_card(sensor: Sensor, most: int | None = None) -> Panel:
+    time, *code = _code(sensor)
+    if most and len(code) > most + 1:
+        code[most:] = [("", f"[{len(code) - most} more lines, which `cosplay skills` shows]")]
+    return _panel(f"sensor {sensor.name}", _grid([time, *code]))
 
 
 def _code(sensor: Sensor) -> list[_Row]:

@@ -11,7 +11,7 @@ from ..graphs import RoundReport
 from ..runtime.results import Difference
 from ..traces.text import interval, number, percent
 from ..training.plan import AdapterReport
-from .cards import gain_of
+from .cards import bank_cards, gain_of
 from .display import render, table, text, with_interval
 from .spending import rounded, usage_table
 
@@ -25,7 +25,7 @@ def _evolution(evolution: Evolution) -> RenderableType:
         f"{r.round}{'' if r.kept else ' (rolled back)'}": r.training for r in evolution.rounds
     }
     return Group(
-        render(evolution.bank),
+        bank_cards(evolution.bank, code_lines=10),
         *_adapters(rounds),
         usage_table(evolution.usage),
         *_results(evolution.results),

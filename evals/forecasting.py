@@ -217,9 +217,8 @@ def _evolving(arena: Arena[Any], seen: _Rehearsal) -> Iterator[_Item]:
         if role == "contract" and settings.part(role).style == "full":
             room = settings.part(role).max_prompt_tokens or settings.max_prompt_tokens
             whole = room * FEWEST_CHARACTERS // USUAL_CHARACTERS
-            yield _Item(
-                "mining", Usage(role, name, 1, whole, 4 * REPLY_TOKENS), 0, MOST_CALLS * own
-            )
+            longest = settings.part(role).max_tokens or settings.max_tokens  # Sensors are long.
+            yield _Item("mining", Usage(role, name, 1, whole, longest), 0, MOST_CALLS * own)
     yield from seen.play("gate", (min(own, 1) * gate[0], own * gate[1]))
     if settings.bases:
         groups, samples = settings.training.groups, own * settings.training.group_size

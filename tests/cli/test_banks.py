@@ -244,6 +244,16 @@ def test_cards_show_weights_and_sensors_as_text(cosplay, tmp_path):
     assert "\x1b" not in page
 
 
+def test_a_run_ends_with_the_top_of_a_long_sensor_and_skills_shows_it_all(cosplay, tmp_path):
+    code = "# Remark.\n" * 30 + "def sense(view, memory):\n    return {}\n"
+    skill = Skill(name="rich", summary="", plan=[PlanStep(move=["coins is highest"])])
+    write_bank(Bank(sensors=[Sensor(name="long", code=code)], skills=[skill]), tmp_path / "b.yaml")
+    flags = "--model", "none", "--embedder", "lexical", "--rounds", 1, "--concurrency", 1
+    ended = cosplay("evolve", GAME, "--bank", "b.yaml", "--arm", "frozen-bank", *flags).out
+    assert "22 more lines" in ended and "def sense" not in ended
+    assert "def sense" in cosplay("skills", "b.yaml").out
+
+
 def test_a_diff_shows_sensors_added_changed_and_dropped(cosplay, run):
     save(RunFolder(run).bank(1), sensing(1, kept="k", edited="same\nold", gone="g"))
     save(RunFolder(run).bank(3), sensing(3, kept="k", edited="same\nnew", fresh="f"))

@@ -265,3 +265,9 @@ def test_games_that_are_evaluated_together_share_their_prices_and_one_budget(ser
     with pytest.raises(InputError, match="share one budget"):
         evaluate(doors, heaps.over({"budget_tokens": 10**6}), out=tmp_path / "other")
     assert forecast(Suite((doors,), {"mario": "No ROM."})).assumptions[-1].endswith("No ROM.")
+
+
+def test_a_dry_run_allows_for_a_writer_that_uses_all_its_tokens():
+    config = EvolveConfig(game=GAME, model="none", writer="openai:a", rounds=1, embedder="lexical")
+    [expense] = forecast(config).expenses
+    assert expense.reply_tokens[1] >= 3 * 8192
