@@ -7,6 +7,7 @@ from statistics import fmean
 from ..traces.errors import InputError
 from ..traces.statistics import Estimate, paired_gap
 from .folder import Folder
+from .history import History
 from .scores import scores
 from .summary import Summary, summarise
 
@@ -89,8 +90,8 @@ def _so_far(first: Folder, second: Folder, summaries: Sequence[Summary]) -> Gap:
     if not batches[0] or not batches[1] or not all(b and wanted in b.name for b in batches):
         raise InputError(f"Both need a {'final test' if is_task else 'validation'}. Wait for it.")
     ours, theirs = (
-        {row.seed: row.score for row in scores(folder, batch.name) if row.score is not None}
-        for folder, batch in ((first, batches[0]), (second, batches[1]))
+        {row.seed: row.score for row in scores(history, batch.name) if row.score is not None}
+        for history, batch in ((History(first), batches[0]), (History(second), batches[1]))
     )
     if not (difference := paired_gap(ours, theirs)):
         raise InputError("They share no seed. Run both with the same seed.")

@@ -45,6 +45,10 @@ class Checked:
     when: tuple[str, ...]
     promises: list[Promise]
 
+    @property
+    def is_broken(self) -> bool:
+        return any(promise.held is False for promise in self.promises)
+
 
 @dataclass(frozen=True, slots=True)
 class Contracts:

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path, PureWindowsPath
@@ -56,7 +56,7 @@ class Folder:
     def __init__(self, path: Path) -> None:
         self.path, self.layout, self._root = path, RunFolder(path), path.resolve()
         self.name = self._root.name
-        self._read: dict[Path, tuple[tuple[int, int], Any]] = {}
+        self._read: dict[tuple[Path, Hashable], tuple[tuple[int, int], Any]] = {}
         if not path.is_dir():
             raise InputError(
                 f"{path} {'is a file' if path.exists() else 'does not exist'}. {_NAME_ONE}"
@@ -90,15 +90,18 @@ class Folder:
     def read(self, path: Path, kind: type[T]) -> T:
         return self.cached(path, partial(load, kind=kind))
 
-    def cached(self, path: Path, read: Callable[[Path], T]) -> T:
-        """A file is read again only once it has changed, since an open page keeps asking."""
+    def cached(self, path: Path, read: Callable[[Path], T], purpose: Hashable = None) -> T:
+        """A file is read again only once it has changed, since an open page keeps asking.
+
+        Each other way of reading the same file needs its own `purpose`.
+        """
         if not self.checked(path).exists():
             return read(path)
         status = path.stat()
-        stamp = status.st_mtime_ns, status.st_size
-        if path not in self._read or self._read[path][0] != stamp:
-            self._read[path] = stamp, read(path)
-        record: T = self._read[path][1]
+        key, stamp = (path, purpose), (status.st_mtime_ns, status.st_size)
+        if key not in self._read or self._read[key][0] != stamp:
+            self._read[key] = stamp, read(path)
+        record: T = self._read[key][1]
         return record
 
     def seeds(self) -> dict[str, list[int]]:

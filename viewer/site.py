@@ -71,7 +71,7 @@ class Site:
             case ["writing", run, round, "writing.json"] if _is_number(round):
                 return _json(writing(self._history(run), int(round)))
             case ["scores", run, batch, "scores.json"]:
-                return _json(scores(self._folder(run), batch))
+                return _json(scores(self._history(run), batch))
             case ["comparison.json"] if len(self.folders) > 1:
                 return _json(compared(*self.folders))
             case ["uses", run, batch, "uses.json"]:

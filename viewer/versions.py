@@ -36,13 +36,16 @@ def rounds_begun(history: History) -> range:
 
 
 def skill_names(history: History) -> list[str]:
-    names: list[str] = []
+    return list(dict.fromkeys(skill.name for skill in known_skills(history)))
+
+
+def known_skills(history: History) -> Iterator[Skill]:
+    """The skills of every bank and every candidate, with repeats."""
     for round in rounds_begun(history):
         search = history.search(round)
         candidates = [*(trial.candidate for trial in search.trials), *search.waiting]
         for bank in (history.bank(round), *(candidate.bank for candidate in candidates)):
-            names += (skill.name for skill in bank.skills)
-    return list(dict.fromkeys(names))
+            yield from bank.skills
 
 
 def versions_of(history: History, name: str) -> list[Version]:

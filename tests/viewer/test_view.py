@@ -248,6 +248,8 @@ def test_mined_conversations_are_checked_in_hindsight(conversed, serve, tmp_path
     replay = json.loads(get(url, f"/episode/0/{cited['batch']}/{cited['seed']}/replay.json")[1])
     assert replay["contracts"]["hindsight"]
     assert replay["contracts"]["checked"][0][0]["promises"][0]["held"] is False
+    rows = json.loads(get(url, f"/scores/0/{cited['batch']}/scores.json")[1])
+    assert {(row["score"], row["broken"]) for row in rows if row["moves"]} == {(0, 1), (1, 0)}
     studies = json.loads(get(url, "/writing/0/1/writing.json")[1])["studies"]
     assert {study["episode"][0] for study in studies} == {cited["batch"]}
     assert "has no skill 'other'" in get(url, "/skill/0/other/story.json")[1]

@@ -255,3 +255,16 @@ def test_every_view_of_a_trained_run_is_whole_and_fits_the_screen(
     shows("What was measured", "It raised the score.")
     paper = page.evaluate("() => getComputedStyle(document.documentElement).backgroundColor")
     assert (int(re.search(r"\d+", paper)[0]) > 128) == (scheme == "light")
+
+
+def test_the_list_counts_the_checks_that_an_agents_calls_broke(conversed, serve, visit):
+    [batch] = conversed.glob("episodes/test-after-*")
+    scores = sorted(e.score for e in episodes(conversed, batch.name) if e.score is not None)
+    assert set(scores) == {0, 1}
+    page = visit(f"{serve(conversed).url}#episodes")
+    expect(page.get_by_label("Sort by broken contracts")).to_be_visible()
+    rows = page.locator("tbody tr:not(.failed)")
+    counts = [row.locator("span.bad").all_inner_texts() for row in rows.all()]
+    assert counts == [[] if score else ["1"] for score in scores]
+    rows.first.get_by_role("link").click()
+    expect(page.locator(".breach")).to_have_count(1)
