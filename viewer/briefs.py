@@ -14,7 +14,7 @@ _ENDING_CHARACTERS = 300
 
 @dataclass(frozen=True, slots=True)
 class Brief:
-    """`ending` is the error, or else the last line of the feedback or of the closing text.
+    """`ending` is the error, or else the last lines of the feedback or of the closing text.
 
     `advised` counts, by skill, the moves at which it was given as advice.
     """
@@ -63,9 +63,7 @@ def brief(folder: Folder, batch: str, seed: int) -> Brief:
 
 def _read(path: Path) -> Brief:
     episode = load(path, _Episode)
-    lines = (episode.feedback or episode.final_text).strip().splitlines() or [""]
-    has_words = re.search(r"[^\W\d]{2}", lines[-1])  # The last row of a board says nothing alone.
-    ending = episode.error or (lines[-1] if has_words else "")
+    ending = episode.error or _closing_words(episode.feedback or episode.final_text)
     return Brief(
         episode.score,
         ending if len(ending) <= _ENDING_CHARACTERS else f"{ending[:_ENDING_CHARACTERS]}…",
@@ -77,3 +75,17 @@ def _read(path: Path) -> Brief:
         Counter(name for step in episode.steps for name in step.choice.advice),
         episode.sensors,
     )
+
+
+def _closing_words(text: str) -> str:
+    """The last lines that fit, since a world often says what went wrong before it signs off.
+
+    They reach back no further than a row of a board, which says nothing alone.
+    """
+    words = ""
+    for line in filter(None, map(str.strip, reversed(text.splitlines()))):
+        longer = f"{line} {words}".strip()
+        if not re.search(r"[^\W\d]{2}", line) or (words and len(longer) > _ENDING_CHARACTERS):
+            break
+        words = longer
+    return words

@@ -5,7 +5,7 @@ import time
 from dataclasses import replace
 
 import pytest
-from browsing import card, column, field, settled, tab
+from browsing import PHONE, card, column, field, settled, tab
 from doors import GAME
 from playwright.sync_api import expect
 from runs import episodes
@@ -268,3 +268,14 @@ def test_the_list_counts_the_checks_that_an_agents_calls_broke(conversed, serve,
     assert counts == [[] if score else ["1"] for score in scores]
     rows.first.get_by_role("link").click()
     expect(page.locator(".breach")).to_have_count(1)
+
+
+def test_the_list_says_why_an_episode_ended_even_on_a_phone(world, copied, serve, visit):
+    folder, [lost, _] = RunFolder(copied(world)), episodes(world)
+    ending = "# . #\nYou burn the mug.\n\n      *** You lost! ***\n\nWould you like to RESTART?"
+    save(folder.episode("test-agent", 12), replace(lost, feedback="", final_text=ending))
+    page = visit(f"{serve(folder.path).url}#episodes", **PHONE)
+    words = "You burn the mug. *** You lost! *** Would you like to RESTART?"
+    expect(page.locator(".detail")).to_have_text(["The world hung.", words])
+    for each in page.locator(".detail").all():
+        expect(each).to_be_in_viewport(ratio=1)
