@@ -61,7 +61,7 @@ def bank_page(history: History, version: int) -> BankPage:
     return BankPage(
         [card(history, s, version, s.standing, sensors_behind(s, bank)) for s in bank.skills],
         uses_of(history, version),
-        [explained(report, ruling, confidence) for report in reports for ruling in report.trials],
+        [explained(history, r, ruling, confidence) for r in reports for ruling in r.trials],
         {report.round: report.written for report in reports},
         sum(len(history.search(report.round).dropped) for report in reports),
         bank.about,

@@ -85,5 +85,5 @@ def _rulings(history: History, name: str) -> list[ExplainedRuling]:
         trials = history.search(report.round).trials
         own = [trial.ruling for trial in trials if name in trial.candidate.names]
         own = own or [ruling for ruling in report.trials if ruling.skill.name == name]
-        found += [explained(report, ruling, confidence) for ruling in own]
+        found += [explained(history, report, ruling, confidence) for ruling in own]
     return found

@@ -3,10 +3,11 @@
 from dataclasses import dataclass, replace
 
 from ..runtime.reports import RoundReport
-from ..skillbank.edits import CUTS
+from ..skillbank.edits import CUTS, Kind
 from ..skillbank.search.archive import Ruling
 from ..traces.statistics import Estimate
 from ..traces.text import number
+from .history import History
 
 _FAILED_MORE = "More episodes failed with it than without."
 _BY_LOGS = {
@@ -27,14 +28,26 @@ _ON_RETIRING = {
 
 
 @dataclass(frozen=True, slots=True)
+class Companion:
+    """A skill that was changed and measured together with the one that a ruling names."""
+
+    name: str
+    version: int
+    kind: Kind
+
+
+@dataclass(frozen=True, slots=True)
 class ExplainedRuling:
     round: int
     ruling: Ruling
     rolled_back: bool
     reason: str
+    companions: list[Companion]
 
 
-def explained(report: RoundReport, ruling: Ruling, confidence: float | None) -> ExplainedRuling:
+def explained(
+    history: History, report: RoundReport, ruling: Ruling, confidence: float | None
+) -> ExplainedRuling:
     """`confidence` is the run's own, for a ruling that was stored without one."""
     if ruling.judge == "logs":
         words = _BY_LOGS if ruling.gain.n else _UNMEASURED
@@ -44,7 +57,14 @@ def explained(report: RoundReport, ruling: Ruling, confidence: float | None) -> 
     if rolled_back := ruling.verdict == "accepted" and not report.kept:
         reason += " But the agent then did worse in validation."
     ruling = replace(ruling, confidence=ruling.confidence or confidence)
-    return ExplainedRuling(report.round, ruling, rolled_back, reason)
+    companions = _companions(history, report.round, ruling)
+    return ExplainedRuling(report.round, ruling, rolled_back, reason, companions)
+
+
+def _companions(history: History, round: int, ruling: Ruling) -> list[Companion]:
+    changes = (trial.candidate for trial in history.search(round).trials)
+    edits = next((change.edits[1:] for change in changes if str(change) == ruling.change), ())
+    return [Companion(edit.skill.name, edit.skill.version, edit.kind) for edit in edits]
 
 
 def _shared_reason(ruling: Ruling) -> str:

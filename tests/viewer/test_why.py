@@ -16,10 +16,12 @@ from cosplay.runtime.play.episodes import play_plain
 from cosplay.runtime.play.jobs import Job, Player
 from cosplay.runtime.reports import Manifest, RoundReport
 from cosplay.runtime.status import SILENT_SECONDS, Status, reporting, status_file
-from cosplay.skillbank import Bank, PlanStep, Sensor, Skill
+from cosplay.skillbank import Bank, Candidate, Edit, PlanStep, Sensor, Skill
+from cosplay.skillbank.search.archive import BankReport, Trial
 from cosplay.traces.errors import RunStoppedError
 from cosplay.traces.folder import RunFolder
 from cosplay.traces.records import GameSpec
+from cosplay.traces.statistics import estimate
 from cosplay.traces.storage import encoded, save
 from cosplay.traces.text import interval, number
 
@@ -279,3 +281,25 @@ def test_the_list_says_why_an_episode_ended_even_on_a_phone(world, copied, serve
     expect(page.locator(".detail")).to_have_text(["The world hung.", words])
     for each in page.locator(".detail").all():
         expect(each).to_be_in_viewport(ratio=1)
+
+
+@pytest.mark.parametrize("judge", ["paired", "logs"])
+def test_every_skill_of_a_joint_change_has_its_ruling(judge, on_task, serve, visit):
+    folder, gain = RunFolder(on_task("learn")), estimate([2, 3, 4])
+    shared = {"plan": [{"say": "Go on."}], "evidence": {"gain": gain, "shared_by": 2}}
+    skills = [Skill(name=name, summary="Go.", **shared) for name in ("explore", "fetch")]
+    bank = Bank(version=1, skills=skills)
+    change = Candidate(tuple(Edit("materialize", skill) for skill in skills), bank)
+    trial = Trial(change, "", "accepted", gain, 0, (), judge, 0.9)
+    save(folder.bank(1), bank)
+    save(folder.report(1, "bank"), BankReport(trials=(trial,)))
+    report = RoundReport(1, None, {}, None, True, 1, trials=(trial.ruling,))
+    save(folder.report(1, "round"), report)
+
+    page = visit(f"{serve(folder.path).url}#bank")
+    expect(page.locator(".lineage .badge")).to_have_text(["new skill"] * 2)
+    expect(page.locator(".lineage")).to_contain_text(["+3.00"] * 2)
+    effect = "Estimated effect" if judge == "logs" else "Effect on score"
+    expect(page.locator(".measure:first-child h4")).to_have_text([effect] * 2)
+    card(page, "Changes accepted").get_by_role("link", name="fetch").click()
+    expect(card(page, "What was measured")).to_contain_text("Measured together with fetch.")

@@ -49,6 +49,11 @@ const outcomeOf = ({ ruling, rolled_back }) => (rolled_back ? "rolled back" : ru
 function item(explained, named) {
   const { kind, skill, gain, judge, confidence } = explained.ruling;
   const outcome = outcomeOf(explained);
+  const companions = explained.companions.map(({ name, kind: own }, at) => [
+    at > 0 && ", ",
+    named(name),
+    own !== kind && ` (${CHANGES[own]})`,
+  ]);
   return h(
     "li",
     h("div", badge(outcome, TONES[outcome]), h("p.note", `Round ${explained.round}`)),
@@ -56,6 +61,7 @@ function item(explained, named) {
       "div",
       h("p", h("b", named(skill.name)), " ", h("small", `${CHANGES[kind]}, ${JUDGES[judge][0]}`)),
       outline(skill),
+      companions.length > 0 && h("p.companions", "Measured together with ", companions, "."),
       h("p.reason", explained.reason),
     ),
     gain.n > 0 &&
