@@ -118,6 +118,8 @@ def _heading(summary: Summary) -> Iterator[Label]:
     """The title, the headline score, and all that a reader needs to know beside that."""
     settings, rows = summary.games[0], summary.tests.rows if summary.tests else []
     player = "No model" if settings.model == "none" else f"{settings.model}, guard {settings.guard}"
+    if settings.writer not in (None, "none"):
+        player += " plays" * (settings.model == "none") + f". Writer: {settings.writer}"
     notes = f"{player}. Facts: {settings.facts}."
     notes += f" Options: {in_words(settings.options)}." * bool(settings.options)
     notes += f" Arm: {', '.join(settings.arm)}." * bool(settings.arm)

@@ -44,6 +44,7 @@ class ShownSettings(BaseModel):
     game: Annotated[str, AfterValidator(short_name)]
     agent: Annotated[str, AfterValidator(short_name)] | None = None
     model: str | None = None
+    writer: str | None = Field(None, validation_alias=AliasPath("roles", "contract", "model"))
     guard: str | None = None
     facts: str | None = None
     options: Annotated[dict[str, Any], AfterValidator(_public)] = {}

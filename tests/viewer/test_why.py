@@ -303,3 +303,11 @@ def test_every_skill_of_a_joint_change_has_its_ruling(judge, on_task, serve, vis
     expect(page.locator(".measure:first-child h4")).to_have_text([effect] * 2)
     card(page, "Changes accepted").get_by_role("link", name="fetch").click()
     expect(card(page, "What was measured")).to_contain_text("Measured together with fetch.")
+
+
+def test_a_run_with_only_a_writer_is_not_said_to_have_no_model(written, serve, visit):
+    page = visit(serve(written).url)
+    expect(page.locator(".heading")).to_contain_text("no model playswriter: writer")
+    with page.expect_download() as download:
+        page.get_by_title("Save as SVG").click()
+    assert "No model plays. Writer: writer." in download.value.path().read_text()

@@ -35,13 +35,15 @@ export function overview(site, { run }) {
 }
 
 export function heading({ command, games, rounds }, title) {
-  const [{ agent, model, guard, facts, options, arm, rounds: planned }] = games;
+  const [{ agent, model, writer, guard, facts, options, arm, rounds: planned }] = games;
   const modelled = model !== "none" && !["follower", "random", "first", "greedy"].includes(agent);
+  const written = writer && writer !== "none" && command !== "eval";
   const settings = [
     KINDS[command],
     planned && `${rounds.at(-1)?.round ?? 0} of ${counted(planned, "round")}`,
     agent && agent !== "cosplay" && `agent: ${agent}`,
-    model && (modelled ? model : "no model"),
+    model && (modelled ? model : written ? "no model plays" : "no model"),
+    written && `writer: ${writer}`,
     guard && modelled && `guard ${guard}`,
     facts && `${facts} facts`,
     ...Object.entries(games.length > 1 ? {} : options).map(
