@@ -16,11 +16,12 @@ _MEASURES = {"grpo": ("reward", "groups"), "sft": ("log-probability", "lessons")
 
 @dataclass(frozen=True, slots=True)
 class Trend:
-    """An adapter that has never been measured has no picture."""
+    """Where there is nothing to draw, the page shows the words `instead` of a picture."""
 
     title: str
     note: str
     picture: Picture | None
+    instead: str = "Nothing held out to measure"
 
 
 def trends(summary: Summary) -> Iterator[Trend]:
@@ -31,12 +32,20 @@ def trends(summary: Summary) -> Iterator[Trend]:
     for report in summary.rounds:
         for adapter in report.training:
             adapters.setdefault((adapter.role, adapter.method), {})[report.round] = adapter
+    untrained: list[str] = []
     for (role, method), reports in adapters.items():
         measure, unit = _MEASURES[method]
         used, seen = sum(r.used for r in reports.values()), sum(r.seen for r in reports.values())
         picture = _training(rounds[1:], reports)
+        if not picture and not used:
+            untrained.append(f"{role}, {method.upper()}: 0 of {seen} {unit} used")
+            continue
         note = f"Held-out {measure}. " * bool(picture) + f"Trained on {used} of {seen} {unit}."
         yield Trend(f"{role} adapter, {method.upper()}", note, picture)
+    if untrained:
+        yield Trend(
+            "Not trained", "These adapters had nothing to learn from.", None, "\n".join(untrained)
+        )
 
 
 def _sizes(rounds: range, sizes: Mapping[int, int]) -> Picture:

@@ -24,6 +24,7 @@ from cosplay.traces.records import GameSpec
 from cosplay.traces.statistics import estimate
 from cosplay.traces.storage import encoded, save
 from cosplay.traces.text import interval, number
+from cosplay.training.plan import AdapterReport
 
 
 def test_episodes_are_listed_with_failures_first_and_can_be_sorted(making, serve, visit):
@@ -311,3 +312,14 @@ def test_a_run_with_only_a_writer_is_not_said_to_have_no_model(written, serve, v
     with page.expect_download() as download:
         page.get_by_title("Save as SVG").click()
     assert "No model plays. Writer: writer." in download.value.path().read_text()
+
+
+def test_adapters_that_had_nothing_to_learn_from_share_one_card(unfinished, serve, visit):
+    last = Run(unfinished).rounds[-1]
+    idle = AdapterReport("selection", 0, 0, {}), AdapterReport("curator", 18, 0, {})
+    report = replace(last, training=(*last.training, *idle))
+    save(RunFolder(unfinished).report(last.round, "round"), report)
+    page = visit(serve(unfinished).url)
+    titles = ["Bank size", "action adapter, GRPO", "Not trained"]
+    expect(page.locator(".trend h2")).to_have_text(titles)
+    expect(card(page, "Not trained")).to_contain_text("curator, GRPO: 0 of 18 groups used")

@@ -77,8 +77,8 @@ function curve(summary, [wide, narrow], run) {
   return card("Score by round", note, charts, saves);
 }
 
-function trend({ title, note, picture: source }) {
-  const chart = source ? picture(source, title) : h("p.unmeasured", "Nothing held out to measure");
+function trend({ title, note, picture: source, instead }) {
+  const chart = source ? picture(source, title) : h("p.unmeasured", instead);
   return h("div.trend", { "data-key": title }, card(title, note, chart));
 }
 
