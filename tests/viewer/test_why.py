@@ -20,9 +20,9 @@ from cosplay.skillbank import Bank, Candidate, Edit, PlanStep, Sensor, Skill
 from cosplay.skillbank.search.archive import BankReport, Trial
 from cosplay.traces.errors import RunStoppedError
 from cosplay.traces.folder import RunFolder
-from cosplay.traces.records import GameSpec
+from cosplay.traces.records import Call, GameSpec, Prompt
 from cosplay.traces.statistics import estimate
-from cosplay.traces.storage import encoded, save
+from cosplay.traces.storage import encoded, load, save
 from cosplay.traces.text import interval, number
 from cosplay.training.plan import AdapterReport
 
@@ -115,6 +115,7 @@ def test_a_skills_page_tells_its_story(exported, written, markup, serve, visit, 
     expect(card(page, "What was measured").locator(".gain b")).to_have_text([effect])
     expect(page.locator("blockquote")).to_have_text([f"It opens poor doors. {markup}", "KEEP"])
     expect(card(page, "What it concluded")).to_contain_text("The sensor purse takes about")
+    expect(page.locator(".draft").last).to_contain_text("sends the draft to trial unchanged")
     expect(page.locator("pre.sensor")).to_contain_text(markup)
     values = card(page, "Sensor: purse").locator("tbody tr")
     expect(values).to_have_text([re.compile("latethe statefalse .80%., true"), re.compile("worth")])
@@ -323,3 +324,14 @@ def test_adapters_that_had_nothing_to_learn_from_share_one_card(unfinished, serv
     titles = ["Bank size", "action adapter, GRPO", "Not trained"]
     expect(page.locator(".trend h2")).to_have_text(titles)
     expect(card(page, "Not trained")).to_contain_text("curator, GRPO: 0 of 18 groups used")
+
+
+def test_a_study_that_ends_in_a_board_is_summed_up_by_its_goal(written, copied, serve, visit):
+    folder = RunFolder(copied(written))
+    search = load(folder.report(1, "bank"), BankReport)
+    studies = "## A loss, which scored 0\nGoal: open the door\n1> drop  [at random]\n# . ^ . o"
+    prompt = Prompt("", f"# 1 of the agent's 3 episodes\n\n{studies}")
+    calls = (Call("contract", prompt, "It drops things.", True, None, 1, 1),)
+    save(folder.report(1, "bank"), replace(search, calls=calls))
+    page = visit(f"{serve(folder.path).url}#skill?skill=be-rich")
+    expect(page.locator(".study .played")).to_have_text(["Goal: open the door"])

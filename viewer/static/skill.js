@@ -123,7 +123,7 @@ function effect({ skill, standing, confidence, elsewhere }, rulings) {
   return measure(
     estimated ? "Estimated effect" : "Effect on score",
     h("span", { class: toneOf(gain.low, gain.high) }, gainOf(gain)),
-    `${source}${shared}. ${spreadAt(gain, confidence)}`,
+    `${source}${shared}. ${spreadAt(gain, confidence).replace(/^no/, "No")}`,
   );
 }
 

@@ -8,11 +8,11 @@ import { badge, card, heading, notice, option, select, table } from "parts.js";
 import { go, link } from "route.js";
 import { rulingList } from "rulings.js";
 import { sensorCard, skillCard } from "skill.js";
-import { lines } from "text.js";
+import { hasWords, lines } from "text.js";
 
 const FIRST_STUDIES = 6;
 const STANDINGS = {
-  proven: "It is in the final bank, with a measured gain.",
+  proven: "It is in the bank, with a measured gain.",
   "on trial": "Its gain has not been established yet.",
   replaced: "A later version has taken its place.",
   retired: "It was in the bank, and has been taken out.",
@@ -79,6 +79,7 @@ function told({ studies, among, drafts, prompt }, round, context) {
       checks && [h("h4", "A program checked the draft, and told it"), h("pre", checks)],
       h("h4", at ? "It replied" : "Its first reply"),
       words ? h("blockquote", words) : h("p.note", "It gave changes, and no reasons."),
+      at > 0 && reply.trim() === "KEEP" && h("p.note", "That sends the draft to trial unchanged."),
       words !== reply.trim() && fold("The whole reply", h("pre", reply)),
     ),
   );
@@ -93,9 +94,10 @@ const fold = (title, ...content) => h("details", h("summary", title), content);
 function study({ title, score, text, is_loss, episode }, { batches, run }) {
   const a = episode && `${run}/${episode.join("/")}`;
   const watch = a && locate(batches, a) && h("a", { href: link({ view: "replay", a }) }, "Watch");
-  const last = text.trim().split("\n").at(-1).trim();
+  const rows = text.trim().split("\n");
+  const gist = [rows.at(-1), rows[0]].find(hasWords); // The last row of a board says nothing.
   const head = [badge(`scored ${score}`, is_loss ? "bad" : "good"), " ", h("b", title), " ", watch];
-  return h("details.study", h("summary", head, h("span.played", last)), h("pre", lines(text)));
+  return h("details.study", h("summary", head, h("span.played", gist)), h("pre", lines(text)));
 }
 
 function values(readings, { batches, run }) {
