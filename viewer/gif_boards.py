@@ -47,8 +47,7 @@ def boards_of(episode: Episode) -> Boards:
 
 
 def _texts(episode: Episode) -> Iterator[str]:
-    for view in (step.view for step in episode.steps):
-        yield f"Goal: {view.goal}\n\n{view}" if view.goal else str(view)
+    yield from (str(step.view) for step in episode.steps)
     yield episode.error or f"{episode.final_text}\n{in_words(episode.final_facts)}".strip("\n")
 
 

@@ -29,7 +29,7 @@ from cosplay.traces.records import Call, Prompt
 from cosplay.traces.statistics import estimate
 from cosplay.traces.storage import load, save
 from cosplay.traces.text import interval, number
-from cosplay.viewer import gif, lettering, selection
+from cosplay.viewer import gif, gif_boards, lettering, selection
 from cosplay.viewer.contracts import contracts
 from cosplay.viewer.folder import Folder
 from cosplay.viewer.history import History
@@ -188,6 +188,13 @@ def test_a_gif_shows_a_failed_episode_up_to_its_failure(world, view, monkeypatch
     monkeypatch.setattr(gif, "MOST_FRAMES", 5)
     view(world, "--episode", "test-agent/13", "--export", "failed.gif")
     assert re.search("Move 40.*go north.*Failed after 40 moves.*No score", str(drawn[-2:]))
+
+
+def test_a_gif_of_a_text_world_gives_its_goal_once(world, view, monkeypatch):
+    pages = []
+    monkeypatch.setattr(gif_boards, "write_grid", lambda _, at, rows, ink: pages.append(rows))
+    view(world, "--episode", "test-agent/12", "--export", "world.gif")
+    assert "\n".join(pages[0]).count("Goal: Put a mug away.") == 1
 
 
 def test_each_side_of_a_trial_is_linked_to_the_version_that_it_had(on_task):
