@@ -49,40 +49,42 @@ def explained(
     history: History, report: RoundReport, ruling: Ruling, confidence: float | None
 ) -> ExplainedRuling:
     """`confidence` is the run's own, for a ruling that was stored without one."""
+    companions = _companions(history, report.round, ruling)
+    kinds = {ruling.kind, *(each.kind for each in companions)}
     if ruling.judge == "logs":
         words = _BY_LOGS if ruling.gain.n else _UNMEASURED
         reason = f"{words[ruling.verdict]} It was never played."
     else:
-        reason = _shared_reason(ruling) if ruling.judge == "shared" else _paired_reason(ruling)
+        reason = (_shared_reason if ruling.judge == "shared" else _paired_reason)(ruling, kinds)
     if rolled_back := ruling.verdict == "accepted" and not report.kept:
         reason += " But the agent then did worse in validation."
     ruling = replace(ruling, confidence=ruling.confidence or confidence)
-    companions = _companions(history, report.round, ruling)
     return ExplainedRuling(report.round, ruling, rolled_back, reason, companions)
 
 
 def _companions(history: History, round: int, ruling: Ruling) -> list[Companion]:
     changes = (trial.candidate for trial in history.search(round).trials)
-    edits = next((change.edits[1:] for change in changes if str(change) == ruling.change), ())
+    own = (c for c in changes if c.edits[0].skill == ruling.skill and str(c) == ruling.change)
+    edits = next((change.edits[1:] for change in own), ())
     return [Companion(edit.skill.name, edit.skill.version, edit.kind) for edit in edits]
 
 
-def _shared_reason(ruling: Ruling) -> str:
+def _shared_reason(ruling: Ruling, kinds: set[Kind]) -> str:
     gain = ruling.gain
     if ruling.verdict == "rejected" and gain.mean >= 0:
         return _FAILED_MORE
-    if ruling.kind == "retire":
+    if kinds == {"retire"}:
         return _ON_RETIRING[ruling.verdict]
     if ruling.verdict == "accepted":
-        is_level = ruling.kind in CUTS and not gain.above(0)
+        is_level = kinds.issubset(CUTS) and not gain.above(0)
         return "It is simpler, and showed no clear cost." if is_level else "It raised the score."
     if ruling.verdict == "undecided":
         return _unclear(gain) if gain.n else "It applied in no case that was tried."
     return "It lowered the score." if _most(gain) < 0 else "It scored lower than the bank did."
 
 
-def _paired_reason(ruling: Ruling) -> str:
-    gain, margin, cut = ruling.gain, number(ruling.margin), ruling.kind in CUTS
+def _paired_reason(ruling: Ruling, kinds: set[Kind]) -> str:
+    gain, margin, cut = ruling.gain, number(ruling.margin), kinds.issubset(CUTS)
     if ruling.verdict == "accepted":
         return f"It is simpler, and costs at most {margin}." if cut else "It raised the score."
     if ruling.verdict == "undecided":

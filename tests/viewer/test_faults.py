@@ -19,11 +19,12 @@ from cosplay.runtime.play.episodes import play_plain
 from cosplay.runtime.play.jobs import Job, Player
 from cosplay.runtime.reports import Manifest
 from cosplay.runtime.results import Results
-from cosplay.skillbank import write_bank
+from cosplay.skillbank import Candidate, Edit, write_bank
+from cosplay.skillbank.search.archive import BankReport, Trial
 from cosplay.skillbank.skill import Citation
 from cosplay.traces.folder import RunFolder
 from cosplay.traces.records import Choice, Episode, GameSpec, Move, Step, View
-from cosplay.traces.statistics import Estimate
+from cosplay.traces.statistics import Estimate, estimate
 from cosplay.traces.storage import load, save
 from cosplay.traces.text import number, percent, plain
 from cosplay.viewer.lettering import CELL, write_grid
@@ -326,3 +327,16 @@ def test_the_last_kept_round_is_not_called_the_best(unfinished, serve, visit):
     expect(page.get_by_label("Version").locator("option")).to_have_text(labels)
     refused = page.locator(".rulings li", has_text="−1.90")
     expect(refused.locator(".reason")).to_have_text("It scored lower, but that could be luck.")
+
+
+@pytest.mark.parametrize("judge", ["paired", "shared"])
+def test_a_replacement_is_not_explained_as_a_retirement(judge, on_task, serve, visit):
+    folder = RunFolder(on_task("learn"))
+    old, new = (bank := Run(folder.path).bank).skills
+    change = Candidate((Edit("retire", old), Edit("materialize", new)), bank)
+    trial = Trial(change, "", "accepted", estimate([2, 3, 4]), 0.5, (), judge, 0.9)
+    save(folder.report(1, "bank"), BankReport(trials=(trial,)))
+    save(folder.report(1, "round"), replace(Run(folder.path).rounds[1], trials=(trial.ruling,)))
+    page = visit(f"{serve(folder.path).url}#bank")
+    expect(page.locator(".companions")).to_contain_text("be-brief (new skill)")
+    expect(page.locator(".reason")).to_have_text("It raised the score.")
