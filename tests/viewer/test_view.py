@@ -29,7 +29,7 @@ from cosplay.traces.records import Call, Prompt
 from cosplay.traces.statistics import estimate
 from cosplay.traces.storage import load, save
 from cosplay.traces.text import interval, number
-from cosplay.viewer import gif, lettering, selection
+from cosplay.viewer import gif, gif_boards, lettering, selection
 from cosplay.viewer.contracts import contracts
 from cosplay.viewer.folder import Folder
 from cosplay.viewer.history import History
@@ -190,6 +190,13 @@ def test_a_gif_shows_a_failed_episode_up_to_its_failure(world, view, monkeypatch
     assert re.search("Move 40.*go north.*Failed after 40 moves.*No score", str(drawn[-2:]))
 
 
+def test_a_gif_of_a_text_world_gives_its_goal_once(world, view, monkeypatch):
+    pages = []
+    monkeypatch.setattr(gif_boards, "write_grid", lambda _, at, rows, ink: pages.append(rows))
+    view(world, "--episode", "test-agent/12", "--export", "world.gif")
+    assert "\n".join(pages[0]).count("Goal: Put a mug away.") == 1
+
+
 def test_each_side_of_a_trial_is_linked_to_the_version_that_it_had(on_task):
     folder = RunFolder(on_task("learn"))
     [old, _], episode = Run(folder.path).bank.skills, episodes(folder.path)[0]
@@ -248,6 +255,8 @@ def test_mined_conversations_are_checked_in_hindsight(conversed, serve, tmp_path
     replay = json.loads(get(url, f"/episode/0/{cited['batch']}/{cited['seed']}/replay.json")[1])
     assert replay["contracts"]["hindsight"]
     assert replay["contracts"]["checked"][0][0]["promises"][0]["held"] is False
+    rows = json.loads(get(url, f"/scores/0/{cited['batch']}/scores.json")[1])
+    assert {(row["score"], row["broken"]) for row in rows if row["moves"]} == {(0, 1), (1, 0)}
     studies = json.loads(get(url, "/writing/0/1/writing.json")[1])["studies"]
     assert {study["episode"][0] for study in studies} == {cited["batch"]}
     assert "has no skill 'other'" in get(url, "/skill/0/other/story.json")[1]

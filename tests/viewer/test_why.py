@@ -5,7 +5,7 @@ import time
 from dataclasses import replace
 
 import pytest
-from browsing import card, column, field, settled, tab
+from browsing import PHONE, card, column, field, settled, tab
 from doors import GAME
 from playwright.sync_api import expect
 from runs import episodes
@@ -16,12 +16,15 @@ from cosplay.runtime.play.episodes import play_plain
 from cosplay.runtime.play.jobs import Job, Player
 from cosplay.runtime.reports import Manifest, RoundReport
 from cosplay.runtime.status import SILENT_SECONDS, Status, reporting, status_file
-from cosplay.skillbank import Bank, PlanStep, Sensor, Skill
+from cosplay.skillbank import Bank, Candidate, Edit, PlanStep, Sensor, Skill
+from cosplay.skillbank.search.archive import BankReport, Trial
 from cosplay.traces.errors import RunStoppedError
 from cosplay.traces.folder import RunFolder
-from cosplay.traces.records import GameSpec
-from cosplay.traces.storage import encoded, save
+from cosplay.traces.records import Call, GameSpec, Prompt
+from cosplay.traces.statistics import estimate
+from cosplay.traces.storage import encoded, load, save
 from cosplay.traces.text import interval, number
+from cosplay.training.plan import AdapterReport
 
 
 def test_episodes_are_listed_with_failures_first_and_can_be_sorted(making, serve, visit):
@@ -112,6 +115,7 @@ def test_a_skills_page_tells_its_story(exported, written, markup, serve, visit, 
     expect(card(page, "What was measured").locator(".gain b")).to_have_text([effect])
     expect(page.locator("blockquote")).to_have_text([f"It opens poor doors. {markup}", "KEEP"])
     expect(card(page, "What it concluded")).to_contain_text("The sensor purse takes about")
+    expect(page.locator(".draft").last).to_contain_text("sends the draft to trial unchanged")
     expect(page.locator("pre.sensor")).to_contain_text(markup)
     values = card(page, "Sensor: purse").locator("tbody tr")
     expect(values).to_have_text([re.compile("latethe statefalse .80%., true"), re.compile("worth")])
@@ -255,3 +259,79 @@ def test_every_view_of_a_trained_run_is_whole_and_fits_the_screen(
     shows("What was measured", "It raised the score.")
     paper = page.evaluate("() => getComputedStyle(document.documentElement).backgroundColor")
     assert (int(re.search(r"\d+", paper)[0]) > 128) == (scheme == "light")
+
+
+def test_the_list_counts_the_checks_that_an_agents_calls_broke(conversed, serve, visit):
+    [batch] = conversed.glob("episodes/test-after-*")
+    scores = sorted(e.score for e in episodes(conversed, batch.name) if e.score is not None)
+    assert set(scores) == {0, 1}
+    page = visit(f"{serve(conversed).url}#episodes")
+    expect(page.get_by_label("Sort by broken contracts")).to_be_visible()
+    rows = page.locator("tbody tr:not(.failed)")
+    counts = [row.locator("span.bad").all_inner_texts() for row in rows.all()]
+    assert counts == [[] if score else ["1"] for score in scores]
+    rows.first.get_by_role("link").click()
+    expect(page.locator(".breach")).to_have_count(1)
+
+
+def test_the_list_says_why_an_episode_ended_even_on_a_phone(world, copied, serve, visit):
+    folder, [lost, _] = RunFolder(copied(world)), episodes(world)
+    ending = "# . #\nYou burn the mug.\n\n      *** You lost! ***\n\nWould you like to RESTART?"
+    save(folder.episode("test-agent", 12), replace(lost, feedback="", final_text=ending))
+    page = visit(f"{serve(folder.path).url}#episodes", **PHONE)
+    words = "You burn the mug. *** You lost! *** Would you like to RESTART?"
+    expect(page.locator(".detail")).to_have_text(["The world hung.", words])
+    for each in page.locator(".detail").all():
+        expect(each).to_be_in_viewport(ratio=1)
+
+
+@pytest.mark.parametrize("judge", ["paired", "logs"])
+def test_every_skill_of_a_joint_change_has_its_ruling(judge, on_task, serve, visit):
+    folder, gain = RunFolder(on_task("learn")), estimate([2, 3, 4])
+    shared = {"plan": [{"say": "Go on."}], "evidence": {"gain": gain, "shared_by": 2}}
+    skills = [Skill(name=name, summary="Go.", **shared) for name in ("explore", "fetch")]
+    bank = Bank(version=1, skills=skills)
+    change = Candidate(tuple(Edit("materialize", skill) for skill in skills), bank)
+    trial = Trial(change, "", "accepted", gain, 0, (), judge, 0.9)
+    save(folder.bank(1), bank)
+    save(folder.report(1, "bank"), BankReport(trials=(trial,)))
+    report = RoundReport(1, None, {}, None, True, 1, trials=(trial.ruling,))
+    save(folder.report(1, "round"), report)
+
+    page = visit(f"{serve(folder.path).url}#bank")
+    expect(page.locator(".lineage .badge")).to_have_text(["new skill"] * 2)
+    expect(page.locator(".lineage")).to_contain_text(["+3.00"] * 2)
+    effect = "Estimated effect" if judge == "logs" else "Effect on score"
+    expect(page.locator(".measure:first-child h4")).to_have_text([effect] * 2)
+    card(page, "Changes accepted").get_by_role("link", name="fetch").click()
+    expect(card(page, "What was measured")).to_contain_text("Measured together with fetch.")
+
+
+def test_a_run_with_only_a_writer_is_not_said_to_have_no_model(written, serve, visit):
+    page = visit(serve(written).url)
+    expect(page.locator(".heading")).to_contain_text("no model playswriter: writer")
+    with page.expect_download() as download:
+        page.get_by_title("Save as SVG").click()
+    assert "No model plays. Writer: writer." in download.value.path().read_text()
+
+
+def test_adapters_that_had_nothing_to_learn_from_share_one_card(unfinished, serve, visit):
+    last = Run(unfinished).rounds[-1]
+    idle = AdapterReport("selection", 0, 0, {}), AdapterReport("curator", 18, 0, {})
+    report = replace(last, training=(*last.training, *idle))
+    save(RunFolder(unfinished).report(last.round, "round"), report)
+    page = visit(serve(unfinished).url)
+    titles = ["Bank size", "action adapter, GRPO", "Not trained"]
+    expect(page.locator(".trend h2")).to_have_text(titles)
+    expect(card(page, "Not trained")).to_contain_text("curator, GRPO: 0 of 18 groups used")
+
+
+def test_a_study_that_ends_in_a_board_is_summed_up_by_its_goal(written, copied, serve, visit):
+    folder = RunFolder(copied(written))
+    search = load(folder.report(1, "bank"), BankReport)
+    studies = "## A loss, which scored 0\nGoal: open the door\n1> drop  [at random]\n# . ^ . o"
+    prompt = Prompt("", f"# 1 of the agent's 3 episodes\n\n{studies}")
+    calls = (Call("contract", prompt, "It drops things.", True, None, 1, 1),)
+    save(folder.report(1, "bank"), replace(search, calls=calls))
+    page = visit(f"{serve(folder.path).url}#skill?skill=be-rich")
+    expect(page.locator(".study .played")).to_have_text(["Goal: open the door"])

@@ -35,13 +35,15 @@ export function overview(site, { run }) {
 }
 
 export function heading({ command, games, rounds }, title) {
-  const [{ agent, model, guard, facts, options, arm, rounds: planned }] = games;
+  const [{ agent, model, writer, guard, facts, options, arm, rounds: planned }] = games;
   const modelled = model !== "none" && !["follower", "random", "first", "greedy"].includes(agent);
+  const written = writer && writer !== "none" && command !== "eval";
   const settings = [
     KINDS[command],
     planned && `${rounds.at(-1)?.round ?? 0} of ${counted(planned, "round")}`,
     agent && agent !== "cosplay" && `agent: ${agent}`,
-    model && (modelled ? model : "no model"),
+    model && (modelled ? model : written ? "no model plays" : "no model"),
+    written && `writer: ${writer}`,
     guard && modelled && `guard ${guard}`,
     facts && `${facts} facts`,
     ...Object.entries(games.length > 1 ? {} : options).map(
@@ -75,8 +77,8 @@ function curve(summary, [wide, narrow], run) {
   return card("Score by round", note, charts, saves);
 }
 
-function trend({ title, note, picture: source }) {
-  const chart = source ? picture(source, title) : h("p.unmeasured", "Nothing held out to measure");
+function trend({ title, note, picture: source, instead }) {
+  const chart = source ? picture(source, title) : h("p.unmeasured", instead);
   return h("div.trend", { "data-key": title }, card(title, note, chart));
 }
 
