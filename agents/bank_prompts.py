@@ -3,8 +3,9 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
+from ..skillbank.conditions import tests_in
 from ..skillbank.edits import Candidate
-from ..skillbank.evidence.contracts import Contract
+from ..skillbank.evidence.contracts import Contract, Instances
 from ..skillbank.evidence.segments import Decoded
 from ..skillbank.skill import Bank, Skill
 from ..traces.records import Prompt, Role, Step, in_words
@@ -32,12 +33,18 @@ def labelling(context: BankContext, segment: Decoded, labels: Sequence[str]) -> 
         wording.skill_line(context.bank[name]) if name else "something new" for name in labels
     ]
     task = "Choose the skill that this stretch of play shows"
-    return _question("segment", context, task, options, {"Stretch": _play(segment.steps)})
+    skills = [context.bank[name] for name in labels if name]
+    play = _gist(segment.steps, skills) if context.style == "brief" else _play(segment.steps)
+    return _question("segment", context, task, options, {"Stretch": play})
 
 
-def contract(context: BankContext, skill: Skill, contracts: Sequence[Contract]) -> Question:
+def contract(context: BankContext, instances: Instances, contracts: Sequence[Contract]) -> Question:
+    """A brief option starts with its merit in the episodes that it was found in."""
     task = "Each of these usually held after the skill. Choose the one that best states its purpose"
-    options = [wording.listed(effects) for effects in contracts]
+    skill, options = instances.skill, [wording.listed(effects) for effects in contracts]
+    if context.style == "brief":
+        merits = (max(instances.learning.merit(effects), 0) for effects in contracts)
+        options = [f"evidence {m:.2f}, {text}" for m, text in zip(merits, options, strict=True)]
     bare = skill.model_copy(update={"ensures": ()})  # Or the prompt would give an answer away.
     skills = tuple(bare if other.name == skill.name else other for other in context.bank.skills)
     context = replace(context, bank=context.bank.with_skills(skills))
@@ -91,6 +98,16 @@ def _grounds(candidate: Candidate) -> str:
     else:
         grounds = f"standard errors beyond luck in past episodes: {candidate.support:.1f}"
     return f"changes {' and '.join(sources)}; {grounds}" if sources else grounds
+
+
+def _gist(steps: Sequence[Step], skills: Sequence[Skill]) -> str:
+    """Of each move, only the facts that these skills' plans speak of. A brief prompt is short."""
+    plans = [step for skill in skills for step in skill.plan]
+    named = {test.fact for step in plans for test in tests_in(step.move)}
+    named |= {term.fact for step in plans for term, _ in step.prefer}
+    moves = (step.move for step in steps)
+    lines = (in_words({k: v for k, v in m.facts.items() if k in named}) or m.text for m in moves)
+    return "\n".join(lines).replace("_", " ")
 
 
 def _play(steps: Sequence[Step]) -> str:

@@ -55,7 +55,7 @@ class Curator:
         contracts = instances.candidates() or [skill.ensures]
         option = None
         if len(contracts) > 1:
-            option = await self._ask(bank_prompts.contract(self.context, skill, contracts))
+            option = await self._ask(bank_prompts.contract(self.context, instances, contracts))
         return instances.verified(contracts[option or 0])
 
     async def judge(self, finalists: Sequence[Candidate]) -> Candidate | Literal["defer", "veto"]:

@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 
 from ..skillbank.agent_skills import sensors_behind
 from ..skillbank.edits import Kind
+from ..skillbank.search.archive import BankReport
 from ..skillbank.skill import Bank, Citation, Sensor, Skill
 from ..traces.errors import InputError, unknown
 from ..traces.folder import RunFolder
@@ -152,20 +153,32 @@ def _diff_of_skills(run: Run, old: int, new: int) -> BankDiff:
 
 
 def _revisions(run: Run, version: int) -> list[Revision]:
-    return revisions_of(run.rounds, version, lambda n: load(RunFolder(run.path).bank(n), Bank))
+    folder = RunFolder(run.path)
+
+    def search_of(round: int) -> BankReport:
+        path = folder.report(round, "bank")
+        return load(path, BankReport) if path.exists() else BankReport()
+
+    return revisions_of(run.rounds, version, lambda n: load(folder.bank(n), Bank), search_of)
 
 
 def revisions_of(
-    rounds: Sequence[RoundReport], version: int, bank_of: Callable[[int], Bank]
+    rounds: Sequence[RoundReport],
+    version: int,
+    bank_of: Callable[[int], Bank],
+    search_of: Callable[[int], BankReport],
 ) -> list[Revision]:
     """Every skill on the way to a bank version, oldest first, with those that no bank kept."""
     revisions: list[Revision] = []
     for report in rounds:
         if (report.kept and report.round < version) or report.round == version:
+            search = search_of(report.round)
             revisions += [
-                Revision(trial.skill, report.round, trial.kind, trial.gain)
-                for trial in report.trials
-                if trial.verdict == "accepted" and trial.kind not in ("retire", "reorder")
+                Revision(edit.skill, report.round, edit.kind, ruling.gain)
+                for ruling in report.trials
+                if ruling.verdict == "accepted"
+                for edit in search.edits_of(ruling)
+                if edit.kind not in ("retire", "reorder")
             ]
             known = {revision.skill.label for revision in revisions}
             skills = bank_of(report.round).skills

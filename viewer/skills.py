@@ -79,7 +79,7 @@ def card(
     gain, brought = skill.evidence.gain, history.bank(0).skills
     elsewhere = gain is not None and any(first.evidence.gain == gain for first in brought)
     usual = None if elsewhere else history.folder.settings[0].confidence
-    revisions = revisions_of(history.rounds, round, history.bank)
+    revisions = revisions_of(history.rounds, round, history.bank, history.search)
     revisions = revisions or [Revision(first, 0) for first in brought]  # Round 0 is under way.
     trace = traced(skill, revisions, history.cited_steps)
     measured = skill.evidence.confidence or usual, elsewhere

@@ -49,7 +49,8 @@ def explained(
     history: History, report: RoundReport, ruling: Ruling, confidence: float | None
 ) -> ExplainedRuling:
     """`confidence` is the run's own, for a ruling that was stored without one."""
-    companions = _companions(history, report.round, ruling)
+    _, *others = history.search(report.round).edits_of(ruling)
+    companions = [Companion(edit.skill.name, edit.skill.version, edit.kind) for edit in others]
     kinds = {ruling.kind, *(each.kind for each in companions)}
     if ruling.judge == "logs":
         words = _BY_LOGS if ruling.gain.n else _UNMEASURED
@@ -60,13 +61,6 @@ def explained(
         reason += " But the agent then did worse in validation."
     ruling = replace(ruling, confidence=ruling.confidence or confidence)
     return ExplainedRuling(report.round, ruling, rolled_back, reason, companions)
-
-
-def _companions(history: History, round: int, ruling: Ruling) -> list[Companion]:
-    changes = (trial.candidate for trial in history.search(round).trials)
-    own = (c for c in changes if c.edits[0].skill == ruling.skill and str(c) == ruling.change)
-    edits = next((change.edits[1:] for change in own), ())
-    return [Companion(edit.skill.name, edit.skill.version, edit.kind) for edit in edits]
 
 
 def _shared_reason(ruling: Ruling, kinds: set[Kind]) -> str:

@@ -16,7 +16,7 @@ from ...traces.replay import Kept
 from ...traces.statistics import Estimate, clearly_above
 from ...traces.storage import load, save
 from ...traces.text import interval, number
-from ..edits import Candidate, Kind
+from ..edits import Candidate, Edit, Kind
 from ..skill import Bank, Skill
 
 Verdict: TypeAlias = Literal["accepted", "rejected", "undecided"]
@@ -160,6 +160,12 @@ class BankReport:
             detail = f"still on trial, so far {trials[id]}" if id in trials else "not measured yet"
             yield from (Written(name, "waiting", detail) for name in candidate.names)
         yield from self.returned
+
+    def edits_of(self, ruling: Ruling) -> tuple[Edit, ...]:
+        """All the edits of the change that was ruled on. A ruling names only the first."""
+        changes = (trial.candidate for trial in self.trials)
+        own = (c for c in changes if c.edits[0].skill == ruling.skill and str(c) == ruling.change)
+        return next((change.edits for change in own), (Edit(ruling.kind, ruling.skill),))
 
     def rolled_back(self) -> Self:
         """With word for the writer that the changes which this round accepted were undone."""

@@ -70,7 +70,7 @@ def contract(
 ) -> Iterator[ScoredQuestion]:
     """Contracts that held in some episodes, rewarded by their merit in the others."""
     for offer, held_out in _offers(instances.plausible(), listed, rng, count):
-        question = bank_prompts.contract(context, instances.skill, offer)
+        question = bank_prompts.contract(context, instances, offer)
         yield ScoredQuestion(
             question, [instances.held_out.merit(effects) for effects in offer], held_out
         )

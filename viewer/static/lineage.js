@@ -24,24 +24,12 @@ export const isEstimated = (skill, rulings) =>
       ruling.judge === "logs" && [ruling.skill, ...companions].map(label).includes(label(skill)),
   );
 
-/** A revision has the kind and the gain of its change only if it was that change's first skill. */
-function completed(revision, rulings) {
-  for (const { round, ruling, companions } of revision.change ? [] : rulings) {
-    const own = companions.find((each) => label(each) === label(revision.skill));
-    if (own && round === revision.round && ruling.verdict === "accepted")
-      return { ...revision, change: own.kind, gain: ruling.gain };
-  }
-  return revision;
-}
-
 export function lineage(skill, revisions, rulings) {
   if (!revisions.length)
     return h("p.note", skill.parents.length ? `From ${skill.parents.join(" and ")}` : "None.");
   return h(
     "ol.lineage",
-    revisions.map((revision, at) =>
-      entry(completed(revision, rulings), revisions.slice(at + 1), rulings),
-    ),
+    revisions.map((revision, at) => entry(revision, revisions.slice(at + 1), rulings)),
   );
 }
 
