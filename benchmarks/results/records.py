@@ -37,14 +37,14 @@ def scores(record, agent, level=None):
 
 def score(record, agent, level=None):
     values = list(scores(record, agent, level).values())
-    return estimate_score(values, _is_won(record)) if values else None
+    return estimate_score(values, is_won(record)) if values else None
 
 
 def gap(record, first, second):
-    return paired_gap(scores(record, first), scores(record, second), _is_won(record))
+    return paired_gap(scores(record, first), scores(record, second), is_won(record))
 
 
-def _is_won(record):
+def is_won(record):
     return record["results"][0].get("win_or_lose", False)
 
 

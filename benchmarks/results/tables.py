@@ -5,19 +5,15 @@ from itertools import groupby
 from statistics import fmean
 
 from jobs import ROOT, jobs
-from records import beats, gap, levels, row_of, runs, score, scores
+from records import beats, gap, is_won, levels, row_of, runs, score, scores
 
-from cosplay.traces.statistics import Estimate
+from cosplay.traces.statistics import Estimate, paired_gap
 
 PAPER = tomllib.loads((ROOT / "evals/paper.toml").read_text("utf-8"))
 FLAG = 3161  # Where level 1-1 ends.
 
-SOLO = {
-    "2048": "2048",
-    "tetris": "Tetris",
-    "candy-crush": "Candy Crush",
-    "mario": "Mario 1-1, in-sample",
-}
+PUZZLES = {"2048": "2048", "tetris": "Tetris", "candy-crush": "Candy Crush"}
+SOLO = PUZZLES | {"mario": "Mario 1-1, in-sample"}
 GAMES = SOLO | {"avalon": "Avalon, % won", "diplomacy": "Diplomacy, centres"}
 WORLDS = {
     "alfworld": "ALFWorld, % of 134 unseen games",
@@ -25,24 +21,15 @@ WORLDS = {
     "babyai": "BabyAI, % done",
     "crafter": "Crafter, % of achievements",
 }
+RESKILL = "ReSkill's trained 8B agent"
 QUOTED = {
     "Llama-3.1-8B, on BALROG": ("", "6.1", "36.0", "25.5"),
     "GPT-4o, on BALROG": ("", "39.3", "77.6", "33.1"),
     "The best on BALROG, July 2025": ("", "62.9", "80.0", "57.3"),
-    "ReSkill's trained 8B agent": ("92.7", "", "", ""),
+    RESKILL: ("92.7", "", "", ""),
 }
 ON, OFF, UNTRAINED = "agent after", "trained, guard off", "untrained, guard off"
 BANKLESS, BEFORE = "trained, no bank", "agent before"
-AGENTS = {
-    "random": "Random",
-    "greedy": "Greedy",
-    "follower": "Follower",
-    ON: "Trained, guard on",
-    OFF: "**Trained, guard off**",
-    BANKLESS: "Trained, no bank",
-    UNTRAINED: "Untrained, guard off",
-    BEFORE: "Untrained, no bank",
-}
 HEADLINE = {
     "random": "Random",
     "greedy": "Greedy rule",
@@ -56,23 +43,25 @@ _SCALES = {
     "returns desk": (100, 0),
     "diplomacy": (1, 2),
 }
-CONTRASTS = {
-    "Training: trained − untrained, guard off": (UNTRAINED, OFF),
-    "The bank: trained, guard off − no bank": (BANKLESS, OFF),
-    "The model: guard on − follower": ("follower", ON),
-    "The model: guard off − follower": ("follower", OFF),
+ARMS = {
+    "both": "**Co-evolution**",
+    "frozen": "A frozen first bank, with GRPO",
+    "untrained": "An evolving bank, with no training",
 }
 
 
 def headline():
-    firsts = {game: runs(f"written-{game}")[0] for game in GAMES}
+    def row(game, title, other):
+        record = runs(f"written-{game}")[0]
+        rival = other or f"{_cell(record, 'greedy').partition(' ')[0]}, the game's bot"
+        return [title, _cell(record, "random").partition(" ")[0], rival, _bold(record, "follower")]
 
-    def row(title, agent):
-        return [title, *(_cell(record, agent) for record in firsts.values())]
-
-    paper = ["The paper's trained 8B agent", *(_paper(game) for game in GAMES)]
-    rows = [row("Random", "random"), row("Greedy rule, or the game's bot", "greedy"), paper]
-    return table(["", *GAMES.values()], [*rows, row("**The learned bank**", "follower")])
+    rivals = {game: f"{PAPER[game]['COS-PLAY'][0]:.0f}, the paper's 8B agent" for game in PUZZLES}
+    rivals["alfworld"] = f"{QUOTED[RESKILL][0]}, ReSkill's 8B agent"
+    titles = PUZZLES | {game: GAMES[game] for game in ("avalon", "diplomacy")}
+    titles["alfworld"] = "ALFWorld, % done"
+    rows = [row(game, title, rivals.get(game)) for game, title in titles.items()]
+    return table(["", "Random play", "For comparison", "cosplay's skills"], rows)
 
 
 def written():
@@ -103,14 +92,6 @@ def written_by_round():
     titles = GAMES | {"mario": "Mario, three levels"}
     rows = [[titles[g], means(record)] for g in GAMES for record in runs(f"written-{g}")]
     return table(["", "Validation, from the empty bank to the last round"], rows)
-
-
-def text_headline():
-    firsts = [runs(f"written-{world}")[0] for world in WORLDS]
-    rows = [["Random", *(_cell(record, "random") for record in firsts)]]
-    rows += [[title, *figures] for title, figures in QUOTED.items() if "Llama" not in title]
-    rows += [["**The learned bank**", *(_cell(record, "follower") for record in firsts)]]
-    return table(["", *WORLDS.values()], rows)
 
 
 def text_worlds():
@@ -175,24 +156,50 @@ def desk():
     return table(["", "% right"], [*rows, ["The gain, paired", gain]])
 
 
-def trained(kind="trained"):
-    def contrast(pair):
-        return lambda record: interval(gap(record, *pair), record, "+")
+def shipped():
+    def beaten(record):
+        figure = PAPER[record["results"][0]["game"]]["COS-PLAY"][0]
+        return "yes" if beats([record], OFF, figure) else "not shown"
 
-    rows = {title: contrast(pair) for title, pair in CONTRASTS.items()} | {
-        "The model's share of moves, guard on": lambda r: f"{row_of(r, ON)['model_share']:.0%}",
-        "Unreadable replies": lambda r: str(sum(row["invalid_replies"] for row in r["results"])),
-    }
-    return _by_game(_games(kind), _score_rows(AGENTS) | rows)
+    cells = _score_rows({"random": "Random", "greedy": "Greedy"})
+    cells["The paper's trained 8B agent"] = lambda record: _paper(record["results"][0]["game"])
+    cells |= _score_rows({"follower": "Follower", UNTRAINED: "Untrained, guard off"})
+    cells |= _score_rows({OFF: "**Trained, guard off**", BANKLESS: "Trained, no bank"})
+    cells["Trained − follower, paired"] = lambda r: interval(gap(r, "follower", OFF), r, "+")
+    cells["Beats the paper, random and greedy"] = beaten
+    return _by_game({title: runs(f"shipped-{game}")[0] for game, title in PUZZLES.items()}, cells)
 
 
-def trained_on_paper_facts():
-    return trained("paper-trained")
+def passing():
+    def row(title, run, tested, agent):
+        lead = paired_gap(scores(run, "follower"), scores(tested, agent), is_won(run))
+        sizes = score(tested, agent).n, len(run["bank"]["skills"])
+        cells = _cell(run, "random"), _cell(run, "follower"), _cell(tested, agent)
+        return [title, *map(str, sizes), *cells, interval(lead, run, "+")]
+
+    kitchens = zip(_seeds("tested-both"), runs("kitchen-both"), runs("tested-both"), strict=True)
+    rows = [row(f"TextWorld, {seed}", run, tested, "cosplay") for seed, run, tested in kitchens]
+    rows += [row("Returns desk, % right", run, run, ON) for run in runs("trained-desk")]
+    head = ["", "n", "Skills", "Random", "Follower", "Trained agent", "Trained − follower, paired"]
+    return table(head, rows)
+
+
+def ablation():
+    def lead(both, other):
+        found = paired_gap(scores(other, "cosplay"), scores(both, "cosplay"), False)
+        return interval(found, both, "+")
+
+    tested = {arm: runs(f"tested-{arm}") for arm in ARMS}
+    rows = [[title, *(_cell(r, "cosplay") for r in tested[arm])] for arm, title in ARMS.items()]
+    for arm, title in {"frozen": "the frozen bank", "untrained": "no training"}.items():
+        rows.append([f"Co-evolution − {title}, paired", *map(lead, tested["both"], tested[arm])])
+    return table(["% of points", *map(str.capitalize, _seeds("tested-both"))], rows)
 
 
 def default_run():
-    seeds = [job.seed for job in jobs() if job.kind == "default-run"]
-    records = dict(zip((f"Seed {seed}" for seed in seeds), runs("default-run"), strict=True))
+    records = dict(
+        zip(map(str.capitalize, _seeds("default-run")), runs("default-run"), strict=True)
+    )
     minutes = {"Minutes": lambda record: f"{record['minutes']:g}"}
     return _by_game(records, _score_rows(HEADLINE) | minutes)
 
@@ -231,8 +238,13 @@ def _score_rows(titles):
     return {title: cell(agent) for agent, title in titles.items()}
 
 
-def _games(kind):
-    return {title: record for game, title in GAMES.items() for record in runs(f"{kind}-{game}")}
+def _seeds(kind):
+    return [f"seed {job.seed}" for job in jobs() if job.kind == kind]
+
+
+def _bold(record, agent):
+    mean, _, span = _cell(record, agent).partition(" ")
+    return f"**{mean}** {span}"
 
 
 def _by_game(records, cells):

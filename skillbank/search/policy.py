@@ -3,7 +3,7 @@
 | Phase      | Tries                                                       | Until               |
 |------------|-------------------------------------------------------------|---------------------|
 | written    | each waiting change that can be judged for free             | none is left        |
-| tune       | the weights of the runner-up or of the bank, all at once    | two are tuned       |
+| tune       | the weights of the runner-up or of the bank, all at once    | `tunings` are done  |
 | reconsider | the most hopeful change that was left undecided             | it is tried         |
 | grow       | the best of the proposed additions, up to `changes` times   | one fails           |
 | cut        | the best of the proposed cuts                               | one fails           |
@@ -32,7 +32,7 @@ SCREENED = ("grow", "cut")
 
 # Game steps, at a step cost of 1, that each stage may spend at an effort of 1.
 EXPLORING_STEPS, SCREENING_STEPS, CONFIRMING_STEPS = 2_500, 20_000, 14_000
-CHECKING_STEPS, TUNING_STEPS, MOST_TUNINGS = 4_000, 60_000, 2
+CHECKING_STEPS, TUNING_STEPS = 4_000, 60_000
 FEWEST_SEEDS, MOST_SEEDS = 12, 1_000
 FEWEST_CANDIDATES, EPISODES_PER_CANDIDATE = 6, 24
 MOST_WAITING, MOST_MINED_WAITING, FAIR_TRIAL = 24, 4, 16
@@ -45,6 +45,7 @@ class Mining(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
     changes: int = Field(1, ge=1, description="The most additions that a round may accept.")
+    tunings: int = Field(2, ge=0, description="The most tunings of weights in a round.")
     candidates: int = Field(32, ge=1, description="The most mined changes screened at once.")
     explore: float = Field(0.25, gt=0, le=1, description="Random moves in exploring episodes.")
     effort: float = Field(1.0, gt=0, description="Scales the game steps spent without a model.")
@@ -97,7 +98,7 @@ async def due(
             return Proposal([trial.candidate] if trial and free else [])
         case "trial":
             return Proposal(_on_trial(evidence, judges, settings.agent_trials))
-        case "tune" if len(archive.now.parents) >= MOST_TUNINGS:
+        case "tune" if len(archive.now.parents) >= settings.tunings:
             return Proposal()
         case "cut" if not evidence.limit:  # A few episodes cannot show that a skill is not needed.
             return Proposal()

@@ -13,8 +13,9 @@ from cosplay.graphs import Mined, RoundReport, Run
 from cosplay.runtime.reports import Manifest
 from cosplay.skillbank import Bank, PlanStep, Sensor, Skill, edits
 from cosplay.skillbank.conditions import parse
+from cosplay.skillbank.edits import Edit
 from cosplay.skillbank.files import read_bank, write_bank
-from cosplay.skillbank.search.archive import Trial, Written
+from cosplay.skillbank.search.archive import BankReport, Trial, Written
 from cosplay.skillbank.skill import Citation, Evidence
 from cosplay.traces import Episode, Estimate, Move, View
 from cosplay.traces.folder import RunFolder
@@ -92,6 +93,17 @@ def test_a_run_names_the_skills_that_are_on_trial_or_retired(cosplay, run):
     lines = round_lines(report).plain
     assert "at 90%, n=24) in shared trials" in lines
     assert "returned: bad. No plan." in lines
+
+
+def test_each_skill_of_a_joint_change_has_its_gain(cosplay, run):
+    bank, folder = Run(run).bank, RunFolder(run)
+    both = [Edit("materialize", Skill(name=n, summary="", plan=[{"say": "Go."}])) for n in "ab"]
+    trial = accepted(edits.Candidate.of(bank, *both))
+    save(folder.bank(4), Bank(version=4, skills=trial.candidate.bank.skills))
+    save(folder.report(4, "bank"), BankReport(trials=(trial,)))
+    save(folder.report(4, "round"), RoundReport(4, GAIN, {}, None, True, 4, trials=(trial.ruling,)))
+    [revision] = json.loads(cosplay("skills", run, "--show", "b", "--json").out)["lineage"]
+    assert (revision["change"], revision["gain"]["mean"]) == ("materialize", 30)
 
 
 def test_a_skill_is_shown_with_its_moves_and_every_ancestor(cosplay, run):

@@ -1,6 +1,7 @@
 """Each of the five adapters, from its real questions and rewards to its weights."""
 
 import asyncio
+import re
 from dataclasses import replace
 from random import Random
 
@@ -66,7 +67,11 @@ def groups(model):
     )
     asked = [
         next(bank_questions.labelling(brief, big, Random(0))),
-        next(q for q in contracts if len(set(q.rewards)) > 1 and TELLING & {*q.question.options}),
+        next(
+            q
+            for q in contracts
+            if len(set(q.rewards)) > 1 and any(effects(o) <= TELLING for o in q.question.options)
+        ),
         next(bank_questions.curation(brief, screened, Random(0))),
     ]
 
@@ -78,6 +83,10 @@ def groups(model):
         ]
 
     return {group.role: replace(group, held_out=False) for group in asyncio.run(sample())}
+
+
+def effects(option):
+    return set(option.split(", ")[1:])
 
 
 def best(group):
@@ -113,7 +122,7 @@ def test_the_rewards_favour_the_right_answers(groups):
     assert best(groups["action"]).text == max(sizes)
     assert best(groups["selection"]).text == "big"
     assert best(groups["segment"]).text.startswith("big:")
-    assert set(best(groups["contract"]).text.split(", ")) <= TELLING
+    assert effects(best(groups["contract"]).text) <= TELLING
     assert "size is highest" in best(groups["curator"]).text
 
 
@@ -146,6 +155,13 @@ def test_adapters_trained_together_are_as_they_would_be_alone(
     jobs = [job(tiny_model, groups[role], None, tmp_path / role, BARELY) for role in TRAINED_ROLES]
     trainer.train_here(jobs[::-1], lambda units: None)
     assert [digest(each.out) for each in jobs] == list(map(digest, first_versions.values()))
+
+
+def test_a_brief_question_shows_what_its_answer_depends_on(groups):
+    _, *moves, _ = groups["segment"].prompt.user.splitlines()
+    assert moves and all(re.fullmatch(r"size \d+", move) for move in moves)
+    by_evidence = sorted(groups["contract"].answers, key=lambda answer: answer.text)
+    assert effects(by_evidence[-1].text) <= TELLING
 
 
 def test_a_contract_that_always_holds_earns_less_than_one_that_tells():
