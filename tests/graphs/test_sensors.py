@@ -107,6 +107,13 @@ def test_a_good_sensor_with_useless_weights_is_tuned_as_a_second_parent(tmp_path
     assert weights_of(evolution.bank)["cost"] < 0 < weights_of(evolution.bank)["worth"]
 
 
+def test_a_run_can_do_without_tuning(tmp_path):
+    settings = {"model": "none", "rounds": 2, "concurrency": 1, "embedder": "lexical"}
+    config = EvolveConfig(game=GAME, options={"listed": True}, mining={"tunings": 0}, **settings)
+    bank = evolve(config, tmp_path).bank
+    assert bank.skills and not bank.has_weights
+
+
 def test_with_no_model_weights_beat_the_rules_that_mining_finds(tmp_path):
     settings = {"model": "none", "rounds": 2, "test_episodes": 2, "concurrency": 1}
     config = EvolveConfig(game=GAME, options={"listed": True}, embedder="lexical", **settings)
