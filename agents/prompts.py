@@ -58,8 +58,11 @@ def action(style: Style, situation: Situation, moves: Sequence[Move]) -> Questio
         prompt = _full(situation, task) if style == "full" else _brief(situation, task)
         return Question("action", prompt, options, spelled=False, typed=True)
     if style == "brief":
-        options = spell(moves, situation.step, view.known, with_text=situation.game.text_world)
-        return Question("action", _brief(situation), options, spelled=True)
+        step, with_text = situation.step, situation.game.text_world
+        options = spell(moves, step, view.known, with_text=with_text, lean=situation.lean)
+        fit = fitting(step.rules, view) if step and len(moves) == len(view.moves) else []
+        planned = options[fit[0]] if 0 < len(fit) < len(moves) else None
+        return Question("action", _brief(situation), options, spelled=True, planned=planned)
     options = tuple(map(str, moves))
     task = wording.numbered("Choose one of these legal moves", options)
     prompt = _full(situation, task, _last_reasoning(situation))

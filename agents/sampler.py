@@ -82,17 +82,9 @@ class Sampler:
         [reply] = await self._complete(request)
         return reply.text, self._call(role, prompt, reply, readable=bool(reply.text.strip()))
 
-    async def sample(
-        self, question: Question, size: int, seed: int, include: int | None = None
-    ) -> list[Reply]:
-        """Replies at the temperature that the trainer assumes, or none if the call fails.
-
-        Spelled replies are distinct, and hold the option to `include`.
-        """
-        request = self._choice_request(question, seed)
-        if question.spelled and include is not None:
-            request = replace(request, include=question.options[include])
-        return await self._sampled(request, size)
+    async def sample(self, question: Question, size: int, seed: int) -> list[Reply]:
+        """Replies at the temperature that the trainer assumes, or none if the call fails."""
+        return await self._sampled(self._choice_request(question, seed), size)
 
     async def drafts(self, prompt: Prompt, size: int, seed: int) -> list[Reply]:
         """As `sample`, for free text."""
@@ -161,7 +153,7 @@ class Sampler:
         if question.typed:
             return replace(request, max_tokens=BRIEF_TOKENS) if self.style == "brief" else request
         if question.spelled:
-            return replace(request, choices=question.options)
+            return replace(request, choices=question.options, planned=question.planned)
         return replace(request, numbered=len(question.options))
 
     def _call(self, role: Role, prompt: Prompt, reply: Reply, *, readable: bool) -> Call:

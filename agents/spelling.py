@@ -6,7 +6,7 @@ of a threshold a move is on, and what its weighted facts add up to.
 """
 
 import math
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from typing import TypeGuard
 
@@ -24,11 +24,16 @@ def spell(
     state: Facts | None = None,
     *,
     with_text: bool = False,
+    lean: bool = False,
 ) -> tuple[str, ...]:
-    """One answer for each move, all different. `with_text` ends each with the move's own text."""
+    """One answer for each move, all different. `with_text` ends each with the move's own text.
+
+    After what the plan speaks of, a `lean` answer has only the facts in which its move differs
+    from another whose answer has been the same so far. The model chooses nothing at the rest.
+    """
     parts: list[list[str]] = [[] for _ in moves]
 
-    def add(topic: str | Comparison) -> None:
+    def add(topic: str | Comparison, *, if_telling: bool = False) -> None:
         name = topic if isinstance(topic, str) else topic.fact
         having = [index for index, move in enumerate(moves) if name in move.facts]
         if isinstance(topic, str):
@@ -37,8 +42,12 @@ def spell(
         else:
             sides = (topic if topic.holds(moves[i].facts) else topic.opposite() for i in having)
             words = list(map(phrased, sides))
-        for index, text in zip(having, words, strict=True):
-            parts[index].append(text)
+        said, endings = dict(zip(having, words, strict=True)), defaultdict(set)
+        for index, part in enumerate(parts):
+            endings[*part].add(said.get(index))
+        for index, text in said.items():
+            if not if_telling or len(endings[*parts[index]]) > 1:
+                parts[index].append(text)
 
     planned = [c if _is_range(c) else c.fact for c in tests_in(step.move if step else ())]
     for topic in dict.fromkeys(planned):
@@ -48,7 +57,7 @@ def spell(
         for part, penalty in zip(parts, penalties, strict=True):
             part.append(f"penalty {penalty}")
     for name in dict.fromkeys(name for move in moves for name in move.facts if name not in planned):
-        add(name)
+        add(name, if_telling=lean)
     for part, move in zip(parts, moves, strict=True):
         part += [move.text] * (with_text or not part)
     texts = [", ".join(part) for part in parts]

@@ -1,7 +1,7 @@
 """How facts, moves, skills and choices are put into words, and kept within a token budget."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Literal, TypeAlias
 
 from ..llm.metered import FEWEST_CHARACTERS
@@ -23,6 +23,8 @@ class Question:
     """A choice among options. The reply is an option `spelled` out, or else an option's number.
 
     A `typed` reply is a command in the model's own words, and the options are only suggestions.
+    `planned` is a spelled option that fits the plan, where some do not. A training group always
+    holds it, since a model that seldom drew it would never hear how good it is.
     """
 
     role: Role
@@ -30,6 +32,7 @@ class Question:
     options: tuple[str, ...]
     spelled: bool
     typed: bool = False
+    planned: str | None = field(default=None, repr=False)
 
     def insisting(self) -> Prompt:
         """The prompt for a second try. It never holds the failed reply."""

@@ -35,7 +35,8 @@ class Request:
 
     With `choices`, the prompt does not list them: the back end either constrains the reply to one
     or adds the list itself. Several `samples` of choices are distinct if the back end can do that,
-    and then the choice to `include` is among them, however unlikely the model finds it.
+    and then the `planned` choice is among them, however unlikely the model finds it. A single
+    sample does not depend on that choice, though it may come sooner if it is the same.
 
     With `numbered`, the prompt lists that many options and asks for a last line that names one.
     A `terse` reply is that line alone. `thinking` is the model's switch for that, if it has one.
@@ -55,7 +56,7 @@ class Request:
     keeps_tokens: bool = False
     # A stored reply is found by its request's `repr`, which must not depend on who pays.
     payer: Payer | None = field(default=None, repr=False, compare=False)
-    include: str | None = field(default=None, repr=False)
+    planned: str | None = field(default=None, repr=False)
 
     @property
     def forced(self) -> tuple[str, ...]:

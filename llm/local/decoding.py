@@ -45,29 +45,36 @@ def choose(
     samples: int,
     temperature: float,
     rng: np.random.Generator,
-    include: Ids | None = None,
+    planned: Ids | None = None,
 ) -> Decoder:
     """Draw distinct options, none of which is a prefix of another.
 
     The model is asked only where the options differ. This is stochastic beam search (Kool et al.,
-    2019), which samples without replacement. If the option to `include` is not drawn, it takes
-    the last place.
+    2019), which samples without replacement. If the `planned` option is not among several
+    samples, it takes the last place.
+
+    A pass through the model costs about as much as fifty tokens do. So every fork on the way to
+    the planned option is asked at the start, and a model that keeps to the plan needs one pass.
     """
     beams = [_Beam(sorted(set(options)), 0.0, 0.0)]
+    ahead = _forks_to(planned, options) if planned else []
+    known: dict[Ids, NDArray[np.float64]] = {}
     while undecided := [beam for beam in beams if len(beam.options) > 1]:
         forks = [beam.fork() for beam in undecided]
-        answers = yield [(prompt + shared, tokens) for shared, tokens in forks]
+        if due := {shared: tokens for shared, tokens in [*forks, *ahead] if shared not in known}:
+            answers = yield [(prompt + shared, tokens) for shared, tokens in due.items()]
+            known |= zip(due, answers, strict=True)
         beams = [beam for beam in beams if len(beam.options) == 1]
-        for beam, (shared, tokens), logits in zip(undecided, forks, answers, strict=True):
-            log_probs = beam.log_prob + log_softmax(logits / max(temperature, _COLDEST))
+        for beam, (shared, tokens) in zip(undecided, forks, strict=True):
+            log_probs = beam.log_prob + log_softmax(known[shared] / max(temperature, _COLDEST))
             keys = _with_maximum(rng.gumbel(log_probs), beam.key)
             for token, log_prob, key in zip(tokens, log_probs, keys, strict=True):
                 branch = [option for option in beam.options if option[len(shared)] == token]
                 beams.append(_Beam(branch, log_prob, key))
         beams = sorted(beams, key=lambda beam: -beam.key)[:samples]
     drawn = [beam.options[0] for beam in beams]
-    if include and include not in drawn:
-        drawn[-1] = include
+    if planned and samples > 1 and planned not in drawn:
+        drawn[-1] = planned
     return [Tokens(prompt, option, _allowed(option, options)) for option in drawn]
 
 
@@ -105,6 +112,11 @@ def _with_maximum(gumbels: NDArray[np.float64], maximum: float) -> NDArray[np.fl
         gaps = np.log(-np.expm1(gumbels - gumbels.max())) - gumbels
     shifted: NDArray[np.float64] = -np.logaddexp(-maximum, gaps)
     return shifted
+
+
+def _forks_to(option: Ids, options: Sequence[Ids]) -> list[tuple[Ids, Ids]]:
+    allowed = enumerate(_allowed(option, options))
+    return [(option[:position], tokens) for position, tokens in allowed if len(tokens) > 1]
 
 
 def _allowed(chosen: Ids, options: Sequence[Ids]) -> tuple[Ids, ...]:

@@ -52,8 +52,8 @@ class Embedded:
         sampling = (request.samples, request.temperature, np.random.default_rng(request.seed))
         texts = self._template.options(request.forced) if request.forced else {}
         if texts:
-            include = next((ids for ids, text in texts.items() if text == request.include), None)
-            decoder = choose(prompt, list(texts), *sampling, include)
+            planned = next((ids for ids, text in texts.items() if text == request.planned), None)
+            decoder = choose(prompt, list(texts), *sampling, planned)
         else:
             decoder = write(prompt, self._stops, min(request.max_tokens, room), *sampling)
 

@@ -67,8 +67,8 @@ class Vllm:
         left, replies = list(dict.fromkeys(request.forced)), list[Reply]()
         for index in range(min(request.samples, len(left))):
             one = replace(request, samples=1, seed=derive(request.seed, index))
-            if index == request.samples - 1 and request.include in left:
-                left = [request.include]
+            if 0 < index == request.samples - 1 and request.planned in left:
+                left = [request.planned]
             replies += await self._chat(one, left)
             left = [choice for choice in left if choice != replies[-1].text]
         return replies

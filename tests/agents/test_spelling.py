@@ -34,6 +34,13 @@ def asked(step, menu=MENU, **settings):
     return prompts.action("brief", replace(situation, **settings), menu.moves)
 
 
+def test_a_lean_answer_ends_once_it_is_the_only_one():
+    menu = view(*({"risk": risk, "size": 1, "place": n} for n, risk in enumerate([0, 0, 2])))
+    question = asked(PlanStep(move=["risk is lowest"]), menu, lean=True)
+    assert question.options == ("risk +0, place +0", "risk +0, place +1", "risk +2")
+    assert question.planned == question.options[0]
+
+
 def test_weights_are_added_up_and_floats_line_up():
     assert asked(PlanStep(prefer={"cost": -1, "risk_added": 2.5})).options == (
         "penalty +16.5, cost +12, risk added -1",

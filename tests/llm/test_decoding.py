@@ -62,13 +62,25 @@ def test_temperature_zero_takes_the_likeliest_branch_and_logs_what_was_allowed()
     assert tokens.allowed == ((1, 2, 3), (7,), (4, 5), (END,))
 
 
-def test_an_option_to_include_is_always_in_the_group_and_only_once():
+def test_the_planned_option_is_always_in_the_group_and_only_once():
     rng = np.random.default_rng(0)
     for _ in range(50):
-        replies, _ = run(choose(PROMPT, OPTIONS, 2, 1.0, rng, include=OPTIONS[0]))
+        replies, _ = run(choose(PROMPT, OPTIONS, 2, 1.0, rng, planned=OPTIONS[0]))
         [included] = [tokens for tokens in replies if tokens.reply == OPTIONS[0]]
         assert len(replies) == 2
         assert included.allowed == ((1, 2, 3), (7,), (4, 5), (END,))
+
+
+@pytest.mark.parametrize("planned", OPTIONS)
+def test_a_plan_changes_no_single_draw_and_saves_passes_where_it_is_kept(planned):
+    for seed in range(30):
+        plain, _ = run(choose(PROMPT, OPTIONS, 1, 1.0, np.random.default_rng(seed)))
+        assert (
+            run(choose(PROMPT, OPTIONS, 1, 1.0, np.random.default_rng(seed), planned))[0] == plain
+        )
+    first_pass = next(choose(PROMPT, OPTIONS, 1, 1.0, np.random.default_rng(0), planned))
+    forks = [PROMPT, (*PROMPT, 1, 7)] if planned[0] == 1 else [PROMPT]
+    assert [prefix for prefix, _ in first_pass] == forks
 
 
 def test_a_lone_option_costs_no_call():

@@ -69,12 +69,12 @@ def test_replies_carry_the_servers_tokens_and_sampling_is_the_trainers():
     assert body["chat_template_kwargs"] == {"enable_thinking": True}
 
 
-@pytest.mark.parametrize("include", "abcde")
-def test_the_choice_to_include_is_among_the_samples(include):
-    menu = replace(REQUEST, choices=tuple("abcde"), samples=2, include=include)
+@pytest.mark.parametrize("planned", "abcde")
+def test_the_planned_choice_is_among_the_samples(planned):
+    menu = replace(REQUEST, choices=tuple("abcde"), samples=2, planned=planned)
     with MockVllm("tiny") as server:
         texts = {reply.text for reply in using(lambda model: model.complete(menu), server)}
-    assert len(texts) == 2 and include in texts
+    assert len(texts) == 2 and planned in texts
 
 
 def test_choices_are_enforced_and_distinct_and_a_retry_does_not_think():

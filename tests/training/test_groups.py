@@ -56,7 +56,7 @@ def test_following_the_skill_is_rewarded():
 def test_the_plans_move_is_asked_to_be_in_the_group():
     class Obliging:
         async def complete(self, request):
-            return [Reply(request.include, tokens=Tokens((7,), (1,)))]
+            return [Reply(request.planned, tokens=Tokens((7,), (1,)))]
 
     point = decision_points.DecisionPoint(followed(GAME, bank(), 1)[0], 1, held_out=False)
     scoring = groups.Scoring(bank(skill("poor", "coins is lowest")), "random", 1, 0, 0, 1)

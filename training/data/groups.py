@@ -17,7 +17,6 @@ from ...agents.match import Match
 from ...agents.sampler import Sampler
 from ...agents.wording import Question
 from ...envs.table import Table
-from ...llm.model import Reply
 from ...skillbank.evidence.credit import DISCOUNT
 from ...skillbank.follower import Follower
 from ...skillbank.guard import following
@@ -81,11 +80,7 @@ async def action_group(
         return _return(table, view, senses, action(answer), scoring, future) / scoring.scale
 
     question = prompts.action(sampler.style, situation, view.moves)
-    # A model that seldom draws the plan's move would otherwise never hear how good that is.
-    best = [index for index, each in enumerate(fit) if each == 1]
-    planned = Random(seed).choice(best) if 0 < len(best) < len(fit) else None
-    replies = await sampler.sample(question, size, seed, planned)
-    return _group(sampler, question, replies, follows, earned, point, scoring, seed)
+    return await _group(sampler, question, follows, earned, point, scoring, size, seed)
 
 
 def rivals(bank: Bank, view: View) -> list[Skill]:
@@ -118,8 +113,7 @@ async def selection_group(
         return gains[option] / (max(map(abs, gains)) or 1)
 
     question = prompts.selection(sampler.style, situation, offered)
-    replies = await sampler.sample(question, size, seed)
-    return _group(sampler, question, replies, priority, earned, point, scoring, seed)
+    return await _group(sampler, question, priority, earned, point, scoring, size, seed)
 
 
 def episode_groups(
@@ -146,16 +140,17 @@ def episode_groups(
         yield Group(role, call.prompt, answers, call.adapter, held_out, distinct=False)
 
 
-def _group(
+async def _group(
     sampler: Sampler,
     question: Question,
-    replies: list[Reply],
     fit: Callable[[Any], float],
     earned: Callable[[Any, int], float],
     point: DecisionPoint,
     scoring: Scoring,
+    size: int,
     seed: int,
 ) -> Group:
+    replies = await sampler.sample(question, size, seed)
     futures = [derive(seed, "future", number) for number in range(scoring.futures)]
     options = [
         o for o in dict.fromkeys(sampler.read(question, r) for r in replies) if o is not None
