@@ -31,6 +31,9 @@ class Engine:
 
     def __init__(self, model: Any) -> None:
         self._model, self._decoder = model, model.get_decoder()
+        for layer in self._decoder.modules() if model.device.type == "cpu" else ():
+            if isinstance(layer, torch.nn.Linear):  # Stored by column, it multiplies faster.
+                layer.weight.data = layer.weight.data.T.contiguous().T
         # The argument's name depends on the version of transformers.
         arguments = signature(self._decoder.forward).parameters
         self._cache_argument = "cache" if "cache" in arguments else "past_key_values"

@@ -68,7 +68,8 @@ async def action_group(
     advice = await other_advice(scoring.bank, skill, view, sampler, scoring.store)
     situation = point.situation(table.traits, sampler, skill, plan_step, advice)
     fit = following(plan_step.rules, view) if plan_step else [0.0] * len(view.moves)
-    fits = {move.action: each for move, each in zip(view.moves, fit, strict=True)}
+    # By rank alone, the second of many moves would earn nearly as much as the plan's own.
+    fits = {m.action: (each + (each == 1)) / 2 for m, each in zip(view.moves, fit, strict=True)}
 
     def action(answer: Action) -> Action:
         return answer if isinstance(answer, str) else view.moves[answer].action
