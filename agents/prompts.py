@@ -21,7 +21,7 @@ from .situation import Situation
 from .spelling import spell
 from .wording import Question, Style
 
-VERSION = 5
+VERSION = 6
 """Of all the prompts. Results record it, and it rises with any change that could move a score."""
 
 INTENTIONS = (
@@ -158,7 +158,8 @@ def _brief(situation: Situation, task: str = "") -> Prompt:
     conditions = tests_in(step.move) if step else ()
     wanted = [condition.other for condition in conditions if isinstance(condition, Relation)]
     facts = view.facts | {name: view.remembered[name] for name in wanted if name in view.remembered}
-    # Where the plan leaves one move, the state cannot matter, and the same prompts recur.
+    # Where the plan leaves one move, following it needs no state, and the same prompts recur.
+    # The price is that the model cannot learn in which states to overrule the plan.
     is_settled = situation.lean and not task and step and len(fitting(step.rules, view)) == 1
     if is_settled:
         facts = {name: facts[name] for name in wanted if name in facts}

@@ -16,7 +16,7 @@ from ..skillbank.search.interfaces import Drafts, Evidence, Phase, Proposal, Pro
 from ..skillbank.sensing import with_facts_of
 from ..traces.errors import BudgetSpentError
 from ..traces.records import Answer, Call, Group, Prompt
-from ..traces.seeds import derive, is_held_out
+from ..traces.seeds import derive
 from . import wording, writer_prompts
 from .draft_checks import Checks
 from .draft_sensors import Bench, split_off_sensors
@@ -110,10 +110,16 @@ class Writer(Proposer):
         stale = (back for back in returned if back.name not in names)
         last_word = {back.name: back for back in [*stale, *last_errors]}
         drafts = list[Drafts]()
+        # A round's groups share one prompt, so it is whole rounds that are held out.
+        held_out = evidence.round % HELD_OUT_EVERY == 0
         for number in range(self.groups):
             seed = derive(evidence.seed, evidence.round, "drafts", number)
             first = prompts.first(system, findings)
-            drafts.append(await self._drafts(first, seed, bench, baseline, candidates))
+            made, for_trial = await self._drafts(first, seed, bench, baseline, held_out)
+            drafts.append(made)
+            for each in for_trial:  # One trial cannot hold two changes to the same skill.
+                if all({*each.names}.isdisjoint(other.names) for other in candidates):
+                    candidates.append(each)
         return Proposal(candidates, list(last_word.values()), calls, drafts=drafts)
 
     async def _drafts(
@@ -122,21 +128,20 @@ class Writer(Proposer):
         seed: int,
         bench: Bench,
         baseline: Sequence[Result],
-        queue: list[Candidate],
-    ) -> Drafts:
-        """The follower measures what it can. The rest joins the `queue`, if its names are free."""
-        answers, awaited = list[Answer](), list[list[str] | None]()
+        held_out: bool,
+    ) -> tuple[Drafts, list[Candidate]]:
+        """Sample a group of replies. Also returns their changes that only a trial can measure."""
+        answers, awaited, for_trial = list[Answer](), list[list[str] | None](), list[Candidate]()
         for reply in await self.sampler.drafts(prompt, self.group_size, seed):
             read, _ = self._read(reply.text, replace(bench, drafted={}))
             free = [each for each in read if each.has_conditions and baseline]
             gain = max([await self.checks.gain(each, baseline) for each in free], default=0.0)
-            for each in (each for each in read if each not in free):
-                queue += [each] * all({*each.names}.isdisjoint(other.names) for other in queue)
+            for_trial += (each for each in read if each not in free)
             if reply.tokens:
                 answers.append(Answer(reply.text, reply.tokens, gain))
                 awaited.append([each.id for each in read if each not in free] if read else None)
-        held_out, version = is_held_out(seed, HELD_OUT_EVERY), self.sampler.version
-        return Drafts(Group("contract", prompt, (*answers,), version, held_out, False), awaited)
+        group = Group("contract", prompt, (*answers,), self.sampler.version, held_out, False)
+        return Drafts(group, awaited), for_trial
 
     def _read(self, text: str, bench: Bench) -> tuple[list[Candidate], list[Written]]:
         read, errors = read_changes(text, bench, sensors=self.checks.sensors)

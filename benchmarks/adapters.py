@@ -3,8 +3,8 @@
     python benchmarks/adapters.py RUN [RUN ...]
 
 A round holds out few groups, so those of all rounds and all the runs, which must be of one game,
-are pooled. What is held out depends on an episode's seed or a candidate's name alone, so no run has
-trained on any of them.
+are pooled. What is held out depends on an episode's seed or a candidate's name alone. The interval
+treats groups as independent, and is too narrow in so far as they share episodes and candidates.
 """
 
 import sys
@@ -23,11 +23,16 @@ from cosplay.training.scoring import expected_reward, likelihoods
 
 
 def held_out(runs, role):
-    """Those with something to choose between, each once."""
+    """Those with something to choose between, each once, and none that was also trained on."""
+
+    def question(group):
+        return group.prompt, frozenset(answer.text for answer in group.answers)
+
     logs = [path for run in runs for path in sorted(run.path.glob(f"groups/{role}-*"))]
-    groups = [group for path in logs for group in load(path, list[Group]) if group.held_out]
+    groups = [group for path in logs for group in load(path, list[Group])]
+    trained = {question(group) for group in groups if not group.held_out}
     untied = [g for g in groups if g.distinct and len({answer.reward for answer in g.answers}) > 1]
-    return list({(g.prompt, frozenset(a.text for a in g.answers)): g for g in untied}.values())
+    return list({question(g): g for g in untied if question(g) not in trained}.values())
 
 
 def rewards(base, adapter, groups):

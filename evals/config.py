@@ -10,7 +10,7 @@ from ..envs.table import first_table
 from ..llm.langchain_model import name_of
 from ..llm.names import NO_MODEL, weights_of
 from ..runtime.config.agents import COSPLAY, PLAIN, short_name
-from ..runtime.config.inheritance import heritable, is_same, require_addresses
+from ..runtime.config.inheritance import as_played, heritable, is_same, require_addresses
 from ..runtime.config.presets import preset_for
 from ..runtime.config.resolving import layered, resolved
 from ..runtime.config.settings import Settings
@@ -110,7 +110,7 @@ def _completed(config: EvalConfig) -> EvalConfig:
 
 def _saved(config: EvalConfig, run: Run) -> dict[str, Any]:
     """Take the run's game and embedder, and its way of play unless another model is named."""
-    saved, given = run.settings, config.model_fields_set
+    saved, given = as_played(run.settings), config.model_fields_set
     if not is_for(run, config.game):
         raise InputError(f"{run.path} learned {saved['game']}. Evaluate it on that game.")
     keys = {"options", "facts", "agent", "embedder", *(() if "embedder" in given else _EMBEDDER)}

@@ -50,7 +50,7 @@ def changes(
     found = []
     for games in zip_longest(old.games, new.games, fillvalue=dict[str, Any]()):
         before, after = map(flattened, games)
-        # A setting that is newer than the run had its default then, but a new entry is a change.
+        # A setting that is newer than the run cannot have changed, but a new entry is a change.
         added = [key for key in after if key.partition(".")[0] in _OPEN_TABLES]
         for key in dict.fromkeys([*before, *added]):
             was, now = before.get(key), after.get(key)

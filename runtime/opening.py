@@ -19,7 +19,7 @@ from ..traces.folder import RunFolder
 from ..traces.seeds import derive, seeds_for
 from ..traces.storage import load, save
 from .budget import announce, ledger_for
-from .config.inheritance import ADDRESSES, heritable, require_addresses
+from .config.inheritance import as_played, ADDRESSES, heritable, require_addresses
 from .config.layering import flattened
 from .config.resolving import layered, resolved
 from .config.settings import EvolveConfig, Settings
@@ -122,7 +122,7 @@ def resumed(config: EvolveConfig, folder: RunFolder, progress: Progress) -> Evol
     """
     old, alone = read_manifest(folder), layered(config)
     saved = old.games[0] if old.command == "evolve" else {}
-    together = layered(config, heritable(saved))
+    together = layered(config, heritable(as_played(saved)))
     new = Manifest("evolve", [together.stored()])
     given = flattened(alone.given())
     if any(key in given for key, *_ in changes(old, new, MAY_CHANGE)) and can_begin_again(folder):

@@ -17,9 +17,12 @@ from cosplay.evals import EvalConfig, EvolveConfig, compare, evaluate, evolve, m
 from cosplay.evals.evaluation import Evaluation
 from cosplay.evals.evolution import Evolution
 from cosplay.graphs import Run
+from cosplay.runtime.opening import resumed
+from cosplay.runtime.progress import Progress
 from cosplay.skillbank import read_bank, write_bank
 from cosplay.skillbank.search.archive import BankReport
 from cosplay.traces import Group, InputError
+from cosplay.traces.folder import RunFolder
 from cosplay.traces.records import Lesson
 from cosplay.traces.storage import RUN_FORMAT, load
 from cosplay.training.plan import TrainingJob
@@ -64,6 +67,13 @@ def test_a_run_that_was_stopped_mid_round_resumes_and_its_eval_can_be_compared(s
     assert evolution.rounds[3].training[0].seen
     evaluate(EvalConfig(**SETTINGS, from_run="run", episodes=2), out="again")
     assert compare("eval", "again").results[0].n == (2, 2)
+
+
+@pytest.mark.parametrize("sample", [1], indirect=True)
+def test_an_old_run_goes_on_with_the_prompts_and_rewards_that_it_had(sample):
+    settings = resumed(EvolveConfig(**SETTINGS), RunFolder(sample / "run"), Progress())
+    assert settings.preset == "small"
+    assert (settings.lean_prompts, settings.training.following_fade) == (False, 1)
 
 
 @pytest.fixture

@@ -35,7 +35,7 @@ HEADLINE = {
     "greedy": "Greedy rule",
     "follower": "The learned bank, with no model",
     UNTRAINED: "The untrained model, given that bank",
-    OFF: "**The trained model, picking every move**",
+    OFF: "**The trained model, picking among all moves, as the bank rates them**",
 }
 _SCALES = {
     **dict.fromkeys(["avalon", "alfworld", "babyai"], (100, 1)),
@@ -193,6 +193,9 @@ def ablation():
     rows = [[title, *(_cell(r, "cosplay") for r in tested[arm])] for arm, title in ARMS.items()]
     for arm, title in {"frozen": "the frozen bank", "untrained": "no training"}.items():
         rows.append([f"Co-evolution − {title}, paired", *map(lead, tested["both"], tested[arm])])
+    for arm, title in ARMS.items():
+        used = (sum(u["prompt_tokens"] for u in r["usage"]) for r in runs(f"kitchen-{arm}"))
+        rows.append([f"Prompt tokens: {title.strip('*')}", *(f"{n:,}" for n in used)])
     return table(["% of points", *map(str.capitalize, _seeds("tested-both"))], rows)
 
 

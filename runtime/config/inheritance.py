@@ -13,7 +13,7 @@ from typing import Any
 
 from ...traces.errors import InputError
 from .agents import COSPLAY
-from .layering import flattened
+from .layering import flattened, merged
 from .settings import Settings
 
 ADDRESSES = ("*base_url", "*key_variable")
@@ -23,6 +23,7 @@ _WITHHELD = (
     *(*ADDRESSES, *BODIES, "agent", "bank", "executor", "qdrant_url", "track"),
     *("vllm.python", "vllm.arguments", "max_failures"),
 )
+_BEFORE_THEY_WERE_SETTINGS = {"lean_prompts": False, "training": {"following_fade": 1.0}}
 _FLAGS = {
     "base_url": "--base-url",
     "embedder_base_url": "--embedder-base-url",
@@ -58,6 +59,14 @@ def require_addresses(saved: Mapping[str, Any], config: Settings, run: Path) -> 
             raise InputError(f"{run} used {key}. Give {table} again.")
         if matches(table, ADDRESSES) and value and not _is_in(key, config.given()):
             raise InputError(f"{run} used {key} = {value!r}. Pass {_FLAGS.get(key, key)} again.")
+
+
+def as_played(saved: Mapping[str, Any]) -> dict[str, Any]:
+    """A run's settings, with what it did in effect where a setting is newer than the run.
+
+    Today's defaults would give its adapters other prompts and rewards than they were trained on.
+    """
+    return merged(_BEFORE_THEY_WERE_SETTINGS, saved) if saved else {}
 
 
 def heritable(saved: Mapping[str, Any], within: str = "") -> dict[str, Any]:

@@ -61,16 +61,21 @@ class Drafts:
     awaited: Sequence[Sequence[str] | None]
 
     def rewarded(self, trials: Sequence[Trial]) -> Group:
-        """With the trials' gains added, on a scale of 1. A useless reply ranks below the others."""
+        """With the trials' gains added, on a scale of 1. A useless reply ranks below the others.
+
+        A reply is left out if none of its changes could be measured, since its worth is unknown.
+        """
         measured = {trial.candidate.id: trial.gain.mean for trial in trials}
-        gains = [
-            answer.reward + sum(measured.get(id, 0) for id in ids or ())
+        known = [
+            (answer, ids)
             for answer, ids in zip(self.group.answers, self.awaited, strict=True)
+            if not ids or answer.reward or measured.keys() & ids
         ]
+        gains = [a.reward + sum(measured.get(id, 0) for id in ids or ()) for a, ids in known]
         scale = max(map(abs, gains), default=0) or 1
         answers = (
             Answer(answer.text, answer.tokens, USELESS if ids is None else gain / scale)
-            for answer, ids, gain in zip(self.group.answers, self.awaited, gains, strict=True)
+            for (answer, ids), gain in zip(known, gains, strict=True)
         )
         return replace(self.group, answers=tuple(answers))
 

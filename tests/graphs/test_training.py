@@ -21,8 +21,9 @@ from cosplay.llm.adapters import digest
 from cosplay.llm.local.embedded import Embedded
 from cosplay.llm.model import ModelError, Reply
 from cosplay.skillbank import write_bank
+from cosplay.skillbank.search.interfaces import Drafts
 from cosplay.traces import InputError
-from cosplay.traces.records import TRAINED_ROLES, Group, Lesson, Tokens
+from cosplay.traces.records import TRAINED_ROLES, Answer, Group, Lesson, Prompt, Tokens
 from cosplay.traces.storage import load
 
 PLAN = {
@@ -224,6 +225,28 @@ def test_a_finished_run_is_trained_again_and_left_alone(five, tmp_path):
         train(five.run, out=five.run)
     with pytest.raises(InputError, match="Did you mean 'learning_rate'"):
         train(five.run, settings={"learning_rat": 1})
+
+
+def test_following_fades_and_a_trained_model_plays_unguarded(config, tmp_path):
+    write_bank(bank(skill("big", "size is highest")), file := tmp_path / "bank.yaml")
+    training = {"following_reward": 1000, "following_fade": 0.1, "horizon": 0}
+    settings = {"bank": file, "arm": "frozen-bank", "guard": "on", "rounds": 2}
+    evolve(config(training=training, **settings), run := tmp_path / "run")
+    for round, following in ((1, 1000), (2, 100)):
+        groups = load(run / f"groups/action-00{round}.json.gz", list[Group])
+        best = max(answer.reward for group in groups for answer in group.answers)
+        assert following <= best < following + 20
+    deciders = [
+        {step.choice.by for episode in episodes(run, batch) for step in episode.steps}
+        for batch in ("001-play", "002-play")
+    ]
+    assert "guard" in deciders[0] and "guard" not in deciders[1]
+
+
+def test_a_draft_that_no_trial_measured_is_not_ranked():
+    answers = tuple(Answer(text, Tokens((1,), (2,)), 0.0) for text in ("untried", "useless"))
+    drafts = Drafts(Group("contract", Prompt("", ""), answers, None, False), [["an-id"], None])
+    assert [answer.text for answer in drafts.rewarded([]).answers] == ["useless"]
 
 
 def test_the_writers_drafts_are_rewarded_by_what_they_gain(config, tmp_path, monkeypatch):

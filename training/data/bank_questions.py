@@ -100,7 +100,7 @@ def _offers(
     candidates: Sequence[T], name: Callable[[T], str], rng: Random, count: int
 ) -> Iterator[tuple[list[T], bool]]:
     """A few shortlists, and whether each is held out. A name is on the same side in every round."""
-    for held_out, draws in ((True, count // 4), (False, max(count // 2, 1))):
+    for held_out, draws in ((True, max(count // 4, 1)), (False, max(count // 2, 1))):
         pool = [each for each in candidates if is_held_out(name(each), ONE_HELD_OUT_IN) is held_out]
         for _ in range(draws if len(pool) > SHORTLIST else int(len(pool) > 1)):
             yield rng.sample(pool, min(SHORTLIST, len(pool))), held_out

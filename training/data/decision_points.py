@@ -21,8 +21,8 @@ from ...traces.seeds import derive, is_held_out
 
 HELD_OUT_EVERY = 5
 COPIES_PER_EPISODE = 16
-PROMISE = 3
-"""How much likelier a step is to be drawn, for each sign that the bank can be bettered there."""
+WEIGHT_PER_SIGN = 2
+"""Added to a step's weight of 1 in the draw, for each sign that the bank could do better there."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -124,13 +124,13 @@ def drawn(
     Those at which the `bank` leaves a choice, or may be wrong, are the likeliest.
     """
     rng = Random(seed)
-    lots = [rng.random() ** (1 / (_promise(point, bank) if bank else 1)) for point in points]
-    order = [points[n] for n in sorted(range(len(points)), key=lambda n: -lots[n])]
+    keys = [rng.random() ** (1 / (_weight(point, bank) if bank else 1)) for point in points]
+    order = [points[n] for n in sorted(range(len(points)), key=lambda n: -keys[n])]
     tests = [point for point in order if point.held_out][: count // HELD_OUT_EVERY]
     return [point for point in order if not point.held_out][: count - len(tests)] + tests
 
 
-def _promise(point: DecisionPoint, bank: Bank) -> float:
+def _weight(point: DecisionPoint, bank: Bank) -> float:
     view, choice = point.view, point.step.choice
     skill = bank.in_charge(view)
     fit = fitting(skill.step_at(0).rules if skill else (), view)
@@ -140,4 +140,4 @@ def _promise(point: DecisionPoint, bank: Bank) -> float:
         choice.by == "model" and choice.move not in fit,
         choice.by != "random" and any(segment.passed is False for segment in segments),
     )
-    return 1 + (PROMISE - 1) * sum(signs)
+    return 1 + WEIGHT_PER_SIGN * sum(signs)
