@@ -13,6 +13,7 @@ from safetensors import SafetensorError
 from transformers import PrinterCallback, Trainer, TrainerCallback, set_seed
 
 from ..llm.adapters import weights_in
+from ..llm.local.threads import Threads
 from ..llm.local.weights import load_weights
 from ..traces.storage import unwritable
 from . import distributed
@@ -27,7 +28,9 @@ class TrainableAdapter:
     def __init__(self, job: TrainingJob) -> None:
         self.job = job
         set_seed(job.seed)
+        threads = Threads()
         base, self.tokenizer = load_weights(job.base, job.settings.bf16)
+        base.get_decoder().register_forward_pre_hook(lambda *_: threads.adjust())
         self.model: Any = _adapted(base, job.start_adapter, job.settings.rank).eval()
         self._weights = [weight for weight in self.model.parameters() if weight.requires_grad]
 

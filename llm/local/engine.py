@@ -17,6 +17,7 @@ from ...traces.errors import InputError
 from ...traces.records import Tokens
 from ..adapters import weights_in
 from .decoding import Decoder, Ids, Query
+from .threads import Threads
 from .tree import TokenTree, uses_long_rope
 
 MAX_ADAPTERS = 8
@@ -37,6 +38,7 @@ class Engine:
         # The argument's name depends on the version of transformers.
         arguments = signature(self._decoder.forward).parameters
         self._cache_argument = "cache" if "cache" in arguments else "past_key_values"
+        self._threads = Threads()
         self._peft: Any = None
         self._loaded: dict[Path, str] = {}
         self._loads = 0
@@ -95,6 +97,7 @@ class Engine:
         return [row.cpu().double().numpy() for row in logits]
 
     def _read(self, start: int) -> None:
+        self._threads.adjust()
         inputs = self._tree.inputs(self._model.device, self._model.dtype, start)
         output = self._decoder(**inputs, **{self._cache_argument: self._cache}, use_cache=True)
         self._hidden.extend(output.last_hidden_state[0])
