@@ -19,7 +19,7 @@ from ..traces.folder import RunFolder
 from ..traces.seeds import derive, seeds_for
 from ..traces.storage import load, save
 from .budget import announce, ledger_for
-from .config.inheritance import as_played, ADDRESSES, heritable, require_addresses
+from .config.inheritance import ADDRESSES, as_played, heritable, require_addresses
 from .config.layering import flattened
 from .config.resolving import layered, resolved
 from .config.settings import EvolveConfig, Settings
