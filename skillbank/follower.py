@@ -11,22 +11,29 @@ from .skill import Bank
 class Follower:
     """Plays one seat for one episode. A share `explore` of its moves ignore the bank.
 
-    With `opening`, it takes up that skill first, whatever its priority.
+    With `opening`, it takes up that skill first, whatever its priority, as if it had `made` so many
+    of its moves already.
     """
 
     def __init__(
-        self, bank: Bank, rng: Random, explore: float = 0.0, opening: str | None = None
+        self,
+        bank: Bank,
+        rng: Random,
+        explore: float = 0.0,
+        opening: str | None = None,
+        made: int = 0,
     ) -> None:
         self._bank, self._rng, self._explore, self._opening = bank, rng, explore, opening
         self._active: Activation | None = None
         self._segments: list[Segment] = []
-        self._step = 0
+        self._step, self._made = 0, made
 
     def __call__(self, view: View) -> Choice:
-        self._review(view)
         if self._opening and self._step == 0:
-            self._active = begin(self._bank, self._opening, 0, view)
-        elif not self._active and (skill := self._bank.in_charge(view)):
+            self._active = begin(self._bank, self._opening, -self._made, view)
+        if self._step or self._made:
+            self._review(view)
+        if not self._active and (skill := self._bank.in_charge(view)):
             self._active = begin(self._bank, skill.name, self._step, view)
         choice = self._choose(view)
         self._step += 1

@@ -1,11 +1,12 @@
 import asyncio
+from dataclasses import replace
 
 from doors import GAME
 from play import bank, followed, skill
 
 from cosplay.agents.sampler import Sampler
 from cosplay.llm.model import Reply
-from cosplay.skillbank import Bank, Sensor
+from cosplay.skillbank import Bank, Sensor, Skill
 from cosplay.traces.records import Tokens
 from cosplay.training.data import decision_points, groups
 
@@ -51,6 +52,23 @@ def test_the_follower_has_its_sensors_and_their_memory_in_the_futures():
 def test_following_the_skill_is_rewarded():
     made, coins = group(bank(skill("poor", "coins is lowest")), following=100, horizon=0)
     assert max(made.answers, key=lambda a: a.reward) is made.answers[coins.index(min(coins))]
+
+
+def test_a_plan_of_several_steps_is_asked_and_played_on_from_the_step_that_was_due():
+    steps = [{"move": [f"coins is {end}"]} for end in ("highest", "lowest", "highest")]
+    skills = bank(Skill(name="zigzag", summary="", plan=steps))
+    [episode] = followed(GAME, skills, 1, explore=0)
+    point = decision_points.DecisionPoint(episode, 1, held_out=False)
+
+    def rewards(following, horizon, skills=skills):
+        scoring = groups.Scoring(skills, "random", 1, following, horizon, futures=1)
+        made = groups.action_group(Sampler(Everything(), "brief"), point, scoring, 4, 0)
+        return [answer.reward for answer in asyncio.run(made).answers]
+
+    following = rewards(100, 0)
+    assert following.index(max(following)) == point.step.choice.move
+    point = replace(point, index=0)  # The next step takes the fewest coins, and not the most.
+    assert rewards(0, 1) == rewards(0, 1, bank(skill("poor", "coins is lowest")))
 
 
 def test_the_plans_move_is_asked_to_be_in_the_group():

@@ -42,6 +42,11 @@ class DecisionPoint:
     def view(self) -> View:
         return self.step.offered
 
+    def place_in(self, skill: Skill) -> int:
+        """How many of the skill's moves were made before this one, or would have been."""
+        own = (s for s in self.episode.segments if s.skill == skill.name and s.start <= self.index)
+        return (self.index - max((segment.start for segment in own), default=0)) % skill.length
+
     def table(self) -> Table:
         episode = self.episode
         return self.copy or Table(episode.game, episode.seed, episode.turns[: self.step.turn])
@@ -133,7 +138,7 @@ def drawn(
 def _weight(point: DecisionPoint, bank: Bank) -> float:
     view, choice = point.view, point.step.choice
     skill = bank.in_charge(view)
-    fit = fitting(skill.step_at(0).rules if skill else (), view)
+    fit = fitting(skill.step_at(point.place_in(skill)).rules if skill else (), view)
     segments = (s for s in point.episode.segments if s.start <= point.index < s.stop)
     signs = (
         len(fit) > 1,

@@ -64,7 +64,9 @@ async def action_group(
     table, view = point.table(), point.view
     senses = point.senses(scoring.bank) if scoring.horizon else Senses(())  # They replay all moves.
     skill = scoring.bank.in_charge(view)
-    plan_step = skill.step_at(0) if skill else None
+    made = point.place_in(skill) if skill else 0
+    plan_step = skill.step_at(made) if skill else None
+    unfinished = skill.name if skill and len(skill.plan) > 1 else None
     advice = await other_advice(scoring.bank, skill, view, sampler, scoring.store)
     situation = point.situation(table.traits, sampler, skill, plan_step, advice)
     fit = following(plan_step.rules, view) if plan_step else [0.0] * len(view.moves)
@@ -78,7 +80,9 @@ async def action_group(
         return fits.get(action(answer), 0.0)
 
     def earned(answer: Action, future: int) -> float:
-        return _return(table, view, senses, action(answer), scoring, future) / scoring.scale
+        follower = Follower(scoring.bank, Random(future), opening=unfinished, made=made + 1)
+        points = _return(table, view, senses, action(answer), follower, scoring, future)
+        return points / scoring.scale
 
     question = prompts.action(sampler.style, situation, view.moves)
     return await _group(sampler, question, follows, earned, point, scoring, size, seed)
@@ -174,7 +178,13 @@ def _shrunk(returns: Mapping[Action, Sequence[float]]) -> dict[Action, float]:
 
 
 def _return(
-    table: Table, view: View, senses: Senses, action: Action, scoring: Scoring, future: int
+    table: Table,
+    view: View,
+    senses: Senses,
+    action: Action,
+    follower: Follower,
+    scoring: Scoring,
+    future: int,
 ) -> float:
     """The move's reward, and what the follower earns after it."""
     copy, seat = table.fork(future), table.seat
@@ -184,9 +194,7 @@ def _return(
         return copy.earned[seat] - start
     senses = senses.copy()
     senses.read(view.unsensed())
-    match = _match(
-        copy, seat, view, senses, Follower(scoring.bank, Random(future)), scoring, future
-    )
+    match = _match(copy, seat, view, senses, follower, scoring, future)
     match.play_policies(until=lambda: copy.seat == seat)
     first = copy.earned[seat]
     later = _play_on(match, seat, scoring.horizon, start)
