@@ -204,7 +204,8 @@ def test_an_agents_own_role_is_trained_and_an_eval_of_the_run_uses_its_adapter(
 def test_a_custom_reward_is_what_the_trainer_reads(tiny_model, tmp_path):
     node = rewarding(lambda group, answer: len(answer.text) + ("door +2" in answer.text))
     graph = with_node(coevolution_graph(), node, after="sample_groups")
-    config = EvolveConfig.read(quick(model=f"hf:{tiny_model}", training={"groups": 8, "rank": 2}))
+    settings = quick(model=f"hf:{tiny_model}", training={"groups": 8, "rank": 2})
+    config = EvolveConfig.read(settings | {"lean_prompts": False})  # Or an answer has no `door`.
     assert evolve(config, tmp_path, graph=graph).rounds[1].training[0].published
     for group in load(tmp_path / "groups/action-001.json.gz", list[Group]):
         assert "door +2" in max(group.answers, key=lambda a: a.reward).text
