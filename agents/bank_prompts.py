@@ -3,7 +3,6 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from ..skillbank.conditions import tests_in
 from ..skillbank.edits import Candidate
 from ..skillbank.evidence.contracts import Contract, Instances
 from ..skillbank.evidence.segments import Decoded
@@ -102,9 +101,7 @@ def _grounds(candidate: Candidate) -> str:
 
 def _gist(steps: Sequence[Step], skills: Sequence[Skill]) -> str:
     """Of each move, only the facts that these skills' plans speak of. A brief prompt is short."""
-    plans = [step for skill in skills for step in skill.plan]
-    named = {test.fact for step in plans for test in tests_in(step.move)}
-    named |= {term.fact for step in plans for term, _ in step.prefer}
+    named = wording.facts_named([step for skill in skills for step in skill.plan])
     moves = (step.move for step in steps)
     lines = (in_words({k: v for k, v in m.facts.items() if k in named}) or m.text for m in moves)
     return "\n".join(lines).replace("_", " ")

@@ -73,8 +73,7 @@ def shown(game: Traits, move: Move, step: PlanStep | None = None) -> Move:
     """The move with only those text facts that the plan step speaks of. A model reads the text."""
     if not game.text_facts:
         return move
-    named = {test.fact for test in tests_in(step.move if step else ())}
-    named |= {term.fact for term, _ in (step.prefer if step else ())}
+    named = wording.facts_named([step] if step else [])
     return replace(move, facts=_own(game, move.facts, named))
 
 

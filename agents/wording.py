@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from typing import Literal, TypeAlias
 
 from ..llm.metered import FEWEST_CHARACTERS
+from ..skillbank.conditions import tests_in
 from ..skillbank.skill import PlanStep, Skill
 from ..traces.records import Prompt, Role
 
@@ -123,6 +124,12 @@ def advice_line(skill: Skill, style: Style, *, guard: bool = False) -> str:
     if style == "brief":
         return " ".join(filter(None, map(briefly, skill.plan))) or skill.summary
     return f"- {_plainly(skill)}" + (f" {_FROM_STATISTICS}" if skill.mined and not guard else "")
+
+
+def facts_named(steps: Sequence[PlanStep]) -> set[str]:
+    """The facts of a move that these plan steps test or weigh."""
+    tested = {test.fact for step in steps for test in tests_in(step.move)}
+    return tested | {term.fact for step in steps for term, _ in step.prefer}
 
 
 def briefly(step: PlanStep) -> str:

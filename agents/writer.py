@@ -136,10 +136,11 @@ class Writer(Proposer):
             read, _ = self._read(reply.text, replace(bench, drafted={}))
             free = [each for each in read if each.has_conditions and baseline]
             gain = max([await self.checks.gain(each, baseline) for each in free], default=0.0)
-            for_trial += (each for each in read if each not in free)
+            paid = [each for each in read if each not in free]
+            for_trial += paid
             if reply.tokens:
                 answers.append(Answer(reply.text, reply.tokens, gain))
-                awaited.append([each.id for each in read if each not in free] if read else None)
+                awaited.append([each.id for each in paid] if read else None)
         group = Group("contract", prompt, (*answers,), self.sampler.version, held_out, False)
         return Drafts(group, awaited), for_trial
 

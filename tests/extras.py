@@ -16,6 +16,10 @@ def needs(*extras):
     return pytest.mark.skipif(bool(missing), reason=f"needs the extras {missing}")
 
 
+GAMES_BUT_MARIO = ["2048", "tetris", "candy-crush", "avalon"]
+GAMES_BUT_MARIO += [pytest.param("diplomacy", marks=needs("diplomacy"))]
+
+
 def beyond_core():
     """The top-level modules that are installed here, and that a core install would lack."""
     core, due = set(), [("cosplay-agents", "")]

@@ -1,7 +1,7 @@
 import json
 
 import pytest
-from extras import needs
+from extras import GAMES_BUT_MARIO
 
 from cosplay.runtime.play.episodes import play_plain
 from cosplay.runtime.play.jobs import Job, Player
@@ -19,16 +19,7 @@ def test_each_game_ships_a_bank_that_was_gated_and_names_its_writer(cosplay, gam
     assert all(skill["evidence"]["gain"] for skill in bank["skills"])
 
 
-@pytest.mark.parametrize(
-    "game",
-    [
-        "2048",
-        "tetris",
-        "candy-crush",
-        "avalon",
-        pytest.param("diplomacy", marks=needs("diplomacy")),
-    ],
-)
+@pytest.mark.parametrize("game", GAMES_BUT_MARIO)
 def test_a_learned_bank_plays_the_same_at_both_levels_of_facts(game):
     follower = Player("follower", read_bank(f"learned:{game}"))
     paper, full = (

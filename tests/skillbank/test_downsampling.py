@@ -2,7 +2,7 @@ from dataclasses import replace
 from random import Random
 
 import pytest
-from extras import needs
+from extras import GAMES_BUT_MARIO
 from play import bank, mined, skill
 
 from cosplay.envs.table import first_table
@@ -57,16 +57,7 @@ def test_the_best_move_of_a_wide_menu_is_learned_from_samples():
     assert {view.moves[index].facts["gold"] for index in kept} == {98}
 
 
-@pytest.mark.parametrize(
-    "game",
-    [
-        "2048",
-        "tetris",
-        "candy-crush",
-        "avalon",
-        pytest.param("diplomacy", marks=needs("diplomacy")),
-    ],
-)
+@pytest.mark.parametrize("game", GAMES_BUT_MARIO)
 def test_built_in_games_are_mined_whole(game):
     spec, player = GameSpec(game), Player("follower", read_bank(f"learned:{game}"))
     played = play_plain(Job(spec, 0, player, Player("greedy")))
