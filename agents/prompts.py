@@ -160,20 +160,30 @@ def _brief(situation: Situation, task: str = "") -> Prompt:
     # Where the plan leaves one move, following it needs no state, and the same prompts recur.
     # The price is that the model cannot learn in which states to overrule the plan.
     is_settled = situation.lean and not task and step and len(fitting(step.rules, view)) == 1
+    recalls = situation.game.text_world and situation.recent and not situation.lean
     if is_settled:
         facts = {name: facts[name] for name in wanted if name in facts}
     state = in_words(_own(situation.game, facts, wanted)).replace("_", " ")
     if is_settled:
         state = "\n".join(filter(None, [view.goal, state]))
     elif situation.game.text_world or not state:
-        state = "\n".join(filter(None, [_goal(view), view.text, state]))
+        state = "\n".join(filter(None, ["" if recalls else _goal(view), view.text, state]))
     others = [wording.advice_line(skill, "brief") for skill in situation.advice]
     advice = "\n".join(filter(None, [wording.briefly(step) if step else "", *others]))
-    room = wording.room(situation.budget, advice, task)
+    goal = _goal(view) if recalls else ""
+    room = wording.room(situation.budget, advice, goal, task)
+    past = wording.clipped(_transcript(situation.recent), room - len(state)) if recalls else ""
     # The skill comes first: it changes least, so its tokens are shared between calls.
-    lines = [advice, wording.clipped(state, room), task]
+    lines = [advice, "" if goal in past else goal, past, wording.clipped(state, room), task]
     prompt = addressed("brief", situation.game, "\n".join(filter(None, lines)))
     return replace(prompt, clipped=situation.must_clip(len(state) - room))
+
+
+def _transcript(steps: Sequence[Step]) -> str:
+    """What a text world said, and the command that answered it, turn by turn."""
+    return "\n".join(
+        f"{wording.clipped(step.view.text, REPLY_CHARACTERS)}\n> {step.move.text}" for step in steps
+    )
 
 
 def _full(situation: Situation, task: str, reasoning: str = "") -> Prompt:

@@ -18,7 +18,7 @@ class Situation:
     `skill` is the active skill, `step` the plan step that is due, and `advice` the other skills
     to show. `turn` counts the moves of all seats so far. A state that does not fit the budget is
     an error, unless `may_clip` is set. With `lean`, a brief prompt has the state only where the
-    plan leaves a choice.
+    plan leaves a choice, and leaves out a text world's earlier turns.
     """
 
     game: Traits

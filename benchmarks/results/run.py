@@ -11,6 +11,7 @@ import json
 import os
 import platform
 import shlex
+import shutil
 import signal
 import subprocess
 import sys
@@ -66,7 +67,11 @@ def machine():
     names = (line.partition(":")[2].strip() for line in lines if line.startswith("model name"))
     cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count()
     processor = next(names, platform.machine())
-    return {"processor": processor, "cores": cores, "python": platform.python_version()}
+    found = {"processor": processor, "cores": cores, "python": platform.python_version()}
+    if shutil.which("nvidia-smi"):
+        query = ["nvidia-smi", "--query-gpu=name", "--format=csv,noheader"]
+        found["gpu"] = subprocess.check_output(query, text=True).strip()
+    return found
 
 
 def main(*patterns):

@@ -5,7 +5,7 @@ credited with what was true already or would have happened anyway.
 """
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import groupby
 from statistics import StatisticsError, correlation, fmean
@@ -42,11 +42,20 @@ class Sample:
 
     @classmethod
     def of(cls, bank: Bank, skill: Skill, segments: Sequence[Decoded]) -> Self:
+        """From the segments of one episode."""
         chances = list(_chances(bank, skill, segments))
         return cls(
             [s for s in segments if s.skill == skill.name and s.followed],
             [ends for followed, ends in chances if followed],
             [ends for followed, ends in chances if not followed],
+        )
+
+    @classmethod
+    def joined(cls, samples: Sequence[Self]) -> Self:
+        return cls(
+            [segment for sample in samples for segment in sample.segments],
+            [ends for sample in samples for ends in sample.followed],
+            [ends for sample in samples for ends in sample.strayed],
         )
 
     def rate(self, effect: Effect) -> float:
@@ -91,16 +100,33 @@ class Sample:
 
 @dataclass(frozen=True, slots=True)
 class Instances:
-    """What play shows of a skill, in two halves that share no episode."""
+    """What play shows of a skill, in two halves that share no episode.
+
+    `by_seed` has the sample of each episode, from which other halves can be drawn.
+    """
 
     skill: Skill
     learning: Sample
     held_out: Sample
+    by_seed: Sequence[tuple[int, Sample]] = ()
 
     @classmethod
     def of(cls, bank: Bank, skill: Skill, segments: Sequence[Decoded]) -> Self:
-        halves = ([s for s in segments if is_held_out(s.seed, 2) is side] for side in (False, True))
-        return cls(skill, *(Sample.of(bank, skill, half) for half in halves))
+        episodes = groupby(segments, lambda s: (s.batch, s.seed))
+        samples = [(seed, Sample.of(bank, skill, list(own))) for (_, seed), own in episodes]
+        learning, held_out = (
+            Sample.joined([sample for seed, sample in samples if is_held_out(seed, 2) is side])
+            for side in (False, True)
+        )
+        return cls(skill, learning, held_out, samples)
+
+    def split(self, learning: Container[int], held_out: Container[int]) -> Self:
+        """The instances in just the episodes of these seeds."""
+        first, second = (
+            Sample.joined([sample for seed, sample in self.by_seed if seed in half])
+            for half in (learning, held_out)
+        )
+        return replace(self, learning=first, held_out=second)
 
     def candidates(self) -> list[Contract]:
         """Contracts to choose among, the fullest first. None for a skill that has one."""
@@ -154,17 +180,15 @@ class Instances:
 
 
 def _chances(
-    bank: Bank, skill: Skill, segments: Sequence[Decoded]
+    bank: Bank, skill: Skill, episode: Sequence[Decoded]
 ) -> Iterator[tuple[bool, tuple[Facts, Facts]]]:
     length = 1 if len(skill.plan) == 1 else skill.length
-    for _, run in groupby(segments, lambda s: (s.batch, s.seed)):
-        episode = list(run)
-        steps = [step for segment in episode for step in segment.steps]
-        known = [*(step.view.known for step in steps), episode[-1].after]
-        for start in range(len(steps) - length + 1):
-            if bank.guide(steps[start]) is skill:
-                followed = all(
-                    step.choice.move in fitting(skill.step_at(made).rules, step.view)
-                    for made, step in enumerate(steps[start : start + length])
-                )
-                yield followed, (known[start], known[start + length])
+    steps = [step for segment in episode for step in segment.steps]
+    known = [*(step.view.known for step in steps), episode[-1].after]
+    for start in range(len(steps) - length + 1):
+        if bank.guide(steps[start]) is skill:
+            followed = all(
+                step.choice.move in fitting(skill.step_at(made).rules, step.view)
+                for made, step in enumerate(steps[start : start + length])
+            )
+            yield followed, (known[start], known[start + length])

@@ -6,7 +6,7 @@ from play import skill, view
 from cosplay.agents import prompts
 from cosplay.envs.table import first_table
 from cosplay.skillbank import PlanStep
-from cosplay.traces.records import GameSpec
+from cosplay.traces.records import Choice, GameSpec, Move, Step, View
 
 MENU = view({"cost": 12, "risk_added": -1}, {"cost": 3, "risk_added": 2})
 
@@ -61,3 +61,31 @@ def test_a_lean_prompt_has_the_state_only_where_the_plan_leaves_a_choice():
     assert "weather" not in asked(settled, menu, lean=True).prompt.user
     assert "weather wet" in asked(loose, menu, lean=True).prompt.user
     assert "weather wet" in asked(settled, menu).prompt.user
+
+
+def recalling(**settings):
+    """The prompt in a text world, after a recipe was read and has gone from view."""
+    game = replace(first_table(GameSpec(GAME)).traits, text_world=True)
+    texts = ["A kitchen.", "The recipe says: dice the onion.", "You open the fridge."]
+    moves = tuple(Move(command, command, {}) for command in ("read recipe", "open fridge"))
+    *before, now = (View(text, {}, moves, goal="Cook a meal.") for text in texts)
+    recent = [Step(n, view, Choice(n, "model"), 0.0) for n, view in enumerate(before)]
+    situation = replace(prompts.Situation(game, now, 1000, recent=recent), **settings)
+    return prompts.action("brief", situation, moves).prompt
+
+
+def test_a_text_worlds_prompt_has_the_earlier_turns_unless_it_is_lean():
+    assert recalling().user.splitlines() == [
+        "Cook a meal.",
+        "A kitchen.",
+        "> read recipe",
+        "The recipe says: dice the onion.",
+        "> open fridge",
+        "You open the fridge.",
+    ]
+    assert recalling(lean=True).user == "Cook a meal.\nYou open the fridge."
+
+
+def test_the_earlier_turns_give_way_to_the_state():
+    prompt = recalling(budget=18)
+    assert (prompt.user, prompt.clipped) == ("Cook a meal.\nYou open the fridge.", False)

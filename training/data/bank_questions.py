@@ -4,15 +4,14 @@ No prompt shows the measurement that its answers are rewarded by.
 """
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from random import Random
-from typing import TypeVar
 
 from ...agents import bank_prompts
 from ...agents.bank_prompts import SHORTLIST, BankContext
 from ...agents.sampler import Sampler
-from ...agents.wording import Question, listed
+from ...agents.wording import Question
 from ...llm.choices import answer_line
 from ...skillbank.evidence.contracts import Instances
 from ...skillbank.evidence.segments import CLOSE_CALL, NEW, Decoded
@@ -20,10 +19,9 @@ from ...skillbank.search.interfaces import Screened
 from ...traces.records import Group, Lesson
 from ...traces.seeds import is_held_out
 
-T = TypeVar("T")
-
 ONE_HELD_OUT_IN = 3
 REUSE = 0.1
+CONTRACT_EPISODES = 24
 
 
 @dataclass(frozen=True, slots=True)
@@ -68,12 +66,21 @@ def labelling(
 def contract(
     context: BankContext, instances: Instances, rng: Random, count: int = 8
 ) -> Iterator[ScoredQuestion]:
-    """Contracts that held in some episodes, rewarded by their merit in the others."""
-    for offer, held_out in _offers(instances.plausible(), listed, rng, count):
-        question = bank_prompts.contract(context, instances, offer)
-        yield ScoredQuestion(
-            question, [instances.held_out.merit(effects) for effects in offer], held_out
-        )
+    """Contracts that held in some episodes, rewarded by their merit in others.
+
+    Each question draws its own episodes, and a held-out one shares none with those trained on.
+    """
+    seeds = dict.fromkeys(seed for seed, sample in instances.by_seed if sample.segments)
+    for held_out, draws in _draws(count):
+        pool = [seed for seed in seeds if is_held_out(seed, ONE_HELD_OUT_IN) is held_out]
+        for _ in range(min(draws, len(pool) // 2)):
+            drawn = rng.sample(pool, min(len(pool), CONTRACT_EPISODES))
+            halves = instances.split(drawn[::2], drawn[1::2])
+            if len(plausible := halves.plausible()) > 1:
+                offer = rng.sample(plausible, min(SHORTLIST, len(plausible)))
+                merits = [halves.held_out.merit(effects) for effects in offer]
+                question = bank_prompts.contract(context, halves, offer)
+                yield ScoredQuestion(question, merits, held_out)
 
 
 def curation(
@@ -81,7 +88,7 @@ def curation(
 ) -> Iterator[ScoredQuestion]:
     """Changes, rewarded by the gain that was measured. To defer or veto earns nothing."""
     scale = max(abs(entry.gain) for entry in screened) or 1.0
-    for offer, held_out in _offers(screened, lambda entry: str(entry.candidate), rng, count):
+    for offer, held_out in _offers(screened, rng, count):
         question = bank_prompts.curation(context, [entry.candidate for entry in offer])
         gains = [entry.gain / scale for entry in offer]
         yield ScoredQuestion(
@@ -96,11 +103,16 @@ def _label_reward(segment: Decoded, label: str) -> float:
     return math.tanh(margin / CLOSE_CALL) + REUSE * reused
 
 
+def _draws(count: int) -> list[tuple[bool, int]]:
+    """How many questions are held out, and how many are not."""
+    return [(True, max(count // 4, 1)), (False, max(count // 2, 1))]
+
+
 def _offers(
-    candidates: Sequence[T], name: Callable[[T], str], rng: Random, count: int
-) -> Iterator[tuple[list[T], bool]]:
-    """A few shortlists, and whether each is held out. A name is on the same side in every round."""
-    for held_out, draws in ((True, max(count // 4, 1)), (False, max(count // 2, 1))):
-        pool = [each for each in candidates if is_held_out(name(each), ONE_HELD_OUT_IN) is held_out]
+    screened: Sequence[Screened], rng: Random, count: int
+) -> Iterator[tuple[list[Screened], bool]]:
+    """A few shortlists, and whether each is held out. A change keeps its side in every round."""
+    for held_out, draws in _draws(count):
+        pool = [s for s in screened if is_held_out(str(s.candidate), ONE_HELD_OUT_IN) is held_out]
         for _ in range(draws if len(pool) > SHORTLIST else int(len(pool) > 1)):
             yield rng.sample(pool, min(SHORTLIST, len(pool))), held_out
