@@ -19,6 +19,7 @@ from ..weights import Term, Weights
 RICH = 3
 """A menu whose moves differ in so many numbers needs no help from the state's facts."""
 FEW_KINDS, MOST_TERMS = 5, 16
+FITTED_VIEWS, SHRINKAGE = 600, 0.01
 
 
 def terms_for(views: Sequence[View]) -> list[Term]:
@@ -43,8 +44,8 @@ def spreads(terms: Sequence[Term], step: PlanStep, views: Sequence[View]) -> tup
     return np.sqrt(variances.sum(axis=0) / np.maximum(varies, 1)), varies / len(variances)
 
 
-def blank(bank: Bank, views: Sequence[View], per: str | None) -> Bank | None:
-    """The bank with a skill for each situation in place of its mined ones, and no weights yet.
+def fresh(bank: Bank, views: Sequence[View], per: str | None) -> Bank | None:
+    """The bank with a skill of weights for each situation, in place of its mined ones.
 
     A situation is a kind of menu, for one value of the fact `per`. If no menu has several numbers
     to trade against each other, conditions can say all that weights could, and there is no bank.
@@ -61,12 +62,38 @@ def blank(bank: Bank, views: Sequence[View], per: str | None) -> Bank | None:
     for requires in sorted(groups, key=lambda tests: (-len(tests), str(tests))):
         name = slug("-".join(["weigh", *(str(test.value) for test in requires)]))
         if terms := terms_for(groups[requires]):
-            step = PlanStep(prefer=Weights(((terms[0], 0.0),)), repeat=SPAN)
+            step = PlanStep(prefer=_imitating(bank, terms, groups[requires]), repeat=SPAN)
             name = unique(name if requires else "weigh-moves", [*kept, *skills])
             skills.append(
                 Skill(name=name, summary="", requires=requires, plan=(step,), origin="statistics")
             )
     return bank.with_skills([*skills, *kept])
+
+
+def _imitating(bank: Bank, terms: Sequence[Term], views: Sequence[View]) -> Weights:
+    """The weights that best predict the bank's moves, so that tuning begins where the bank is.
+
+    They are a softmax's over each menu, drawn a little towards zero. With no rules, all are zero.
+    """
+    from scipy.optimize import minimize
+
+    menus, picks = [], []
+    for view in views[:: len(views) // FITTED_VIEWS + 1]:
+        skill, moves = bank.in_charge(view), [move.facts for move in view.moves]
+        menu = np.array([term.values(moves, view.known) for term in terms], dtype=float).T
+        menus.append(menu := menu - menu.mean(axis=0))
+        picks.append(menu[fitting(skill.step_at(0).rules if skill else (), view)].mean(axis=0))
+    starts, rows = np.cumsum([0, *map(len, menus[:-1])]), np.concatenate(menus)
+    spread, picked = np.maximum(rows.std(axis=0), 1e-12), np.mean(picks, axis=0)
+
+    def loss(scaled: Floats) -> float:
+        weights = scaled / spread
+        surprise = np.logaddexp.reduceat(rows @ weights, starts).mean() - picked @ weights
+        return float(surprise + SHRINKAGE * scaled @ scaled)
+
+    scaled = minimize(loss, np.zeros(len(terms))).x.round(1)
+    pairs = zip(terms, (scaled / spread).tolist(), strict=True)
+    return Weights(tuple(pair for pair in pairs if pair[1]) or ((terms[0], 0.0),))
 
 
 def _differences(views: Sequence[View]) -> tuple[list[Term], list[Term]]:

@@ -23,7 +23,7 @@ from ..search.policy import TUNING_STEPS, Mining
 from ..sensing import sensed_anew
 from ..skill import Bank, Skill
 from ..weights import MAX_WEIGHTS, Term, Weights
-from .terms import blank, spreads, terms_for
+from .terms import fresh, spreads, terms_for
 
 GENERATIONS, SPARSE_FROM = 12, 8
 FEWEST_PAIRS, PAIRS_PER_TERM = 6, 10
@@ -78,7 +78,7 @@ class Tuning(Proposer):
         may_start = self.fresh_starts and evidence.round > 1 and not archive.now.parents
         may_start = may_start and not is_written
         return (
-            blank(bank, views, self.per) if may_start and len(tuned) < MOST_FRESH_STARTS else None
+            fresh(bank, views, self.per) if may_start and len(tuned) < MOST_FRESH_STARTS else None
         )
 
     async def _tuned(
