@@ -70,7 +70,7 @@ def written():
         figure = PAPER[game]["COS-PLAY"][0] if game in SOLO else 0
         claim = "in-sample only" if level else "yes"
         return [
-            GAMES[game],
+            _titled(GAMES[game], game, record),
             f"{score(record, 'follower', level).n}",
             *(_cell(record, agent) for agent in ("random", "greedy")),
             _paper(game),
@@ -85,12 +85,18 @@ def written():
     return table([*head, "Its tokens, in + out"], rows)
 
 
+def _titled(title, game, record):
+    """With the run's seed, if the game has several runs."""
+    records, seeds = runs(f"written-{game}"), _seeds(f"written-{game}")
+    return f"{title}, {seeds[records.index(record)]}" if len(records) > 1 else title
+
+
 def written_by_round():
     def means(record):
         return ", ".join(number(found["mean"], record) for found in record["validation"])
 
     titles = GAMES | {"mario": "Mario, three levels"}
-    rows = [[titles[g], means(record)] for g in GAMES for record in runs(f"written-{g}")]
+    rows = [[_titled(titles[g], g, r), means(r)] for g in GAMES for r in runs(f"written-{g}")]
     return table(["", "Validation, from the empty bank to the last round"], rows)
 
 

@@ -199,7 +199,8 @@ class Client:
             return (
                 "No key was sent, because a provider's key goes only to that provider. Put "
                 "this server's key in an environment variable, and name the variable with "
-                f"--{self.key_setting.replace('_', '-')} NAME or `{self.key_setting}`."
+                f"--{self.key_setting.replace('_', '-')} NAME or `{self.key_setting}`. A model "
+                "with a URL of its own needs that setting in its own table of the config file."
             )
         if rejected and (field := named_in(fault, self.parameters.extra_body)):
             return f"Change or remove `{field}` in extra_body."

@@ -1,11 +1,14 @@
 """Weights, and conditions joined by "or"."""
 
+from random import Random
+
 import pytest
 from pydantic import ValidationError
 
 from cosplay.skillbank import Bank, PlanStep, Skill, edits
 from cosplay.skillbank.guard import fitting
 from cosplay.skillbank.lint import mistakes
+from cosplay.skillbank.propose.terms import fresh
 from cosplay.traces import Move, View
 
 MOVES = [
@@ -91,3 +94,27 @@ def test_the_edits_between_two_banks_lead_from_one_to_the_other(names):
     goal = Bank(skills=[skill(name, summary=name * (1 + (name == "b"))) for name in names])
     assert edits.between(bank, goal).bank.policy_id() == goal.policy_id()
     assert edits.between(bank, bank) is None
+
+
+def random_menus(count=200):
+    rng = Random(0)
+
+    def move(number):
+        return Move(number, "", {name: rng.randint(0, 5) for name in ("risk", "gain", "noise")})
+
+    return [View("", {}, tuple(map(move, range(8)))) for _ in range(count)]
+
+
+def test_a_fresh_bank_of_weights_begins_by_playing_as_the_mined_one_does():
+    mined = skill(plan=[{"move": ["risk is lowest", "gain is highest"]}], origin="statistics")
+    views = random_menus()
+    [[step]] = [each.plan for each in fresh(Bank(skills=[mined]), views, None).skills]
+    assert not step.move
+    agrees = [{*fitting(step.rules, v)} <= {*fitting(mined.plan[0].rules, v)} for v in views]
+    assert sum(agrees) > 0.9 * len(views)
+
+
+def test_a_fresh_bank_prefers_nothing_where_there_was_no_skill():
+    views = random_menus()
+    [[step]] = [each.plan for each in fresh(Bank(), views, None).skills]
+    assert all(len(fitting(step.rules, view)) == len(view.moves) for view in views)
