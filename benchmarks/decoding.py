@@ -4,6 +4,7 @@
 
 Eight episodes ask their brief questions in turn, one at a time or all at once. Every way of
 answering gets the same prompts and legal answers at temperature 0, and is timed from text to text.
+The questions are asked both in full and lean, as the `small` preset asks them.
 """
 
 import asyncio
@@ -11,7 +12,7 @@ import sys
 import time
 from collections import defaultdict
 from functools import partial
-from itertools import count, islice
+from itertools import count, islice, product
 from random import Random
 
 import torch
@@ -46,16 +47,17 @@ def episode(seed):
     return Episode(TETRIS, seed, seat, table.score(seat), steps=steps, turns=turns)
 
 
-def requests(played, guard):
+def requests(played, guard, lean):
     """What the agent would ask in this episode, from its tenth move, when the boards differ."""
-    traits, sampler = first_table(TETRIS).traits, Sampler(None, "brief")
+    traits, sampler = first_table(TETRIS).traits, Sampler(None, "brief", lean=lean)
     for point in logged([played])[10:]:
         view = point.step.view
         moves = [view.moves[n] for n in fitting(STEP.move, view)] if guard else view.moves
         if len(moves) > 1:
             situation = point.situation(traits, sampler, BANK.skills[0], STEP)
             question = prompts.action("brief", situation, moves)
-            yield Request(question.prompt, 0, question.options, temperature=0)
+            options, planned = question.options, question.planned
+            yield Request(question.prompt, 0, options, temperature=0, planned=planned)
 
 
 def generated(model, template, pad, asked, early=False):
@@ -116,14 +118,15 @@ def main(length=2):
         ways["embedded", size] = partial(embedded, Embedded(MODEL))
         ways["generate", size] = plain
     ways["generate, ended early", EPISODES] = partial(plain, early=True)
-    for guard in (False, True):
-        openings = ([*islice(requests(episode(seed), guard), length + 1)] for seed in count())
+    for lean, guard in product((False, True), repeat=2):
+        openings = ([*islice(requests(episode(seed), guard, lean), length + 1)] for seed in count())
         whole = islice((each for each in openings if len(each) > length), EPISODES)
         turns = list(zip(*whole, strict=True))
         asked = [request for turn in turns[1:] for request in turn]
         tokens = sum(len(template.prompt(r.prompt, thinking=False)) for r in asked) / len(asked)
         print(
-            f"\nGuard {'on' if guard else 'off'}: {len(asked)} decisions, with a mean of "
+            f"\n{'Lean' if lean else 'Full'}, guard {'on' if guard else 'off'}: "
+            f"{len(asked)} decisions, with a mean of "
             f"{tokens:.0f} prompt tokens and {sum(len(r.choices) for r in asked) / len(asked):.0f} "
             f"answers. Torch threads: {torch.get_num_threads()}."
         )
