@@ -11,6 +11,13 @@ from .history import History
 from .scores import scores
 from .summary import Summary, summarise
 
+# These are recorded as hashes, which would tell a reader nothing.
+_VERSIONED = {
+    "versions.agent": "the agent's code",
+    "versions.bank": "the bank",
+    "versions.adapters": "the adapters",
+}
+
 
 @dataclass(frozen=True, slots=True)
 class Gap:
@@ -54,7 +61,8 @@ def _on_tests(first: Folder, second: Folder, summaries: Sequence[Summary]) -> It
     for found in compare(first.path, second.path).results:
         one, other = (next(r for r in s.headlines if r.game == found.game) for s in summaries)
         ours, theirs = one.by_seed(), other.by_seed()
-        notes = [f"They differ in {'; '.join(found.differs) or 'nothing that is recorded'}."]
+        differs = (_VERSIONED.get(each.partition(":")[0], each) for each in found.differs)
+        notes = [f"They differ in {'; '.join(differs) or 'nothing that is recorded'}."]
         if any(found.failed):
             notes.append(
                 f"The first has {found.failed[0]} failed episodes and the second "

@@ -14,7 +14,8 @@ from .summary import Summary
 
 WIDE, NARROW = (1040, 380), (360, 340)
 
-_CONTROLS = {"random": "muted", "greedy": "warm", "follower": "good"}
+_CONTROLS = {"random": "muted", "greedy": "warm"}
+_LEARNERS = {"follower": "good", "agent after": "accent"}
 _PAPERS_AGENT = "COS-PLAY"
 
 
@@ -55,12 +56,12 @@ def learning_curve(summary: Summary, size: tuple[int, int], *, titled: bool = Fa
 
 def _marks(summary: Summary) -> list[_Mark]:
     rows = summary.tests.rows if summary.tests else []
-    # A follower that was tested before more rounds were added had another bank.
-    controls = [
-        r for r in rows if r.agent in _CONTROLS and (summary.finished or r.agent != "follower")
-    ]
+    # A learner that was tested before more rounds were added had another bank.
+    colours = _CONTROLS | _LEARNERS if summary.finished else _CONTROLS
     marks = [
-        _Mark(r.agent, r.mean, r.ci95, _CONTROLS[r.agent], f"n={r.episodes}") for r in controls
+        _Mark(r.agent, r.mean, r.ci95, colours[r.agent], f"n={r.episodes}")
+        for r in rows
+        if r.agent in colours
     ]
     quoted = [q for row in rows[-1:] for q in row.quoted if q.agent == _PAPERS_AGENT]
     marks += [_Mark("the paper", q.mean, q.ci95, "paper", "quoted") for q in quoted]

@@ -6,7 +6,7 @@ import shutil
 import sys
 from contextlib import ExitStack
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from threading import Thread
 
@@ -80,6 +80,39 @@ def learned(making):
     """Tetris learned without a model, on the paper's facts."""
     mining = {"effort": 0.1, "changes": 1}
     return making(evolve, EvolveConfig(**quick(game="tetris", facts="paper", mining=mining)))
+
+
+@pytest.fixture(scope="session")
+def training(making, tiny_model):
+    """Makes a finished run in which a model played a game, and was trained."""
+
+    @cache
+    def make(game):
+        plan = {"groups": 10, "rank": 2, "horizon": 1, "futures": 1}
+        settings = quick(game=game, model=f"hf:{tiny_model}", episodes=2, validation_episodes=2)
+        settings["mining"] |= {"effort": 0.1 if game == "tetris" else 0.02, "agent_trials": 0}
+        run = making(evolve, EvolveConfig.read(settings | {"training": plan}))
+        assert RunFolder(run).adapter("action", 1).exists()
+        return run
+
+    return make
+
+
+@pytest.fixture(scope="session")
+def trained(training):
+    return training("tetris")
+
+
+@pytest.fixture(scope="session")
+def trained_own(stored):
+    """A trained run of a user's own game, whose board is text."""
+    return stored[2]
+
+
+@pytest.fixture
+def run(request):
+    """The run of the fixture that an indirect parameter names."""
+    return request.getfixturevalue(request.param)
 
 
 @pytest.fixture(scope="session")

@@ -1,12 +1,13 @@
-"""Faults that were seen in a browser, each held to the right value."""
+"""Faults that were seen in a browser, each held to the right value, on trained runs too."""
 
 import re
+import shutil
 from dataclasses import replace
 from random import Random
 
 import pytest
 from browsing import PHONE, card, column, settled
-from doors import quick
+from doors import GAME, quick
 from PIL import Image, ImageChops
 from playwright.sync_api import expect
 from runs import episodes
@@ -32,6 +33,10 @@ from cosplay.viewer.lettering import CELL, write_grid
 SHORT = {"viewport": {"width": 1000, "height": 420}}
 
 
+def on(*runs):
+    return pytest.mark.parametrize("run", runs, indirect=True)
+
+
 def saved(path, **batches):
     """An eval of these episodes."""
     save((folder := RunFolder(path)).manifest, Manifest("eval", [{"game": "mine"}]))
@@ -52,25 +57,49 @@ def at_random(game, seed):
     return play_plain(Job(GameSpec(game), seed, Player("random"), Player("random")))
 
 
+@pytest.fixture(params=["alone", "in a trained run"])
+def showing(request, tmp_path):
+    """Makes a folder whose batches are, or include, these episodes."""
+
+    def make(game, /, **batches):
+        if request.param == "alone":
+            return saved(tmp_path, **batches)
+        own = game == "own"
+        made = request.getfixturevalue("trained_own" if own else "training")
+        run = shutil.copytree(made if own else made(game), tmp_path / "run")
+        for batch, episode in batches.items():
+            save(RunFolder(run).episode(batch, episode.seed), episode)
+        return run
+
+    return make
+
+
 def scroll(page):
     return page.evaluate("() => scrollY")
 
 
+@pytest.mark.parametrize(
+    ("run", "final"), [("written", "follower"), ("trained", "agent after")], indirect=["run"]
+)
 def test_a_result_is_one_figure_in_the_table_on_the_curve_and_in_the_terminal(
-    written, copied, serve, visit
+    run, final, copied, serve, visit
 ):
-    folder = RunFolder(copied(written))
+    folder = RunFolder(copied(run))
     tests = load(folder.results, Results)
-    figures = {"random": (0.125, (0.0, 0.25)), "follower": (61.25, (50.0, 72.5))}
-    rows = [replace(r, mean=figures[r.agent][0], ci95=figures[r.agent][1]) for r in tests.results]
-    save(folder.results, replace(tests, results=tuple(rows)))
+    figures = {"random": (0.125, (0.0, 0.25)), final: (61.25, (50.0, 72.5))}
+    kept = [row for row in tests.results if row.agent in figures]
+    rows = [replace(row, mean=figures[row.agent][0], ci95=figures[row.agent][1]) for row in kept]
+    save(folder.results, replace(tests, results=tuple(rows), differences=()))
     page = visit(serve(folder.path).url)
     printed = [number(mean, *bounds) for mean, bounds in figures.values()]
     assert printed == ["0.12", "61.2"]
-    expect(card(page, "doors on test seeds").locator("td b")).to_have_text(printed)
+    expect(card(page, " on test seeds").locator("td b")).to_have_text(printed)
     expect(page.locator(".wide text", has_text="n=")).to_contain_text(printed[::-1])
     expect(page.locator(".tile", has_text="Test").locator("strong")).to_have_text("61.2")
 
+
+def test_the_page_prints_numbers_as_the_terminal_does(written, serve, visit):
+    page = visit(serve(written).url)
     rng = Random(0)
     values = [n / 8 for n in range(-20, 20)] + [1.005, 2.675, 99.95, 1078.25, 1e7, -1e-9, 0.996]
     values += [round(rng.uniform(-1, 1), 4) * 10 ** rng.randint(-5, 6) for _ in range(300)]
@@ -84,18 +113,21 @@ def test_a_result_is_one_figure_in_the_table_on_the_curve_and_in_the_terminal(
         assert [text.replace("−", "-") for text in shown] == [*own, percent(abs(value))]
 
 
+@pytest.mark.parametrize(
+    ("run", "game"), [("written", GAME), ("trained", "tetris")], indirect=["run"], ids=["", "model"]
+)
 def test_a_bank_from_another_run_keeps_its_own_evidence_and_confidence(
-    written, making, serve, visit, tmp_path
+    run, game, making, serve, visit, tmp_path
 ):
-    bank = Run(written).bank
+    bank = Run(run).bank
     [skill] = bank.skills
-    here = Citation(batch="001-play", seed=episodes(written, "001-play")[0].seed, start=0, stop=2)
+    here = Citation(batch="001-play", seed=episodes(run, "001-play")[0].seed, start=0, stop=2)
     own = skill.evidence.model_copy(update={"segments": (here,)})
     unlabelled = own.model_copy(update={"confidence": None})
     changes = [{"evidence": own}, {"name": "older", "evidence": unlabelled}]
     write_bank(bank.with_skills(skill.model_copy(update=c) for c in changes), tmp_path / "b.yaml")
     settings = quick(bank=tmp_path / "b.yaml", arm=["frozen-bank"], mining={"confidence": 0.9})
-    run = making(evolve, EvolveConfig(**settings))
+    run = making(evolve, EvolveConfig(**settings | {"game": game}))
     assert RunFolder(run).episode(here.batch, here.seed).exists()
 
     page = visit(f"{serve(run).url}#bank")
@@ -109,9 +141,8 @@ def test_a_bank_from_another_run_keeps_its_own_evidence_and_confidence(
     assert skill_history(Run(run).bank, skill.name, Run(run)).excerpts[0].moves == ()
 
 
-def test_the_last_move_of_a_lost_tetris_game_says_that_it_locked_short(serve, visit, tmp_path):
-    lost = at_random("tetris", 0)
-    page = visit(f"{serve(saved(tmp_path, lost=lost)).url}#replay")
+def test_the_last_move_of_a_lost_tetris_game_says_that_it_locked_short(showing, serve, visit):
+    page = visit(serve(showing("tetris", lost=at_random("tetris", 0)), episodes=["lost"]).url)
     expect(page.locator(".details .notice")).to_have_count(0)
     page.keyboard.press("End")
     page.keyboard.press("ArrowLeft")
@@ -124,9 +155,9 @@ def test_the_last_move_of_a_lost_tetris_game_says_that_it_locked_short(serve, vi
     expect(page.locator(".move")).not_to_contain_text(f"column {marked}")
 
 
-def test_an_avalon_vote_shows_that_vote(serve, visit, tmp_path):
+def test_an_avalon_vote_shows_that_vote(showing, serve, visit):
     game = at_random("avalon", 1)
-    page = visit(f"{serve(saved(tmp_path, game=game)).url}#replay")
+    page = visit(serve(showing("avalon", game=game), episodes=["game"]).url)
     votes = {n: step for n, step in enumerate(game.steps) if step.view.facts["phase"] == "vote"}
     moves = {n: step.view.moves[step.choice.move].text for n, step in votes.items()}
     assert len(set(moves.values())) == 2
@@ -137,8 +168,9 @@ def test_an_avalon_vote_shows_that_vote(serve, visit, tmp_path):
         assert labels[agent + 1] == {"Reject the team": "no", "Approve the team": "yes"}[move]
 
 
-def test_the_move_and_the_scroll_survive_a_reload_going_back_and_beside(learned, serve, visit):
-    page = visit(serve(learned, episodes=["001-validate"]).url, **SHORT)
+@on("learned", "trained")
+def test_the_move_and_the_scroll_survive_a_reload_going_back_and_beside(run, serve, visit):
+    page = visit(serve(run, episodes=["001-validate"]).url, **SHORT)
     counter = page.locator("output")
     page.get_by_label("Speed").select_option("4")
     page.keyboard.press("Space")
@@ -170,10 +202,11 @@ def test_the_move_and_the_scroll_survive_a_reload_going_back_and_beside(learned,
     assert (counter.inner_text().split(" of ")[0], scroll(page)) == (move.split(" of ")[0], 150)
 
 
-def test_following_a_run_resets_nothing_and_misses_nothing(written, copied, serve, visit):
-    folder, episode = RunFolder(copied(written)), episodes(written, "001-play")[0]
+@on("written", "trained")
+def test_following_a_run_resets_nothing_and_misses_nothing(run, copied, serve, visit):
+    folder, [episode, *others] = RunFolder(copied(run)), episodes(run, "001-play")
     page = visit(serve(folder.path).url, viewport={"width": 360, "height": 500})
-    table, total = card(page, "doors on test").locator(".scroll"), len(episodes(written))
+    table, total = card(page, " on test").locator(".scroll"), len(episodes(run))
     table.evaluate("box => { box.scrollTo(30, 0); box.focus(); }")
     before = scroll(page)
     save(folder.episode("001-play", 1), replace(episode, seed=1))
@@ -182,7 +215,7 @@ def test_following_a_run_resets_nothing_and_misses_nothing(written, copied, serv
     expect(table).to_be_focused()
 
     page.goto(f"{page.url}#episodes?batch=001-play")
-    expect(column(page, 1)).to_have_count(6)
+    expect(column(page, 1)).to_have_count(len(others) + 2)
     (menu := page.get_by_label("Episodes", exact=True)).click()
     save(folder.episode("001-play", 2), replace(episode, seed=2, score=-1))
     save(folder.episode("002-play", 3), replace(episode, seed=3))
@@ -198,11 +231,11 @@ def test_following_a_run_resets_nothing_and_misses_nothing(written, copied, serv
     assert menu.evaluate("menu => [menu.matches(':open'), menu.value]") == [True, "2"]
 
 
-def test_a_phone_scrolls_from_the_timeline_and_keeps_boards_in_shape(serve, visit, tmp_path):
+def test_a_phone_scrolls_from_the_timeline_and_keeps_boards_in_shape(showing, serve, visit):
     rows = [" ".join("#" * 30), " ".join("." * 30), "  x   o"]
     sentence = "You are somewhere in a very wide field, with a long way still to go."
     game = own_game("\n".join([*rows, sentence]), *"abcdefghij")
-    page = visit(f"{serve(saved(tmp_path, a=game, b=game)).url}#replay?a=0/a/1&b=0/b/1", **PHONE)
+    page = visit(f"{serve(showing('own', a=game, b=game)).url}#replay?a=0/a/1&b=0/b/1", **PHONE)
     for board in page.locator(".typed").all():
         heights = [line.bounding_box()["height"] for line in board.locator(".line").all()]
         assert [round(height / heights[0]) > 1 for height in heights] == [False] * 3 + [True]
@@ -236,8 +269,11 @@ def test_a_phone_scrolls_from_the_timeline_and_keeps_boards_in_shape(serve, visi
         expect(page.locator("output")).to_have_text("Move 1 of 10")
 
 
-def test_keys_are_predictable_after_a_click_and_the_focus_stays(marked, serve, visit):
-    page = visit(serve(marked, episodes=["001-validate"]).url)
+@pytest.mark.parametrize(
+    ("run", "batch"), [("marked", "001-validate"), ("trained_own", "test-cosplay-237d045d")], indirect=["run"]
+)
+def test_keys_are_predictable_after_a_click_and_the_focus_stays(run, batch, serve, visit):
+    page = visit(serve(run, episodes=[batch]).url)
     counter, menu = page.locator("output"), page.locator("details[data-key=moves]")
     menu.locator("summary").click()
     page.keyboard.press("Space")
@@ -255,7 +291,7 @@ def test_keys_are_predictable_after_a_click_and_the_focus_stays(marked, serve, v
         expect(call.locator("summary")).to_be_focused()
         expect(call.locator("pre").last).to_be_visible()
 
-    (prompt := call.locator("pre").last).evaluate("box => box.style.maxHeight = '60px'")
+    (prompt := call.locator("pre").last).evaluate("box => box.style.maxHeight = '12px'")
     prompt.click()
     page.keyboard.press("End")
     expect(prompt.locator(".line").last).to_be_in_viewport()
@@ -278,9 +314,9 @@ def test_keys_are_predictable_after_a_click_and_the_focus_stays(marked, serve, v
     expect(page.get_by_label("Play")).to_be_visible()
 
 
-def test_a_gif_of_a_users_game_has_the_move_and_every_character(serve, visit, tmp_path):
+def test_a_gif_of_a_users_game_has_the_move_and_every_character(showing, serve, visit):
     text = "\n".join(["é█e", *["  ."] * 38, "█"])
-    page = visit(f"{serve(saved(tmp_path, own=own_game(text, 'café', 'cafè'))).url}#replay")
+    page = visit(serve(showing("own", own=own_game(text, "café", "cafè")), episodes=["own"]).url)
     with page.expect_download() as download:
         page.get_by_title("Save as GIF").click()
     film = Image.open(download.value.path())
@@ -316,6 +352,20 @@ def test_a_damaged_round_costs_only_its_own_part(file, unfinished, serve, visit)
         page.get_by_label("Version").select_option("1")
         expect(page.locator("h1")).to_have_text("Unreadable bank")
         expect(card(page, "Changes accepted").locator("li")).to_have_count(2)
+
+
+def test_a_trained_run_loses_only_a_damaged_bank_and_names_its_highest_round(
+    trained_own, copied, serve, visit
+):
+    folder = RunFolder(copied(trained_own))
+    higher = replace(Run(folder.path).rounds[1], validation=Estimate(999, 998, 1000, 3))
+    save(folder.report(1, "round"), higher)
+    folder.bank(0).write_text('{"format": 2, "da')
+    page = visit(f"{serve(folder.path).url}#bank")
+    expect(page.get_by_role("alert")).to_contain_text(["banks/000.json is unreadable"])
+    expect(page.locator(".skill-card").first).to_contain_text("coins is highest")
+    versions = page.get_by_label("Version").locator("option")
+    expect(versions).to_contain_text(["round 0", "round 1 (highest validation)", "round 2 (final)"])
 
 
 def test_the_last_kept_round_is_not_called_the_best(unfinished, serve, visit):
