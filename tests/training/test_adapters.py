@@ -24,6 +24,7 @@ from cosplay.skillbank.evidence import segments
 from cosplay.skillbank.evidence.contracts import Instances
 from cosplay.skillbank.search.interfaces import Screened
 from cosplay.traces.records import TRAINED_ROLES, Group
+from cosplay.traces.seeds import is_held_out
 from cosplay.traces.storage import save
 from cosplay.training import trainer
 from cosplay.training.data import bank_questions, decision_points
@@ -169,3 +170,19 @@ def test_a_contract_that_always_holds_earns_less_than_one_that_tells():
     merit = Instances.of(bank(BANK["big"]), BANK["big"], stretches).held_out.merit
     telling, vacuous = parse("gold rises"), parse("gold does not fall")
     assert merit((telling,)) > merit((telling, vacuous)) > merit((vacuous,)) + 1
+
+
+def test_one_skill_gives_many_contract_questions_and_an_episode_serves_one_side_only():
+    stretches = segments.decode(BANK, {"play": followed(HEAPS, bank(BANK["big"]), 90)})
+    context = BankContext("brief", "heaps", "", BANK, 999)
+
+    def asked(sides):
+        own = [s for s in stretches if is_held_out(s.seed, bank_questions.ONE_HELD_OUT_IN) in sides]
+        instances = Instances.of(bank(BANK["big"]), BANK["big"], own)
+        return list(bank_questions.contract(context, instances, Random(0), 16))
+
+    questions = asked({False, True})
+    assert len({tuple(each.question.options) for each in questions}) == 12
+    assert sum(each.held_out for each in questions) == 4
+    for side in (False, True):
+        assert {each.held_out for each in asked({side})} == {side}
