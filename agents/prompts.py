@@ -21,7 +21,7 @@ from .situation import Situation
 from .spelling import spell
 from .wording import Question, Style
 
-VERSION = 6
+VERSION = 7
 """Of all the prompts. Results record it, and it rises with any change that could move a score."""
 
 INTENTIONS = (
@@ -160,21 +160,26 @@ def _brief(situation: Situation, task: str = "") -> Prompt:
     # Where the plan leaves one move, following it needs no state, and the same prompts recur.
     # The price is that the model cannot learn in which states to overrule the plan.
     is_settled = situation.lean and not task and step and len(fitting(step.rules, view)) == 1
-    recalls = situation.game.text_world and situation.recent and not situation.lean
+    shows_history = situation.game.text_world and situation.recent and not situation.lean
     if is_settled:
         facts = {name: facts[name] for name in wanted if name in facts}
     state = in_words(_own(situation.game, facts, wanted)).replace("_", " ")
     if is_settled:
         state = "\n".join(filter(None, [view.goal, state]))
     elif situation.game.text_world or not state:
-        state = "\n".join(filter(None, ["" if recalls else _goal(view), view.text, state]))
+        state = "\n".join(filter(None, [_goal(view), view.text, state]))
     others = [wording.advice_line(skill, "brief") for skill in situation.advice]
     advice = "\n".join(filter(None, [wording.briefly(step) if step else "", *others]))
-    goal = _goal(view) if recalls else ""
-    room = wording.room(situation.budget, advice, goal, task)
-    past = wording.clipped(_transcript(situation.recent), room - len(state)) if recalls else ""
+    room = wording.room(situation.budget, advice, task)
+    shown = wording.clipped(state, room)
+    if shows_history and (
+        past := wording.clipped(_transcript(situation.recent), room - len(state))
+    ):
+        goal = _goal(view)
+        now = state.removeprefix(goal).lstrip("\n")
+        shown = "\n".join(filter(None, ["" if goal in past else goal, past, now]))
     # The skill comes first: it changes least, so its tokens are shared between calls.
-    lines = [advice, "" if goal in past else goal, past, wording.clipped(state, room), task]
+    lines = [advice, shown, task]
     prompt = addressed("brief", situation.game, "\n".join(filter(None, lines)))
     return replace(prompt, clipped=situation.must_clip(len(state) - room))
 

@@ -4,7 +4,7 @@
 
 Eight episodes ask their brief questions in turn, one at a time or all at once. Every way of
 answering gets the same prompts and legal answers at temperature 0, and is timed from text to text.
-The questions are asked both in full and lean, as the `small` preset asks them.
+The questions are asked both with and without `lean_prompts`, which the `small` preset turns on.
 """
 
 import asyncio
@@ -125,7 +125,7 @@ def main(length=2):
         asked = [request for turn in turns[1:] for request in turn]
         tokens = sum(len(template.prompt(r.prompt, thinking=False)) for r in asked) / len(asked)
         print(
-            f"\n{'Lean' if lean else 'Full'}, guard {'on' if guard else 'off'}: "
+            f"\n{'Brief and lean' if lean else 'Brief'}, guard {'on' if guard else 'off'}: "
             f"{len(asked)} decisions, with a mean of "
             f"{tokens:.0f} prompt tokens and {sum(len(r.choices) for r in asked) / len(asked):.0f} "
             f"answers. Torch threads: {torch.get_num_threads()}."

@@ -145,7 +145,7 @@ def test_a_change_to_the_prompts_wording_comes_with_a_new_version():
 
     files = ("prompts", "wording", "baselines/react", "baselines/voyager")
     wording = [words(name) for name in files]
-    assert (prompts.VERSION, sha256(str(wording).encode()).hexdigest()[:8]) == (6, "42672046")
+    assert (prompts.VERSION, sha256(str(wording).encode()).hexdigest()[:8]) == (7, "b37beaba")
 
 
 if __name__ == "__main__":

@@ -55,7 +55,7 @@ def compared(first: Folder, second: Folder) -> Compared:
 
 
 def _on_tests(first: Folder, second: Folder, summaries: Sequence[Summary]) -> Iterator[Gap]:
-    """Exactly what `cosplay compare` prints."""
+    """Give the figures that `cosplay compare` prints."""
     from ..evals.comparison import compare
 
     for found in compare(first.path, second.path).results:

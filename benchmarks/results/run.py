@@ -70,7 +70,8 @@ def machine():
     found = {"processor": processor, "cores": cores, "python": platform.python_version()}
     if shutil.which("nvidia-smi"):
         query = ["nvidia-smi", "--query-gpu=name", "--format=csv,noheader"]
-        found["gpu"] = subprocess.check_output(query, text=True).strip()
+        if (asked := subprocess.run(query, text=True, capture_output=True)).returncode == 0:
+            found["gpu"] = asked.stdout.strip()
     return found
 
 

@@ -42,7 +42,7 @@ class Sample:
 
     @classmethod
     def of(cls, bank: Bank, skill: Skill, segments: Sequence[Decoded]) -> Self:
-        """From the segments of one episode."""
+        """Collect the skill's segments and chances in one episode."""
         chances = list(_chances(bank, skill, segments))
         return cls(
             [s for s in segments if s.skill == skill.name and s.followed],
@@ -57,6 +57,11 @@ class Sample:
             [ends for sample in samples for ends in sample.followed],
             [ends for sample in samples for ends in sample.strayed],
         )
+
+    @property
+    def fewest(self) -> int:
+        """The smallest of the three counts. A contract's merit needs enough of each."""
+        return min(map(len, (self.segments, self.followed, self.strayed)))
 
     def rate(self, effect: Effect) -> float:
         return fmean(effect_holds(effect, s.before, s.after) for s in self.segments)
@@ -108,7 +113,7 @@ class Instances:
     skill: Skill
     learning: Sample
     held_out: Sample
-    by_seed: Sequence[tuple[int, Sample]] = ()
+    by_seed: Sequence[tuple[int, Sample]]
 
     @classmethod
     def of(cls, bank: Bank, skill: Skill, segments: Sequence[Decoded]) -> Self:
@@ -121,7 +126,7 @@ class Instances:
         return cls(skill, learning, held_out, samples)
 
     def split(self, learning: Container[int], held_out: Container[int]) -> Self:
-        """The instances in just the episodes of these seeds."""
+        """Make new halves from just the episodes of these seeds."""
         first, second = (
             Sample.joined([sample for seed, sample in self.by_seed if seed in half])
             for half in (learning, held_out)
@@ -145,7 +150,7 @@ class Instances:
 
     def plausible(self) -> list[Contract]:
         """Contracts good and bad that usually held, if there are enough instances to judge them."""
-        if min(len(self.learning.segments), len(self.held_out.segments)) < MIN_INSTANCES:
+        if min(self.learning.fewest, self.held_out.fewest) < MIN_INSTANCES:
             return []
         unpromised = replace(self, skill=self.skill.model_copy(update={"ensures": ()}))
         singles = ((change,) for change in self.learning.likely())

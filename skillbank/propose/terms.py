@@ -71,9 +71,9 @@ def fresh(bank: Bank, views: Sequence[View], per: str | None) -> Bank | None:
 
 
 def _imitating(bank: Bank, terms: Sequence[Term], views: Sequence[View]) -> Weights:
-    """The weights that best predict the bank's moves, so that tuning begins where the bank is.
+    """Fit weights to the moves that the bank's plans begin with, so that tuning starts near it.
 
-    They are a softmax's over each menu, drawn a little towards zero. With no rules, all are zero.
+    The fit is a softmax over each menu, with an L2 penalty. A bank with no rules gives all zeros.
     """
     from scipy.optimize import minimize
 

@@ -89,3 +89,11 @@ def test_a_text_worlds_prompt_has_the_earlier_turns_unless_it_is_lean():
 def test_the_earlier_turns_give_way_to_the_state():
     prompt = recalling(budget=18)
     assert (prompt.user, prompt.clipped) == ("Cook a meal.\nYou open the fridge.", False)
+
+
+def test_a_goal_that_is_too_long_is_clipped_and_leaves_room_for_the_latest_text():
+    menu = (Move("look", "look", {}), Move("wait", "wait", {}))
+    long = View("You open the fridge.", {}, menu, goal="Cook a meal. " * 500)
+    prompt = recalling(view=long, budget=100, may_clip=True)
+    assert prompt.clipped and len(prompt.user) < 400
+    assert prompt.user.endswith("You open the fridge.")

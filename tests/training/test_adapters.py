@@ -172,6 +172,13 @@ def test_a_contract_that_always_holds_earns_less_than_one_that_tells():
     assert merit((telling,)) > merit((telling, vacuous)) > merit((vacuous,)) + 1
 
 
+def test_no_contract_is_offered_without_play_that_strayed_from_the_plan():
+    stretches = segments.decode(BANK, {"play": followed(HEAPS, bank(BANK["big"]), 30)})
+    instances = Instances.of(bank(BANK["big"]), BANK["big"], stretches)
+    assert instances.plausible()
+    assert not replace(instances, held_out=replace(instances.held_out, strayed=[])).plausible()
+
+
 def test_one_skill_gives_many_contract_questions_and_an_episode_serves_one_side_only():
     stretches = segments.decode(BANK, {"play": followed(HEAPS, bank(BANK["big"]), 90)})
     context = BankContext("brief", "heaps", "", BANK, 999)

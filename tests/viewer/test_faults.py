@@ -7,7 +7,7 @@ from random import Random
 
 import pytest
 from browsing import PHONE, card, column, settled
-from doors import GAME, quick
+from doors import quick
 from PIL import Image, ImageChops
 from playwright.sync_api import expect
 from runs import episodes
@@ -30,10 +30,11 @@ from cosplay.traces.storage import load, save
 from cosplay.traces.text import number, percent, plain
 from cosplay.viewer.lettering import CELL, write_grid
 
+GUARD_OFF = "test-cosplay-237d045d"  # In the stored run, the model makes every move of this batch.
 SHORT = {"viewport": {"width": 1000, "height": 420}}
 
 
-def on(*runs):
+def for_runs(*runs):
     return pytest.mark.parametrize("run", runs, indirect=True)
 
 
@@ -113,21 +114,23 @@ def test_the_page_prints_numbers_as_the_terminal_does(written, serve, visit):
         assert [text.replace("−", "-") for text in shown] == [*own, percent(abs(value))]
 
 
-@pytest.mark.parametrize(
-    ("run", "game"), [("written", GAME), ("trained", "tetris")], indirect=["run"], ids=["", "model"]
-)
+@pytest.mark.parametrize("trains", [False, True])
 def test_a_bank_from_another_run_keeps_its_own_evidence_and_confidence(
-    run, game, making, serve, visit, tmp_path
+    trains, written, making, serve, visit, tmp_path, request
 ):
-    bank = Run(run).bank
+    bank = Run(written).bank
     [skill] = bank.skills
-    here = Citation(batch="001-play", seed=episodes(run, "001-play")[0].seed, start=0, stop=2)
+    here = Citation(batch="001-play", seed=episodes(written, "001-play")[0].seed, start=0, stop=2)
     own = skill.evidence.model_copy(update={"segments": (here,)})
     unlabelled = own.model_copy(update={"confidence": None})
     changes = [{"evidence": own}, {"name": "older", "evidence": unlabelled}]
     write_bank(bank.with_skills(skill.model_copy(update=c) for c in changes), tmp_path / "b.yaml")
     settings = quick(bank=tmp_path / "b.yaml", arm=["frozen-bank"], mining={"confidence": 0.9})
-    run = making(evolve, EvolveConfig(**settings | {"game": game}))
+    if trains:
+        model = request.getfixturevalue("tiny_model")
+        settings |= {"model": f"hf:{model}", "training": {"groups": 10, "rank": 2, "horizon": 0}}
+    run = making(evolve, EvolveConfig.read(settings))
+    assert bool(Run(run).adapters) == trains
     assert RunFolder(run).episode(here.batch, here.seed).exists()
 
     page = visit(f"{serve(run).url}#bank")
@@ -168,7 +171,7 @@ def test_an_avalon_vote_shows_that_vote(showing, serve, visit):
         assert labels[agent + 1] == {"Reject the team": "no", "Approve the team": "yes"}[move]
 
 
-@on("learned", "trained")
+@for_runs("learned", "trained")
 def test_the_move_and_the_scroll_survive_a_reload_going_back_and_beside(run, serve, visit):
     page = visit(serve(run, episodes=["001-validate"]).url, **SHORT)
     counter = page.locator("output")
@@ -202,7 +205,7 @@ def test_the_move_and_the_scroll_survive_a_reload_going_back_and_beside(run, ser
     assert (counter.inner_text().split(" of ")[0], scroll(page)) == (move.split(" of ")[0], 150)
 
 
-@on("written", "trained")
+@for_runs("written", "trained")
 def test_following_a_run_resets_nothing_and_misses_nothing(run, copied, serve, visit):
     folder, [episode, *others] = RunFolder(copied(run)), episodes(run, "001-play")
     page = visit(serve(folder.path).url, viewport={"width": 360, "height": 500})
@@ -270,7 +273,7 @@ def test_a_phone_scrolls_from_the_timeline_and_keeps_boards_in_shape(showing, se
 
 
 @pytest.mark.parametrize(
-    ("run", "batch"), [("marked", "001-validate"), ("trained_own", "test-cosplay-237d045d")], indirect=["run"]
+    ("run", "batch"), [("marked", "001-validate"), ("trained_own", GUARD_OFF)], indirect=["run"]
 )
 def test_keys_are_predictable_after_a_click_and_the_focus_stays(run, batch, serve, visit):
     page = visit(serve(run, episodes=[batch]).url)
@@ -354,16 +357,23 @@ def test_a_damaged_round_costs_only_its_own_part(file, unfinished, serve, visit)
         expect(card(page, "Changes accepted").locator("li")).to_have_count(2)
 
 
-def test_a_trained_run_loses_only_a_damaged_bank_and_names_its_highest_round(
+def test_a_trained_run_loses_only_a_damaged_bank_and_has_plain_verdicts(
     trained_own, copied, serve, visit
 ):
     folder = RunFolder(copied(trained_own))
     higher = replace(Run(folder.path).rounds[1], validation=Estimate(999, 998, 1000, 3))
     save(folder.report(1, "round"), higher)
+    bank = Run(folder.path).bank
+    change = Candidate((Edit("refine", bank.skills[0]),), bank)
+    trial = Trial(change, "", "undecided", estimate([3, -9.7, 1]), 0.5, (3, -9.7, 1))
+    save(folder.report(2, "bank"), BankReport(trials=(trial,)))
+    save(folder.report(2, "round"), replace(Run(folder.path).rounds[2], trials=(trial.ruling,)))
     folder.bank(0).write_text('{"format": 2, "da')
     page = visit(f"{serve(folder.path).url}#bank")
     expect(page.get_by_role("alert")).to_contain_text(["banks/000.json is unreadable"])
     expect(page.locator(".skill-card").first).to_contain_text("coins is highest")
+    refused = page.locator(".rulings li", has_text="−1.90")
+    expect(refused.locator(".reason")).to_have_text("It scored lower, but that could be luck.")
     versions = page.get_by_label("Version").locator("option")
     expect(versions).to_contain_text(["round 0", "round 1 (highest validation)", "round 2 (final)"])
 

@@ -194,6 +194,7 @@ def test_two_folders_show_both_results_and_their_paired_difference(written, maki
     expect(page.locator(".tile").last).to_contain_text(
         f"{interval(*gap.ci95)}, n={gap.n[0]}".replace("-", "−")
     )
+    expect(page.locator("main")).to_contain_text(re.compile("They differ in agent: .*; the bank"))
     expect(card(page, "doors on test seeds")).to_have_count(2)
     page.get_by_text("Watch both").first.click()
     expect(page.locator(".pane h2")).to_contain_text(["random", "follower"])

@@ -68,9 +68,12 @@ def contract(
 ) -> Iterator[ScoredQuestion]:
     """Contracts that held in some episodes, rewarded by their merit in others.
 
-    Each question draws its own episodes, and a held-out one shares none with those trained on.
+    Each question splits a random draw of episodes in two. Two questions may share episodes, but
+    a held-out question shares none with those that are trained on.
     """
-    seeds = dict.fromkeys(seed for seed, sample in instances.by_seed if sample.segments)
+    seeds = dict.fromkeys(
+        seed for seed, sample in instances.by_seed if sample.followed or sample.strayed
+    )
     for held_out, draws in _draws(count):
         pool = [seed for seed in seeds if is_held_out(seed, ONE_HELD_OUT_IN) is held_out]
         for _ in range(min(draws, len(pool) // 2)):
