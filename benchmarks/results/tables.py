@@ -177,17 +177,21 @@ def shipped():
 
 
 def passing():
-    def row(title, run, tested, agent):
-        lead = paired_gap(scores(run, "follower"), scores(tested, agent), is_won(run))
-        sizes = score(tested, agent).n, len(run["bank"]["skills"])
-        cells = _cell(run, "random"), _cell(run, "follower"), _cell(tested, agent)
-        return [title, *map(str, sizes), *cells, interval(lead, run, "+")]
+    def row(title, run, tests):
+        cells = [str(len(run["bank"]["skills"])), _cell(run, "random"), _cell(run, "follower")]
+        for tested, agent in tests:
+            lead = paired_gap(scores(run, "follower"), scores(tested, agent), is_won(run))
+            cells += [_cell(tested, agent), interval(lead, run, "+")]
+        return [title, *cells]
 
-    kitchens = zip(_seeds("tested-both"), runs("kitchen-both"), runs("tested-both"), strict=True)
-    rows = [row(f"TextWorld, {seed}", run, tested, "cosplay") for seed, run, tested in kitchens]
-    rows += [row("Returns desk, % right", run, run, ON) for run in runs("trained-desk")]
-    head = ["", "n", "Skills", "Random", "Follower", "Trained agent", "Trained − follower, paired"]
-    return table(head, rows)
+    kitchens = zip(*map(runs, ("kitchen-both", "guarded-both", "tested-both")), strict=True)
+    rows = [
+        row(f"TextWorld, {seed}", run, [(tested, "cosplay") for tested in tests])
+        for seed, (run, *tests) in zip(_seeds("kitchen-both"), kitchens, strict=True)
+    ]
+    rows += [row("Returns desk, % right", r, [(r, ON), (r, OFF)]) for r in runs("trained-desk")]
+    leads = ["Trained, guard on", "Its lead, paired", "Trained, guard off", "Its lead, paired"]
+    return table(["", "Skills", "Random", "Follower", *leads], rows)
 
 
 def ablation():
@@ -195,14 +199,20 @@ def ablation():
         found = paired_gap(scores(other, "cosplay"), scores(both, "cosplay"), False)
         return interval(found, both, "+")
 
-    tested = {arm: runs(f"tested-{arm}") for arm in ARMS}
+    def tokens(record):
+        return f"{sum(usage['prompt_tokens'] for usage in record['usage']):,}"
+
+    tests = {"both": "guarded-both", "frozen": "guarded-frozen", "untrained": "tested-untrained"}
+    tested = {arm: runs(job) for arm, job in tests.items()}
     rows = [[title, *(_cell(r, "cosplay") for r in tested[arm])] for arm, title in ARMS.items()]
     for arm, title in {"frozen": "the frozen bank", "untrained": "no training"}.items():
         rows.append([f"Co-evolution − {title}, paired", *map(lead, tested["both"], tested[arm])])
-    for arm, title in ARMS.items():
-        used = (sum(u["prompt_tokens"] for u in r["usage"]) for r in runs(f"kitchen-{arm}"))
-        rows.append([f"Prompt tokens: {title.strip('*')}", *(f"{n:,}" for n in used)])
-    return table(["% of points", *map(str.capitalize, _seeds("tested-both"))], rows)
+    unguarded = map(lead, runs("tested-both"), runs("tested-frozen"))
+    rows.append(["Co-evolution − the frozen bank, with the guard off", *unguarded])
+    by_seed = list(zip(*(runs(f"kitchen-{arm}") for arm in ARMS), strict=True))
+    for title, cost in {"Minutes": lambda r: f"{r['minutes']:g}", "Prompt tokens": tokens}.items():
+        rows.append([f"{title} of the three arms", *("; ".join(map(cost, own)) for own in by_seed)])
+    return table(["% of points", *map(str.capitalize, _seeds("kitchen-both"))], rows)
 
 
 def default_run():
