@@ -11,7 +11,6 @@ import json
 import os
 import platform
 import shlex
-import shutil
 import signal
 import subprocess
 import sys
@@ -67,12 +66,7 @@ def machine():
     names = (line.partition(":")[2].strip() for line in lines if line.startswith("model name"))
     cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count()
     processor = next(names, platform.machine())
-    found = {"processor": processor, "cores": cores, "python": platform.python_version()}
-    if shutil.which("nvidia-smi"):
-        query = ["nvidia-smi", "--query-gpu=name", "--format=csv,noheader"]
-        if (asked := subprocess.run(query, text=True, capture_output=True)).returncode == 0:
-            found["gpu"] = asked.stdout.strip()
-    return found
+    return {"processor": processor, "cores": cores, "python": platform.python_version()}
 
 
 def main(*patterns):
