@@ -61,7 +61,7 @@ class Sample:
     @property
     def fewest(self) -> int:
         """The smallest of the three counts. A contract's merit needs enough of each."""
-        return min(map(len, (self.segments, self.followed, self.strayed)))
+        return min(len(self.segments), len(self.followed), len(self.strayed))
 
     def rate(self, effect: Effect) -> float:
         return fmean(effect_holds(effect, s.before, s.after) for s in self.segments)
