@@ -87,7 +87,7 @@ def test_commands_have_the_flags_and_files_that_they_name(script):
     ):
         if program == "cosplay":
             get_command(app).commands[arguments[0]].make_context("cosplay", arguments[1:])
-        elif program == "python":
+        elif program == "python" and arguments[0] != "-m":
             assert (ROOT / arguments[0]).is_file()
 
 

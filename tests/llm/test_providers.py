@@ -88,7 +88,7 @@ def test_a_redirect_is_not_followed():
 @pytest.mark.parametrize("status", [401, 403])
 def test_a_server_that_wants_a_key_leads_to_the_flag_that_names_one(status):
     with MockEndpoint(script(Raw("", status))) as server:
-        with pytest.raises(InputError, match=r"with --key-variable NAME or `key_variable`\.$"):
+        with pytest.raises(InputError, match=r"with --key-variable NAME or `key_variable`\. "):
             ask("openai:tiny", server.url)
         with pytest.raises(InputError, match="--embedder-key-variable NAME"):
             embed("tiny", server.url)
