@@ -163,23 +163,22 @@ def _brief(situation: Situation, task: str = "") -> Prompt:
     shows_history = situation.game.text_world and situation.recent and not situation.lean
     if is_settled:
         facts = {name: facts[name] for name in wanted if name in facts}
-    state = in_words(_own(situation.game, facts, wanted)).replace("_", " ")
+    goal, now = "", in_words(_own(situation.game, facts, wanted)).replace("_", " ")
     if is_settled:
-        state = "\n".join(filter(None, [view.goal, state]))
-    elif situation.game.text_world or not state:
-        state = "\n".join(filter(None, [_goal(view), view.text, state]))
+        goal = view.goal
+    elif situation.game.text_world or not now:
+        goal, now = _goal(view), "\n".join(filter(None, [view.text, now]))
+    state = "\n".join(filter(None, [goal, now]))
     others = [wording.advice_line(skill, "brief") for skill in situation.advice]
     advice = "\n".join(filter(None, [wording.briefly(step) if step else "", *others]))
     room = wording.room(situation.budget, advice, task)
-    shown = wording.clipped(state, room)
-    if shows_history and (
-        past := wording.clipped(_transcript(situation.recent), room - len(state))
-    ):
-        goal = _goal(view)
-        now = state.removeprefix(goal).lstrip("\n")
-        shown = "\n".join(filter(None, ["" if goal in past else goal, past, now]))
+    history = _transcript(situation.recent) if shows_history else ""
+    if past := wording.clipped(history, room - len(state)):
+        shown = ["" if goal in past else goal, past, now.lstrip("\n")]
+    else:
+        shown = [wording.clipped(state, room)]
     # The skill comes first: it changes least, so its tokens are shared between calls.
-    lines = [advice, shown, task]
+    lines = [advice, *shown, task]
     prompt = addressed("brief", situation.game, "\n".join(filter(None, lines)))
     return replace(prompt, clipped=situation.must_clip(len(state) - room))
 
