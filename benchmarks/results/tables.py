@@ -202,8 +202,7 @@ def ablation():
     def tokens(record):
         return f"{sum(usage['prompt_tokens'] for usage in record['usage']):,}"
 
-    tests = {"both": "guarded-both", "frozen": "guarded-frozen", "untrained": "tested-untrained"}
-    tested = {arm: runs(job) for arm, job in tests.items()}
+    tested = {arm: runs(f"guarded-{arm}") for arm in ARMS}
     rows = [[title, *(_cell(r, "cosplay") for r in tested[arm])] for arm, title in ARMS.items()]
     for arm, title in {"frozen": "the frozen bank", "untrained": "no training"}.items():
         rows.append([f"Co-evolution − {title}, paired", *map(lead, tested["both"], tested[arm])])
