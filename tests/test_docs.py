@@ -3,6 +3,7 @@
 import re
 import shlex
 import tomllib
+from importlib.util import find_spec
 from itertools import pairwise
 from pathlib import Path
 
@@ -87,7 +88,9 @@ def test_commands_have_the_flags_and_files_that_they_name(script):
     ):
         if program == "cosplay":
             get_command(app).commands[arguments[0]].make_context("cosplay", arguments[1:])
-        elif program == "python" and arguments[0] != "-m":
+        elif program == "python" and arguments[0] == "-m":
+            assert find_spec(arguments[1])
+        elif program == "python":
             assert (ROOT / arguments[0]).is_file()
 
 

@@ -88,7 +88,11 @@ def test_a_redirect_is_not_followed():
 @pytest.mark.parametrize("status", [401, 403])
 def test_a_server_that_wants_a_key_leads_to_the_flag_that_names_one(status):
     with MockEndpoint(script(Raw("", status))) as server:
-        with pytest.raises(InputError, match=r"with --key-variable NAME or `key_variable`\. "):
+        fix = (
+            r"with --key-variable NAME or `key_variable`\. A model with a URL of its own needs "
+            r"that setting in its own table of the config file\.$"
+        )
+        with pytest.raises(InputError, match=fix):
             ask("openai:tiny", server.url)
         with pytest.raises(InputError, match="--embedder-key-variable NAME"):
             embed("tiny", server.url)

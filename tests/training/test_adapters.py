@@ -189,7 +189,7 @@ def test_one_skill_gives_many_contract_questions_and_an_episode_serves_one_side_
         return list(bank_questions.contract(context, instances, Random(0), 16))
 
     questions = asked({False, True})
-    assert len({tuple(each.question.options) for each in questions}) >= 10
+    assert (len(questions), len({tuple(each.question.options) for each in questions})) == (12, 11)
     assert sum(each.held_out for each in questions) == 4
     for side in (False, True):
         assert {each.held_out for each in asked({side})} == {side}

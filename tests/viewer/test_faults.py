@@ -1,7 +1,6 @@
 """Faults that were seen in a browser, each held to the right value, on trained runs too."""
 
 import re
-import shutil
 from dataclasses import replace
 from random import Random
 
@@ -34,10 +33,6 @@ GUARD_OFF = "test-cosplay-237d045d"  # In the stored run, the model makes every 
 SHORT = {"viewport": {"width": 1000, "height": 420}}
 
 
-def for_runs(*runs):
-    return pytest.mark.parametrize("run", runs, indirect=True)
-
-
 def saved(path, **batches):
     """An eval of these episodes."""
     save((folder := RunFolder(path)).manifest, Manifest("eval", [{"game": "mine"}]))
@@ -59,7 +54,7 @@ def at_random(game, seed):
 
 
 @pytest.fixture(params=["alone", "in a trained run"])
-def showing(request, tmp_path):
+def showing(request, copied, tmp_path):
     """Makes a folder whose batches are, or include, these episodes."""
 
     def make(game, /, **batches):
@@ -67,7 +62,7 @@ def showing(request, tmp_path):
             return saved(tmp_path, **batches)
         own = game == "own"
         made = request.getfixturevalue("trained_own" if own else "training")
-        run = shutil.copytree(made if own else made(game), tmp_path / "run")
+        run = copied(made if own else made(game))
         for batch, episode in batches.items():
             save(RunFolder(run).episode(batch, episode.seed), episode)
         return run
@@ -80,10 +75,12 @@ def scroll(page):
 
 
 @pytest.mark.parametrize(
-    ("run", "final"), [("written", "follower"), ("trained", "agent after")], indirect=["run"]
+    ("run", "game", "final"),
+    [("written", "doors", "follower"), ("trained", "tetris", "agent after")],
+    indirect=["run"],
 )
 def test_a_result_is_one_figure_in_the_table_on_the_curve_and_in_the_terminal(
-    run, final, copied, serve, visit
+    run, game, final, copied, serve, visit
 ):
     folder = RunFolder(copied(run))
     tests = load(folder.results, Results)
@@ -94,7 +91,7 @@ def test_a_result_is_one_figure_in_the_table_on_the_curve_and_in_the_terminal(
     page = visit(serve(folder.path).url)
     printed = [number(mean, *bounds) for mean, bounds in figures.values()]
     assert printed == ["0.12", "61.2"]
-    expect(card(page, " on test seeds").locator("td b")).to_have_text(printed)
+    expect(card(page, f"{game} on test seeds").locator("td b")).to_have_text(printed)
     expect(page.locator(".wide text", has_text="n=")).to_contain_text(printed[::-1])
     expect(page.locator(".tile", has_text="Test").locator("strong")).to_have_text("61.2")
 
@@ -171,7 +168,7 @@ def test_an_avalon_vote_shows_that_vote(showing, serve, visit):
         assert labels[agent + 1] == {"Reject the team": "no", "Approve the team": "yes"}[move]
 
 
-@for_runs("learned", "trained")
+@pytest.mark.parametrize("run", ["learned", "trained"], indirect=True)
 def test_the_move_and_the_scroll_survive_a_reload_going_back_and_beside(run, serve, visit):
     page = visit(serve(run, episodes=["001-validate"]).url, **SHORT)
     counter = page.locator("output")
@@ -205,11 +202,13 @@ def test_the_move_and_the_scroll_survive_a_reload_going_back_and_beside(run, ser
     assert (counter.inner_text().split(" of ")[0], scroll(page)) == (move.split(" of ")[0], 150)
 
 
-@for_runs("written", "trained")
-def test_following_a_run_resets_nothing_and_misses_nothing(run, copied, serve, visit):
-    folder, [episode, *others] = RunFolder(copied(run)), episodes(run, "001-play")
+@pytest.mark.parametrize(
+    ("run", "game", "rows"), [("written", "doors", 6), ("trained", "tetris", 3)], indirect=["run"]
+)
+def test_following_a_run_resets_nothing_and_misses_nothing(run, game, rows, copied, serve, visit):
+    folder, episode = RunFolder(copied(run)), episodes(run, "001-play")[0]
     page = visit(serve(folder.path).url, viewport={"width": 360, "height": 500})
-    table, total = card(page, " on test").locator(".scroll"), len(episodes(run))
+    table, total = card(page, f"{game} on test").locator(".scroll"), len(episodes(run))
     table.evaluate("box => { box.scrollTo(30, 0); box.focus(); }")
     before = scroll(page)
     save(folder.episode("001-play", 1), replace(episode, seed=1))
@@ -218,7 +217,7 @@ def test_following_a_run_resets_nothing_and_misses_nothing(run, copied, serve, v
     expect(table).to_be_focused()
 
     page.goto(f"{page.url}#episodes?batch=001-play")
-    expect(column(page, 1)).to_have_count(len(others) + 2)
+    expect(column(page, 1)).to_have_count(rows)
     (menu := page.get_by_label("Episodes", exact=True)).click()
     save(folder.episode("001-play", 2), replace(episode, seed=2, score=-1))
     save(folder.episode("002-play", 3), replace(episode, seed=3))
